@@ -1,0 +1,1 @@
+"""Options, toolchain, cache, linking and the order of the passes."""

@@ -1,0 +1,56 @@
+"""What the device compiler is asked and what it answers.
+
+Plain data, so that a build served from the cache imports neither xDSL nor LLVM.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from polylift.diagnostics import Location, Remark
+from polylift.signature import Parameter
+
+BlockSize = tuple[int, int, int]
+Strategy = Literal["auto", "simd", "scalar", "fibers"]
+DeviceOutput = Literal["obj", "mlir", "llvm", "asm", "report"]
+
+
+@dataclass(frozen=True)
+class Launches:
+    """What the host code reveals about one kernel's block sizes. Only ever a hint."""
+
+    block_sizes: tuple[BlockSize, ...] = ()
+    complete: bool = False  # no launch with another size, and no use of its address, was seen
+
+
+@dataclass(frozen=True)
+class DeviceJob:
+    module_id: str
+    triple: str
+    cpu: str  # an LLVM processor name
+    features: str  # every feature of that processor, as "+avx2,+fma"
+    # LLVM bitcode of the vector math library, given the bits in a vector register.
+    math_library: Callable[[int], bytes]
+    output: DeviceOutput = "obj"  # "report" stops once the strategies and remarks are known
+    strategy: Strategy = "auto"
+    fast_math: bool = False
+    launches: Mapping[str, Launches] = field(default_factory=dict)  # by kernel symbol
+    dump_after: frozenset[str] = frozenset()  # pass names, or "all"; written to standard error
+
+
+@dataclass(frozen=True)
+class KernelReport:
+    symbol: str
+    name: str  # as in the source, with namespaces and template arguments
+    location: Location
+    parameters: tuple[Parameter, ...]
+    strategy: str
+    remarks: tuple[Remark, ...]
+
+
+@dataclass(frozen=True)
+class DeviceResult:
+    output: bytes
+    kernels: tuple[KernelReport, ...]

@@ -1,0 +1,1 @@
+"""The dialects and ops that xDSL lacks, builders, and the verifier."""

@@ -1,0 +1,108 @@
+/* The contract between compiled kernels and the runtime.
+ *
+ * The compiler writes these records and calls these functions (see cpu/abi.py and
+ * backend/registration.py); nothing else of the runtime is visible to device code.
+ */
+#ifndef POLYLIFT_ABI_H
+#define POLYLIFT_ABI_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define POLYLIFT_ABI_VERSION 1
+
+/* Each `exclusive` argument points into an allocation that no other `checked` one points into. */
+#define POLYLIFT_LAUNCH_DISTINCT 1u
+
+typedef struct polylift_launch {
+  uint32_t grid[3];
+  uint32_t block[3];
+  uint32_t dynamic_shared_bytes;
+  uint32_t flags;
+} polylift_launch;
+
+/* Runs blocks [first, end), numbered with x fastest. args[i] points at parameter i. A long range
+ * is faster than many short ones: neighbouring blocks may be fused into one loop. */
+typedef void (*polylift_entry)(void **args, const polylift_launch *launch, uint64_t first,
+                               uint64_t end);
+
+/* A block may wait for an earlier one, so blocks are handed out singly, in index order. */
+#define POLYLIFT_KERNEL_ORDERED 1u
+
+typedef struct polylift_kernel {
+  const char *symbol; /* as the host half names it in __cudaRegisterFunction */
+  polylift_entry entry;
+  uint32_t parameter_count;
+  uint32_t max_threads; /* from __launch_bounds__, else 1024 */
+  uint32_t static_shared_bytes;
+  uint32_t flags;
+  /* Bit i stands for pointer parameter i. When `exclusive` is not 0, the launcher sets
+   * POLYLIFT_LAUNCH_DISTINCT if it can show that it holds. A null pointer overlaps nothing;
+   * a pointer into no known allocation may overlap anything. */
+  uint64_t exclusive;
+  uint64_t checked;
+  /* Rough cycles that one thread takes, or 0 when it has a loop of unknown length. */
+  uint64_t thread_cycles;
+  const uint32_t *parameter_sizes;
+} polylift_kernel;
+
+typedef struct polylift_variable {
+  const char *symbol; /* as the host half names it in __cudaRegisterVar */
+  void *address;
+  uint64_t size;
+  /* For a __managed__ variable, else null. Device code finds the variable through *redirect,
+   * which starts as `address`. Registration copies the initial value to the host's variable
+   * and points *redirect there, so that both sides share one copy. */
+  void **redirect;
+} polylift_variable;
+
+/* The device half of one translation unit. The host half's "fat binary" is `id` as a C string.
+ * Two loaded modules may have one id; a host half takes the newest that is not yet claimed. */
+typedef struct polylift_module {
+  uint32_t abi_version;
+  uint32_t kernel_count;
+  uint32_t variable_count;
+  uint32_t reserved;
+  const char *id;
+  const char *cpu_features; /* that the code needs, as LLVM names them: "avx2,fma" */
+  const polylift_kernel *kernels;
+  const polylift_variable *variables;
+} polylift_module;
+
+/* Called by a constructor of priority 101 in each device object, before the host half's. The
+ * record is also exported as `__polylift_module_<id>`, weakly. */
+void __polylift_rt_register_module(const polylift_module *module);
+
+/* Memory of the calling worker, aligned to 1024 bytes, valid until the entry returns. Both
+ * buffers have 4096 bytes of slack at the end. A failed allocation fails the launch. */
+void *__polylift_rt_scratch(uint64_t bytes);
+void *__polylift_rt_dynamic_shared(void);
+
+/* The device's printf: arguments are packed at their natural alignment. */
+int __polylift_rt_vprintf(const char *format, const void *arguments);
+
+/* Abandons the launch; the next synchronisation reports cudaErrorLaunchFailure. */
+__attribute__((noreturn)) void __polylift_rt_trap(void);
+
+/* Runs one block: body(environment, t) for each linear thread index t, each on its own stack.
+ * `frame_bytes` is what the body's local arrays take; the runtime adds room for calls. */
+void __polylift_rt_run_fibers(void (*body)(void *, uint32_t), void *environment, uint32_t threads,
+                              uint64_t frame_bytes);
+
+/* Called from a fiber. Threads that have returned take no part and are not waited for. */
+void __polylift_rt_barrier(void);
+void __polylift_rt_yield(void); /* precedes every atomic and volatile access */
+void __polylift_rt_sync_warp(uint32_t members);
+uint32_t __polylift_rt_shuffle(uint32_t members, uint32_t value, uint32_t source_lane);
+uint32_t __polylift_rt_ballot(uint32_t members, uint32_t predicate);
+uint32_t __polylift_rt_match_any(uint32_t members, uint64_t value);
+uint32_t __polylift_rt_active_mask(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
