@@ -1,0 +1,26 @@
+/* Barriers and memory fences. __syncthreads itself is one of clang's builtins. */
+#ifndef POLYLIFT_BARRIERS_H
+#define POLYLIFT_BARRIERS_H
+
+__POLYLIFT_API void __syncwarp(unsigned members = ~0u) { __polylift_sync_warp(members); }
+
+/* One core runs a whole block, so only the compiler could reorder its accesses. */
+__POLYLIFT_API void __threadfence_block() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
+__POLYLIFT_API void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+__POLYLIFT_API void __threadfence_system() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+
+/* Every thread clears the counter, since any one of them may have returned. The first barrier
+ * waits for the readers of the previous count. */
+__POLYLIFT_API int __syncthreads_count(int predicate) {
+  __shared__ int count;
+  __syncthreads();
+  count = 0;
+  __syncthreads();
+  atomicAdd_block(&count, (int)(predicate != 0));
+  __syncthreads();
+  return count;
+}
+__POLYLIFT_API int __syncthreads_or(int predicate) { return __syncthreads_count(predicate) != 0; }
+__POLYLIFT_API int __syncthreads_and(int predicate) { return __syncthreads_count(!predicate) == 0; }
+
+#endif

@@ -1,0 +1,91 @@
+/* The standard headers that nvcc includes in every program, and the device's new and delete. */
+#ifndef POLYLIFT_STANDARD_LIBRARY_H
+#define POLYLIFT_STANDARD_LIBRARY_H
+
+#ifdef __CUDA_ARCH__
+/* <cmath> writes its overloads with builtins. Where the device's function is not the builtin,
+ * send them to it, so that std::exp(x) and expf(x) are one function. */
+#define __builtin_fdimf ::fdimf
+#define __builtin_ilogb ::ilogb
+#define __builtin_ilogbf ::ilogbf
+#define __builtin_ldexp ::ldexp
+#define __builtin_ldexpf ::ldexpf
+#define __builtin_llrint ::llrint
+#define __builtin_llrintf ::llrintf
+#define __builtin_llround ::llround
+#define __builtin_llroundf ::llroundf
+#define __builtin_logb ::logb
+#define __builtin_logbf ::logbf
+#define __builtin_lrint ::lrint
+#define __builtin_lrintf ::lrintf
+#define __builtin_lround ::lround
+#define __builtin_lroundf ::lroundf
+#define __builtin_scalbln ::scalbln
+#define __builtin_scalblnf ::scalblnf
+#define __builtin_scalbn ::scalbn
+#define __builtin_scalbnf ::scalbnf
+#ifdef __POLYLIFT_FAST_MATH__
+#define __builtin_cosf ::cosf
+#define __builtin_expf ::expf
+#define __builtin_log10f ::log10f
+#define __builtin_log2f ::log2f
+#define __builtin_logf ::logf
+#define __builtin_powf ::powf
+#define __builtin_sinf ::sinf
+#define __builtin_tanf ::tanf
+#endif
+#endif
+
+#include <assert.h>
+#include <ctype.h>
+#include <limits.h>
+#include <math.h>
+#include <new>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#if __cplusplus >= 201103L
+#define __POLYLIFT_NOEXCEPT noexcept
+#else
+#define __POLYLIFT_NOEXCEPT throw()
+#endif
+#define __POLYLIFT_OPERATOR __device__ __POLYLIFT_INLINE
+
+/* Device code has no exceptions: an exhausted heap gives a null pointer. */
+#define __POLYLIFT_ALLOCATION(new_, delete_)                                                     \
+  __POLYLIFT_OPERATOR void *operator new_(size_t bytes) { return malloc(bytes + !bytes); }       \
+  __POLYLIFT_OPERATOR void *operator new_(size_t bytes, const std::nothrow_t &)                  \
+      __POLYLIFT_NOEXCEPT {                                                                      \
+    return malloc(bytes + !bytes);                                                               \
+  }                                                                                              \
+  __POLYLIFT_OPERATOR void operator delete_(void *pointer) __POLYLIFT_NOEXCEPT { free(pointer); } \
+  __POLYLIFT_OPERATOR void operator delete_(void *pointer, size_t) __POLYLIFT_NOEXCEPT {         \
+    free(pointer);                                                                               \
+  }                                                                                              \
+  __POLYLIFT_OPERATOR void *operator new_(size_t, void *place) __POLYLIFT_NOEXCEPT {             \
+    return place;                                                                                \
+  }                                                                                              \
+  __POLYLIFT_OPERATOR void operator delete_(void *, void *) __POLYLIFT_NOEXCEPT {}
+
+__POLYLIFT_ALLOCATION(new, delete)
+__POLYLIFT_ALLOCATION(new[], delete[])
+
+#undef __POLYLIFT_ALLOCATION
+#undef __POLYLIFT_OPERATOR
+#undef __POLYLIFT_NOEXCEPT
+
+#if __cplusplus < 201402L
+/* From C++14 on these are constexpr, and so device functions already. */
+namespace std {
+template <class T> __device__ __POLYLIFT_INLINE const T &min(const T &a, const T &b) {
+  return b < a ? b : a;
+}
+template <class T> __device__ __POLYLIFT_INLINE const T &max(const T &a, const T &b) {
+  return a < b ? b : a;
+}
+} // namespace std
+#endif
+
+#endif
