@@ -1,0 +1,269 @@
+"""The launch, the data and NumPy's answer for each kernel in kernels/."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy import float32, float64, int32
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Output:
+    """A buffer that the kernel writes: its contents before and after one launch."""
+
+    before: Array
+    after: Array
+    tolerance: float = 1e-5  # of the largest expected magnitude; integers are exact
+    slack: int = 0  # what an integer may be off by, when it comes from floating point
+    outliers: float = 0.0  # the share of elements that may differ, for chaotic iterations
+
+    def mismatch(self, raw: bytes) -> str | None:
+        """Say how the bytes of the buffer differ from the expected answer, if they do."""
+        actual, expected = np.frombuffer(raw, self.before.dtype), self.after.ravel()
+        floating = actual.dtype.kind == "f"
+        bound = self.tolerance * np.abs(expected).max() if floating else self.slack
+        wrong = np.flatnonzero(~(np.abs(actual.astype(float64) - expected) <= bound))
+        if wrong.size <= self.outliers * actual.size:
+            return None
+        first = wrong[0]
+        return (
+            f"{wrong.size} of {actual.size} elements are wrong; "
+            f"[{first}] is {actual[first]}, not {expected[first]}"
+        )
+
+
+Argument = int | float | Array | Output
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One launch. A Python int is passed as `int`, and a Python float as `float`."""
+
+    threads: tuple[int, ...]  # rounded up to whole blocks
+    block: tuple[int, ...]
+    arguments: list[Argument]
+
+    @property
+    def grid(self) -> tuple[int, ...]:
+        return tuple(-(-n // size) for n, size in zip(self.threads, self.block, strict=True))
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    name: str
+    family: str
+    make: Callable[[Generator], Problem]
+
+
+BENCHMARKS: list[Benchmark] = []
+
+
+def family(name: str) -> Callable[[Callable[[Generator], Problem]], None]:
+    """Register the problem of the kernel that has the decorated function's name."""
+    return lambda make: BENCHMARKS.append(Benchmark(make.__name__, name, make))
+
+
+def fresh(after: Array, dtype: type = float32, **limits: Any) -> Output:
+    """An output that starts as all-one bits (NaN, -1), so that a skipped element shows."""
+    before: Array = np.empty(after.shape, dtype)
+    before.view(np.uint8).fill(0xFF)
+    return Output(before, after, **limits)
+
+
+def uniform(rng: Generator, *shape: int, low: float = -1.0, high: float = 1.0) -> Array:
+    return rng.random(shape, float32) * float32(high - low) + float32(low)
+
+
+@family("streaming")
+def saxpy(rng: Generator) -> Problem:
+    n = 8_000_003
+    x, y = uniform(rng, n), uniform(rng, n)
+    return Problem((n,), (256,), [n, 1.5, x, Output(y, 1.5 * x + y)])
+
+
+@family("streaming")
+def grayscale(rng: Generator) -> Problem:
+    width, height = 3840, 2160
+    image = rng.integers(0, 256, (height, width, 4), np.uint8)
+    gray = np.floor(0.299 * image[..., 0] + 0.587 * image[..., 1] + 0.114 * image[..., 2])
+    arguments: list[Argument] = [width, height, image, fresh(gray, np.uint8, slack=1)]
+    return Problem((width, height), (16, 16), arguments)
+
+
+@family("stencil")
+def jacobi_2d(rng: Generator) -> Problem:
+    n = 2500
+    a = uniform(rng, n, n)
+    out = np.zeros_like(a)
+    out[1:-1, 1:-1] = (a[1:-1, 1:-1] + a[1:-1, :-2] + a[1:-1, 2:] + a[:-2, 1:-1] + a[2:, 1:-1]) / 5
+    return Problem((n, n), (32, 8), [n, a, Output(np.zeros_like(a), out)])
+
+
+@family("stencil")
+def heat_3d(rng: Generator) -> Problem:
+    nx, ny, nz = 256, 200, 64
+    a = uniform(rng, nz, ny, nx)
+    padded = np.pad(a, 1, mode="edge")
+    around = sum(np.roll(padded, by, axis) for axis in range(3) for by in (-1, 1))
+    out = (padded + 0.125 * (around - 6 * padded))[1:-1, 1:-1, 1:-1]
+    return Problem((nx, ny), (32, 4), [nx, ny, nz, 0.125, a, fresh(out)])
+
+
+@family("stencil")
+def convolve_2d(rng: Generator) -> Problem:
+    width, height = 1920, 1080
+    weights, image = uniform(rng, 5, 5), uniform(rng, height, width)
+    padded = np.pad(image, 2, mode="edge")
+    out = np.zeros((height, width))
+    for (y, x), weight in np.ndenumerate(weights):
+        out += weight * padded[y : y + height, x : x + width]
+    return Problem((width, height), (16, 16), [width, height, weights, image, fresh(out)])
+
+
+def matrix_product(rng: Generator, n: int) -> Problem:
+    a, b = uniform(rng, n, n), uniform(rng, n, n)
+    return Problem((n, n), (16, 16), [n, a, b, fresh(a.astype(float64) @ b)])
+
+
+@family("matrix product")
+def matmul_naive(rng: Generator) -> Problem:
+    return matrix_product(rng, 512)
+
+
+@family("matrix product")
+def matmul_tiled(rng: Generator) -> Problem:
+    return matrix_product(rng, 512)
+
+
+@family("matrix-vector")
+def matvec_rows(rng: Generator) -> Problem:
+    rows, cols = 4000, 2000
+    a, x = uniform(rng, rows, cols), uniform(rng, cols)
+    return Problem((rows,), (256,), [rows, cols, a, x, fresh(a.astype(float64) @ x)])
+
+
+@family("matrix-vector")
+def matvec_columns(rng: Generator) -> Problem:
+    rows, cols = 2000, 4000
+    a, x, y = uniform(rng, rows, cols), uniform(rng, rows), uniform(rng, cols)
+    return Problem((cols,), (256,), [rows, cols, a, x, Output(y, y + x.astype(float64) @ a)])
+
+
+@family("reduction")
+def reduce_tree(rng: Generator) -> Problem:
+    n = 4_000_003
+    x = uniform(rng, n)
+    sums = np.add.reduceat(x.astype(float64), np.arange(0, n, 256))
+    return Problem((n,), (256,), [n, x, fresh(sums)])
+
+
+@family("reduction")
+def dot_product(rng: Generator) -> Problem:
+    n, blocks = 4_000_003, 240
+    x, y = rng.random(n), rng.random(n)
+    sums = np.bincount(np.arange(n) // 256 % blocks, x * y)
+    return Problem((blocks * 256,), (256,), [n, x, y, fresh(sums, float64, tolerance=1e-12)])
+
+
+@family("scan")
+def scan(rng: Generator) -> Problem:
+    n = 2_000_003
+    x = rng.integers(0, 1000, n, int32)
+    sums = np.pad(x, (0, -n % 256)).reshape(-1, 256).cumsum(axis=1).ravel()[:n]
+    return Problem((n,), (256,), [n, x, fresh(sums, int32)])
+
+
+@family("histogram")
+def histogram(rng: Generator) -> Problem:
+    n = 4_000_003
+    data = rng.integers(0, 256, n, np.uint8)
+    counts = Output(np.zeros(256, np.uint32), np.bincount(data, minlength=256))
+    return Problem((240 * 256,), (256,), [n, data, counts])
+
+
+@family("transposition")
+def transpose_naive(rng: Generator) -> Problem:
+    rows, cols = 2000, 2400
+    a = uniform(rng, rows, cols)
+    return Problem((cols, rows), (16, 16), [rows, cols, a, fresh(a.T, tolerance=0)])
+
+
+@family("transposition")
+def transpose_tiled(rng: Generator) -> Problem:
+    rows, cols = 2000, 2400
+    a = uniform(rng, rows, cols)
+    return Problem((cols, rows // 4), (32, 8), [rows, cols, a, fresh(a.T, tolerance=0)])
+
+
+@family("n-body")
+def nbody(rng: Generator) -> Problem:
+    n, softening = 4096, 0.01
+    bodies = uniform(rng, n, 4, low=0.0)
+    position, mass = bodies[:, :3].astype(float64), bodies[:, 3]
+    out = np.zeros((n, 4))
+    for i in range(n):
+        offset = position - position[i]
+        squared = np.einsum("ij,ij->i", offset, offset) + softening
+        out[i, :3] = mass / (squared * np.sqrt(squared)) @ offset
+    return Problem((n,), (128,), [n, softening, bodies, fresh(out, tolerance=1e-4)])
+
+
+@family("divergent loop")
+def mandelbrot(_: Generator) -> Problem:
+    width, height, step, limit = 1024, 768, 3 / 1024, 200
+    c = np.add.outer(1j * (-1.125 + np.arange(height) * step), -2 + np.arange(width) * step).ravel()
+    counts, live, z = np.zeros(c.size, int32), np.arange(c.size), np.zeros_like(c)
+    for _iteration in range(limit):
+        counts[live] += 1
+        z = z * z + c
+        inside = z.real**2 + z.imag**2 <= 4
+        live, z, c = live[inside], z[inside], c[inside]
+    out = fresh(counts, int32, outliers=0.002)
+    return Problem((width, height), (16, 16), [width, height, step, limit, out])
+
+
+@family("divergent loop")
+def binary_search(rng: Generator) -> Problem:
+    n, size = 500_003, 50_000
+    table = rng.integers(1, 4, size).cumsum().astype(int32)
+    keys = rng.integers(0, table[-1], n, int32)
+    position = np.searchsorted(table, keys)
+    found = np.where(table[position] == keys, position, -1)
+    return Problem((n,), (256,), [n, size, table, keys, Output(np.full(n, -2, int32), found)])
+
+
+@family("transcendental")
+def black_scholes(rng: Generator) -> Problem:
+    n, rate, volatility = 2_000_003, 0.03, 0.25
+    spot, strike = uniform(rng, n, low=20, high=80), uniform(rng, n, low=20, high=80)
+    years = uniform(rng, n, low=0.25, high=5)
+    s, k, t = (array.astype(float64) for array in (spot, strike, years))
+    spread = volatility * np.sqrt(t)
+    d1 = (np.log(s / k) + (rate + volatility**2 / 2) * t) / spread
+    n1, n2 = (
+        np.fromiter(map(math.erfc, (-d / math.sqrt(2)).tolist()), float64) / 2
+        for d in (d1, d1 - spread)
+    )
+    discounted = k * np.exp(-rate * t)
+    call = s * n1 - discounted * n2
+    prices = [fresh(call), fresh(call - s + discounted)]
+    return Problem((n,), (256,), [n, rate, volatility, spot, strike, years, *prices])
+
+
+@family("sparse rows")
+def spmv_csr(rng: Generator) -> Problem:
+    rows = 200_003
+    lengths = rng.integers(1, 32, rows)
+    starts = np.concatenate([[0], lengths.cumsum()]).astype(int32)
+    owner = np.repeat(np.arange(rows), lengths)
+    near = (owner + rng.integers(-2000, 2000, owner.size)) % rows
+    columns = (np.sort(owner * rows + near) % rows).astype(int32)
+    values, x = uniform(rng, owner.size), uniform(rng, rows)
+    y = np.bincount(owner, values.astype(float64) * x[columns])
+    return Problem((rows,), (128,), [rows, starts, columns, values, x, fresh(y)])

@@ -1,0 +1,128 @@
+"""Turn the benchmark's samples into its figure, a table, JSON and a plot."""
+
+import os
+import platform
+import re
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from statistics import geometric_mean, median
+
+from runtimes import OURS
+
+
+@dataclass
+class Result:
+    kernel: str
+    family: str
+    strategy: str = "-"
+    samples: dict[str, list[float]] = field(default_factory=dict)  # seconds, by runtime
+    errors: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def best(self) -> dict[str, float]:
+        """The fastest launch of each runtime that was right in every round."""
+        return {name: min(times) for name, times in self.samples.items() if name not in self.errors}
+
+    @property
+    def speedup(self) -> float | None:
+        best = self.best
+        ours = best.pop(OURS, None)
+        return min(best.values()) / ours if ours and best else None
+
+
+@dataclass(frozen=True)
+class Summary:
+    figure: float
+    median: float
+    worst: float
+    worst_kernel: str
+    families: dict[str, float]
+
+
+def summarise(results: list[Result]) -> Summary | None:
+    """There is no figure unless every kernel has a ratio: a failure must not improve it."""
+    speedups = {result.kernel: ratio for result in results if (ratio := result.speedup)}
+    if len(speedups) < len(results):
+        return None
+    members: dict[str, list[float]] = {}
+    for result in results:
+        members.setdefault(result.family, []).append(speedups[result.kernel])
+    families = {name: geometric_mean(ratios) for name, ratios in members.items()}
+    worst = min(speedups, key=speedups.__getitem__)
+    figure = geometric_mean(families.values())
+    return Summary(figure, median(speedups.values()), speedups[worst], worst, families)
+
+
+def machine() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores"
+
+
+def table(rows: list[list[str]], text_columns: int, markdown: bool) -> str:
+    """Lay out a header and its rows. The columns after `text_columns` hold numbers."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rule = ["-" * width for width in widths]
+    if markdown:
+        rule[text_columns:] = [dashes[:-1] + ":" for dashes in rule[text_columns:]]
+    lines = []
+    for row in [rows[0], rule, *rows[1:]]:
+        cells = [
+            cell.ljust(width) if index < text_columns else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ]
+        lines.append(f"| {' | '.join(cells)} |" if markdown else "  ".join(cells))
+    return "\n".join(lines)
+
+
+def as_text(results: list[Result], runtimes: list[str], markdown: bool) -> str:
+    rows = [["kernel", "family", "strategy", *(f"{name} ms" for name in runtimes), "speed-up"]]
+    for result in results:
+        best = result.best
+        times = [f"{best[name] * 1e3:.2f}" if name in best else "FAILED" for name in runtimes]
+        speedup = f"{result.speedup:.2f}" if result.speedup else "-"
+        rows.append([result.kernel, result.family, result.strategy, *times, speedup])
+    text = f"{table(rows, 3, markdown)}\n\nMachine: {machine()}."
+    if summary := summarise(results):
+        text += (
+            f"\nSpeed-up over the faster peer: {summary.figure:.2f} (geometric mean, one vote a "
+            f"family); median {summary.median:.2f}; "
+            f"worst {summary.worst:.2f} ({summary.worst_kernel})."
+        )
+    return text
+
+
+def as_json(results: list[Result]) -> dict[str, object]:
+    summary = summarise(results)
+    return {
+        "machine": machine(),
+        "summary": asdict(summary) if summary else None,
+        "kernels": [asdict(r) | {"best": r.best, "speedup": r.speedup} for r in results],
+    }
+
+
+def plot(results: list[Result], runtimes: list[str], path: Path) -> None:
+    """Draw each runtime's speed on each kernel, relative to the faster peer."""
+    # Imported here because it is slow, and a run without peers draws nothing.
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 1.5 + 0.4 * len(results)), layout="constrained")
+    axes = figure.subplots()
+    height = 0.8 / len(runtimes)
+    for slot, name in enumerate(runtimes):
+        speeds = []
+        for result in results:
+            peers = [time for runtime, time in result.best.items() if runtime != OURS]
+            speeds.append(min(peers) / result.best[name] if peers and name in result.best else 0)
+        offsets = [row - 0.4 + (slot + 0.5) * height for row in range(len(results))]
+        bars = axes.barh(offsets, speeds, height, label=name)
+        if name == OURS:
+            axes.bar_label(bars, [f"{s:.2f}" if s else "failed" for s in speeds], padding=2, size=8)
+    axes.set_yticks(range(len(results)), [result.kernel for result in results])
+    axes.set_ylim(len(results) - 0.5, -0.5)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_xlabel("speed relative to the faster peer (higher is better)")
+    axes.set_title(machine())
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside lower center", ncols=len(runtimes), frameon=False)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path)

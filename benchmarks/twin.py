@@ -1,0 +1,50 @@
+"""Respell a benchmark's CUDA kernel in OpenCL C, so that every runtime gets the same code.
+
+The twin uses OpenCL's own idioms, which the peers' optimisers recognise: `get_global_id` for
+the global index, and `reqd_work_group_size` for the block size that polylift sees at the launch.
+"""
+
+import re
+
+AXES = "xyz"
+
+# Applied in order. This covers what kernels/ uses, and is no general translator.
+SPELLINGS = [
+    *(
+        (rf"blockIdx\.{axis} \* blockDim\.{axis} \+ threadIdx\.{axis}", f"get_global_id({number})")
+        for number, axis in enumerate(AXES)
+    ),
+    (r"blockDim\.x \* gridDim\.x", "get_global_size(0)"),
+    *(
+        (rf"\b{variable}\.{axis}", f"{function}({number})")
+        for variable, function in [
+            ("threadIdx", "get_local_id"),
+            ("blockIdx", "get_group_id"),
+            ("blockDim", "get_local_size"),
+            ("gridDim", "get_num_groups"),
+        ]
+        for number, axis in enumerate(AXES)
+    ),
+    (r"__syncthreads\(\)", "barrier(CLK_LOCAL_MEM_FENCE)"),
+    (r"__shared__", "__local"),
+    (r"__device__", "static inline"),
+    (r"\batomicAdd\b", "atomic_add"),
+    (r"\bmake_(float4)\b", r"(\1)"),
+    (r"\b(sqrt|rsqrt|exp|log|erf)f\(", r"\1("),
+]
+
+
+def opencl_twin(cuda: str, block: tuple[int, ...]) -> str:
+    def signature(match: re.Match[str]) -> str:
+        size = ", ".join(map(str, (*block, 1, 1)[:3]))
+        parameters = ", ".join(
+            ("__global " if "*" in parameter else "") + parameter.strip()
+            for parameter in match[2].split(",")
+        )
+        attribute = f"__attribute__((reqd_work_group_size({size})))"
+        return f"__kernel {attribute}\nvoid {match[1]}({parameters})"
+
+    text = re.sub(r"__global__ void (\w+)\(([^)]*)\)", signature, cuda)
+    for pattern, spelling in SPELLINGS:
+        text = re.sub(pattern, spelling, text)
+    return "#pragma OPENCL FP_CONTRACT ON\n" + text
