@@ -1,0 +1,5 @@
+"""`python -m polylift` is the `polylift` command."""
+
+from polylift.cli.main import main
+
+main()

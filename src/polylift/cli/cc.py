@@ -1,0 +1,29 @@
+"""`polylift cc`: compile and link, in place of nvcc."""
+
+from __future__ import annotations
+
+from polylift.cli import shared_options
+from polylift.driver import flags
+from polylift.driver.build import Build
+
+HELP = f"""\
+usage: polylift cc FILE... [options]        (also installed as polylift-cc)
+
+Compile and link CUDA, C and C++ sources, objects and libraries, as nvcc would.
+
+options:
+  -o FILE                the output; .mlir, .ll and .s imply --emit
+  -c, -shared, -E        write an object, a shared library, the preprocessed source
+  --emit=exe|obj|shared|mlir|llvm|asm
+                         what to write; the last three show the kernels' code
+  -L DIR, -l NAME        libraries to link
+  -M, -MM, -MD, -MMD     write the headers used as a rule for make
+{shared_options.HELP}"""
+
+
+def main(arguments: list[str]) -> int:
+    options = flags.parse(arguments)
+    if options.print_pipeline:
+        return shared_options.print_pipeline()
+    Build(options).write_outputs()
+    return 0

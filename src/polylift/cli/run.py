@@ -1,0 +1,64 @@
+"""`polylift run`: build through the cache, then become the program.
+
+After the `exec`, the exit status, signals and standard streams are the program's own.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+from pathlib import Path
+from typing import NoReturn
+
+from polylift.cli import shared_options
+from polylift.cli.main import stop_children
+from polylift.diagnostics import CompileError
+from polylift.driver import flags
+from polylift.driver.build import Build
+from polylift.driver.options import UsageError
+from polylift.driver.toolchain import machine_triple
+
+HELP = f"""\
+usage: polylift run FILE... [options] [-- ARGUMENTS]
+
+Compile the files, or find them in the cache, and run the program with ARGUMENTS.
+
+options:
+  -L DIR, -l NAME        libraries to link
+{shared_options.HELP}"""
+
+
+def main(arguments: list[str]) -> int:
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    options = flags.parse(arguments[:end])
+    if options.print_pipeline:
+        return shared_options.print_pipeline()
+    if options.output or options.emit not in (None, "exe"):
+        raise UsageError("'polylift run' writes no file; use 'polylift cc'")
+    for item in options.inputs:
+        if isinstance(item, str) and not item.startswith("-") and not Path(item).exists():
+            raise CompileError.at(
+                None, f"{item}: no such file", "the program's own arguments go after '--'"
+            )
+    # A library that was found through -L must be found again when the program starts.
+    folders = [i[2:] for i in options.inputs if isinstance(i, str) and i.startswith("-L")]
+    options.inputs += [f"-Wl,-rpath={Path(folder).absolute()}" for folder in folders]
+    build = Build(options)
+    if build.tools.processor.triple != machine_triple():
+        raise UsageError(f"this machine cannot run code for {options.settings.march}")
+    # Programs look for their data beside argv[0], so it names a file beside the first source.
+    name = os.path.splitext(build.paths[0])[0]
+    _become(build.executable(), [name, *arguments[end + 1 :]])
+
+
+def _become(program: Path, arguments: list[str]) -> NoReturn:
+    stop_children()
+    # Python ignores these, and the program would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execv(program, arguments)
+    except PermissionError:  # the cache is on a file system mounted noexec
+        copy = os.memfd_create(program.name)
+        os.write(copy, program.read_bytes())
+        os.execve(copy, arguments, os.environ)

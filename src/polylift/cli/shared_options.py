@@ -1,0 +1,27 @@
+"""The options that every compiling command has."""
+
+from __future__ import annotations
+
+HELP = """\
+  -I DIR, -D NAME[=VALUE], -std=STANDARD, -O0..3, -g, -W...
+                         as in gcc; host code defaults to -O2, and kernels are always optimised
+  -x c|c++|cu            the language of the sources, whatever their suffix
+  -arch=sm_NN, -gencode  set __CUDA_ARCH__ (default 800); kernels still run on the CPU
+  --use_fast_math        allow faster, less exact floating point in kernels
+  -march=CPU             the processor to build for (default: this machine's)
+  --target=cpu           where kernels run
+  --cpu-strategy=auto|simd|scalar|fibers
+                         force one way of running a block
+  --print-pipeline       print the compiler's passes and stop
+  --dump-after=PASS|all  print the IR after a pass, to standard error
+  -v                     print the commands that are run
+  --traceback            show Python's traceback with an error
+"""
+
+
+def print_pipeline() -> int:
+    from polylift.driver.worker import device_compiler
+
+    with device_compiler() as compiler:
+        print(",".join(compiler.pass_names()))
+    return 0

@@ -1,0 +1,194 @@
+"""Carry out a command line: compile its sources, link them, and write what was asked for."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeVar, cast
+
+from polylift.diagnostics import CompileError
+from polylift.driver import flag_tables, link
+from polylift.driver.cache import write_atomically
+from polylift.driver.dependencies import escape_for_make
+from polylift.driver.device_job import DeviceOutput, KernelReport
+from polylift.driver.libraries import runtime_object
+from polylift.driver.options import Options, Source, UsageError
+from polylift.driver.toolchain import Toolchain
+from polylift.driver.unit import Product, Unit, is_system_header
+from polylift.frontend.clang import check
+
+T = TypeVar("T")
+
+_STANDARD_OUTPUT = "-"
+
+
+class Build:
+    def __init__(self, options: Options) -> None:
+        files = [item for item in options.inputs if _is_file(item)]
+        if not files:
+            raise UsageError("no input files")
+        self.paths = [item.path if isinstance(item, Source) else item for item in files]
+        for path in self.paths:
+            if not Path(path).exists() or Path(path).is_dir():
+                problem = "is a folder" if Path(path).is_dir() else "no such file"
+                raise CompileError.at(None, f"{path}: {problem}")
+        self.options = options
+        self.tools = Toolchain.find(options.settings.march, options.verbose)
+        dump_after = frozenset(options.dump_after)
+        self.units = [Unit(self.tools, options.settings, s, dump_after) for s in options.sources]
+
+    def executable(self) -> Path:
+        """The linked program, in the cache."""
+        entry = link.link_cached(self.tools, *self._link_arguments())
+        _warn(entry.details)
+        return entry.path
+
+    def kernels(self) -> list[KernelReport]:
+        units = [unit for unit in self.units if unit.source.language == "cuda"]
+        return [kernel for product in self._compile("report", units) for kernel in product.kernels]
+
+    def write_outputs(self) -> None:
+        """Nothing is written until everything has been built."""
+        suffix = Path(self.options.output or "").suffix
+        kind = self.options.emit or flag_tables.OUTPUT_SUFFIXES.get(suffix, "exe")
+        if kind in flag_tables.GPU_OUTPUTS:
+            raise CompileError.at(None, f"GPU output ({self.options.output}) is not supported")
+        whole: dict[str, tuple[str, Callable[[], bytes]]] = {
+            "exe": ("a.out", self._linked),
+            "shared": ("a.out", lambda: self._linked("-shared")),
+            "archive": ("a.a", self._archive),
+            "device-link": ("a_dlink.o", self._empty_object),
+        }
+        if kind in whole:
+            default, build = whole[kind]
+            name = self._output_name(default)
+            _write(name, build(), executable=kind in ("exe", "shared"))
+            return
+        if not self.units:
+            raise UsageError("no source files to compile")
+        if self.options.output and len(self.units) > 1:
+            raise UsageError("-o names one file, but several sources each give one")
+        for name, data in self._separate_outputs(kind):
+            _write(name, data)
+
+    def _separate_outputs(self, kind: str) -> list[tuple[str, bytes]]:
+        """The outputs of the stages that give one file a source."""
+        rule = self.options.make_rule
+        if kind == "preprocessed":
+            texts = [unit.preprocess() for unit in self.units]
+            _warn("".join(warnings for _, warnings in texts))
+            return [(self._output_name(_STANDARD_OUTPUT), text) for text, _ in texts]
+        if kind == "make-rule":
+            rules = [self._rule(self._beside(unit, ".o"), unit.list_files()) for unit in self.units]
+            return [(rule.file or self._output_name(_STANDARD_OUTPUT), b"".join(rules))]
+        suffix = {"obj": ".o", "asm-file": ".s"}.get(kind)
+        names = [
+            self._output_name(self._beside(unit, suffix) if suffix else _STANDARD_OUTPUT)
+            for unit in self.units
+        ]
+        products = self._compile(cast("DeviceOutput", kind.removesuffix("-file")), self.units)
+        outputs = []
+        for name, product in zip(names, products, strict=True):
+            if rule.wanted:
+                beside = f"{os.path.splitext(name)[0]}.d"
+                outputs.append((rule.file or beside, self._rule(name, product.files)))
+            outputs.append((name, product.path.read_bytes()))
+        return outputs
+
+    def _beside(self, unit: Unit, suffix: str) -> str:
+        return os.path.join(self.options.output_folder or "", Path(unit.source.path).stem + suffix)
+
+    def _output_name(self, default: str) -> str:
+        name = self.options.output or default
+        if Path(name).is_file() and any(Path(name).samefile(path) for path in self.paths):
+            raise UsageError(f"the output '{name}' would overwrite an input")
+        return name
+
+    def _rule(self, target: str, files: Sequence[str]) -> bytes:
+        rule = self.options.make_rule
+        folders = self.options.settings.header_folders
+        system = tuple(os.path.join(folder, "") for flag, folder in folders if flag == "-isystem")
+        source, *headers = files
+        if not rule.system_headers:
+            headers = [h for h in headers if not is_system_header(h) and not h.startswith(system)]
+        source, *headers = map(escape_for_make, [source, *headers])
+        targets = " ".join(rule.targets) or escape_for_make(target)
+        lines = [f"{targets}: " + " \\\n  ".join([source, *headers])]
+        if rule.phony_headers:
+            lines += [f"{header}:" for header in headers]
+        return os.fsencode("\n".join(lines) + "\n")
+
+    def _compile(self, output: DeviceOutput, units: Sequence[Unit]) -> list[Product]:
+        # Dumps of several sources would interleave.
+        workers = 1 if self.options.dump_after else len(os.sched_getaffinity(0))
+        products = _map(lambda unit: unit.compile(output), units, workers)
+        _warn("".join(product.warnings for product in products))
+        return products
+
+    def _link_arguments(self, *flags: str) -> tuple[list[str], dict[str, str]]:
+        """The linker's arguments, and the source that each object among them came from."""
+        products = self._compile("obj", self.units)
+        if self.options.make_rule.wanted and products:
+            target = self.options.output or "a.out"
+            rules = b"".join(self._rule(target, product.files) for product in products)
+            _write(self.options.make_rule.file or f"{os.path.splitext(target)[0]}.d", rules)
+        objects = [str(product.path) for product in products]
+        names = dict(zip(objects, (unit.source.path for unit in self.units), strict=True))
+        names[str(runtime_object(self.tools))] = "polylift's runtime"
+        remaining = iter(objects)
+        inputs = [next(remaining) if isinstance(i, Source) else i for i in self.options.inputs]
+        return link.with_runtime(self.tools, [*flags, *inputs]), names
+
+    def _linked(self, *flags: str) -> bytes:
+        data, warnings, _ = link.link(self.tools, *self._link_arguments(*flags))
+        _warn(warnings)
+        return data
+
+    def _archive(self) -> bytes:
+        compiled = zip(self.units, self._compile("obj", self.units), strict=True)
+        members = [(Path(self._beside(unit, ".o")).name, made.path) for unit, made in compiled]
+        given = [Path(i) for i in self.options.inputs if isinstance(i, str) and _is_file(i)]
+        return link.archive(self.tools, members + [(path.name, path) for path in given])
+
+    def _empty_object(self) -> bytes:
+        """Each object holds finished device code, which leaves nvcc's device link nothing to do."""
+        outcome = self.tools.run(self.tools.clang.command("-x", "c", "-c", os.devnull, "-o-"))
+        check(outcome)
+        return outcome.output
+
+
+def _is_file(item: Source | str) -> bool:
+    return isinstance(item, Source) or not item.startswith("-")
+
+
+def _map(function: Callable[[Unit], T], units: Sequence[Unit], workers: int) -> list[T]:
+    if len(units) < 2:
+        return [function(unit) for unit in units]
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(workers)
+    try:
+        return list(pool.map(function, units))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _warn(text: str) -> None:
+    sys.stderr.write(text)
+    sys.stderr.flush()
+
+
+def _write(name: str, data: bytes, executable: bool = False) -> None:
+    if name == _STANDARD_OUTPUT:
+        sys.stdout.buffer.write(data)
+        return
+    path = Path(name)
+    try:
+        if name.startswith("/dev/") or (path.exists() and not path.is_file()):
+            path.write_bytes(data)  # a rename would replace the device or pipe
+        else:
+            write_atomically(path, data, 0o777 if executable else 0o666)
+    except OSError as error:
+        raise CompileError.at(None, f"cannot write '{name}': {error.strerror}") from None

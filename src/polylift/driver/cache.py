@@ -1,0 +1,174 @@
+"""The build cache: a key leads to a record, and the record to a file named by its content.
+
+Every file appears by an atomic rename and is checked against a digest when read, so concurrent
+builds need no lock, and a damaged entry is a miss.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import pickle
+import re
+import stat
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from polylift.diagnostics import CompileError
+from polylift.driver.dependencies import Dependencies, digest
+from polylift.driver.options import UsageError
+
+_DEFAULT_LIMIT = "2G"
+_SHARDS = 16  # a store trims only its own shard
+_IN_USE_SECONDS = 3600  # a running build may still need a file that it touched this recently
+_DIGEST_LENGTH = len(digest())
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    details: Any = None
+
+
+def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
+    """Readers see the old file or the new one, never a part."""
+    temporary = path.with_name(f".polylift-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(data)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class Cache:
+    folder: Path
+    limit: int  # in bytes
+
+    @staticmethod
+    def open() -> Cache:
+        """The user's cache, or one among the temporary files if that cannot be written."""
+        if not (chosen := os.environ.get("POLYLIFT_CACHE_DIR")):
+            import platformdirs
+
+            chosen = platformdirs.user_cache_dir("polylift")
+        folder = Path(chosen).absolute()
+        if not _writable(folder):
+            folder = _private_temporary_folder()
+            print(
+                f"polylift: warning: cannot write to the cache '{chosen}'; using '{folder}'",
+                file=sys.stderr,
+            )
+        return Cache(folder, _size_limit())
+
+    def lookup(self, key: str) -> Entry | None:
+        record = self._path(key, "record")
+        try:
+            data = record.read_bytes()
+            checksum, payload = data[:_DIGEST_LENGTH], data[_DIGEST_LENGTH:]
+            if checksum != digest(payload).encode():
+                return None
+            content, dependencies, details = pickle.loads(payload)
+            path = self._path(content, "data")
+            if not dependencies.unchanged() or digest(path.read_bytes()) != content:
+                return None
+        except OSError:
+            return None
+        with suppress(OSError):  # another user's entry serves as well, though it ages
+            record.touch()
+            path.touch()
+        return Entry(path, details)
+
+    def store(
+        self, key: str, data: bytes, dependencies: Dependencies | None, details: object = None
+    ) -> Entry:
+        """Keep `data`. With no `dependencies` it is kept for this build only."""
+        content = digest(data)
+        path = self._path(content, "data")
+        try:
+            self._write(path, data, 0o777)
+            if dependencies:
+                payload = pickle.dumps((content, dependencies, details))
+                self._write(self._path(key, "record"), digest(payload).encode() + payload, 0o666)
+        except OSError as error:
+            raise CompileError.at(
+                None,
+                f"cannot write to the cache '{self.folder}': {error.strerror}",
+                "set POLYLIFT_CACHE_DIR to another folder",
+            ) from error
+        return Entry(path, details)
+
+    def build_once(self, name: str, key: str, build: Callable[[], bytes]) -> Path:
+        """The file for `key`. Of several processes that miss together, one builds it."""
+        if entry := self.lookup(key):
+            return entry.path
+        with self._lock(name):
+            return (self.lookup(key) or self.store(key, build(), Dependencies())).path
+
+    def _path(self, name: str, suffix: str) -> Path:
+        return self.folder / f"shard-{name[0]}" / f"{name}.{suffix}"
+
+    def _write(self, path: Path, data: bytes, mode: int) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, data, mode)
+        self._trim(path.parent)
+
+    def _trim(self, shard: Path) -> None:
+        """Remove the files that were used longest ago, until the shard fits its share."""
+        files = []
+        for path in shard.iterdir():
+            with suppress(OSError):
+                result = path.stat()
+                files.append((result.st_mtime, result.st_size, path))
+        excess = sum(size for _, size, _ in files) - self.limit // _SHARDS
+        for used, size, path in sorted(files):
+            if excess <= 0 or used > time.time() - _IN_USE_SECONDS:
+                break
+            with suppress(OSError):
+                path.unlink()
+            excess -= size
+
+    @contextmanager
+    def _lock(self, name: str) -> Iterator[None]:
+        """Only saves work, so a file system without locks goes without."""
+        descriptor = None
+        with suppress(OSError):
+            descriptor = os.open(self.folder / f"{name}.lock", os.O_RDWR | os.O_CREAT, 0o666)
+            fcntl.lockf(descriptor, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            if descriptor is not None:
+                os.close(descriptor)
+
+
+def _writable(folder: Path) -> bool:
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)
+
+
+def _private_temporary_folder() -> Path:
+    import tempfile
+
+    folder = Path(tempfile.gettempdir(), f"polylift-cache-{os.getuid()}")
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, exist_ok=True)
+        found = folder.lstat()
+        # The name is predictable and programs are run from it, so nobody else may control it.
+        if found.st_uid == os.getuid() and found.st_mode == stat.S_IFDIR | 0o700:
+            return folder
+    raise CompileError.at(None, "no cache folder can be written", "set POLYLIFT_CACHE_DIR")
+
+
+def _size_limit() -> int:
+    text = os.environ.get("POLYLIFT_CACHE_SIZE") or _DEFAULT_LIMIT
+    if not (size := re.fullmatch(r"(\d+)([KMG]?)", text.upper())):
+        raise UsageError(f"POLYLIFT_CACHE_SIZE is '{text}'; expected a size such as 500M or 2G")
+    return int(size[1]) << {"": 0, "K": 10, "M": 20, "G": 30}[size[2]]

@@ -1,0 +1,85 @@
+"""Turn the settings into the clang command for a source, or for one half of a CUDA source."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from polylift.diagnostics import CompileError
+from polylift.driver.options import Settings, Source
+from polylift.driver.toolchain import Toolchain
+from polylift.frontend.clang import DEVICE_FLAGS, LLVM_VERSION, Clang
+
+_DEFAULT_CUDA_ARCHITECTURE = 800
+
+# With no -O, nvcc and gcc do not optimise host code, and programs come to rely on that.
+_FORGIVING = ("-fno-strict-aliasing", "-fwrapv", "-fno-delete-null-pointer-checks")
+
+
+def host_level(settings: Settings) -> str:
+    level = settings.optimisation or "2"
+    return "-O3" if level.isdigit() and int(level) > 3 else f"-O{level}"
+
+
+def host_command(clang: Clang, tools: Toolchain, settings: Settings, source: Source) -> list[str]:
+    command = [*_common(clang, settings, source), host_level(settings), "-ffp-contract=off"]
+    if source.language == "cuda":
+        command.append("--cuda-host-only")
+    if settings.optimisation is None:
+        command += _FORGIVING
+    # Otherwise host code is for the baseline, so that it lives to report a missing instruction.
+    if settings.march and clang.triple == tools.processor.triple:
+        command.append(tools.processor.flag)
+    if any(is_openmp(flag) for flag in settings.host_flags):
+        command += ["-idirafter", str(find_openmp()[0])]
+    return [*command, *settings.host_flags]
+
+
+def device_command(clang: Clang, settings: Settings, source: Source) -> list[str]:
+    architecture = max(settings.cuda_architectures, default=_DEFAULT_CUDA_ARCHITECTURE)
+    command = [
+        *_common(clang, settings, source),
+        *DEVICE_FLAGS,
+        *("-U__CUDA_ARCH__", f"-D__CUDA_ARCH__={architecture}"),
+        f"-ffp-contract={'fast' if settings.fused_multiply_add else 'off'}",
+    ]
+    if any(is_openmp(flag) for flag in settings.host_flags):
+        # The device half parses the host code too, and must see the same declarations.
+        command += ["-D_OPENMP=202011", "-idirafter", str(find_openmp()[0])]
+    return command
+
+
+def is_openmp(flag: str) -> bool:
+    return flag.partition("=")[0] == "-fopenmp"
+
+
+def find_openmp() -> tuple[Path, Path]:
+    """The folders of LLVM's omp.h and libomp.so. Code from clang cannot use gcc's library."""
+    for prefix in sorted(Path("/usr/lib").glob("llvm-*/lib"), reverse=True):
+        for header in prefix.glob("clang/*/include/omp.h"):
+            if (prefix / "libomp.so").exists():
+                return header.parent, prefix
+    raise CompileError.at(
+        None,
+        "-fopenmp needs LLVM's OpenMP library",
+        f"install it: apt install libomp-{LLVM_VERSION}-dev",
+    )
+
+
+def _common(clang: Clang, settings: Settings, source: Source) -> list[str]:
+    command = clang.source_command(source.language)
+    standard = {"c": settings.c_standard, "c++": settings.cxx_standard}.get(source.language)
+    if source.language == "cuda":
+        # The CUDA headers need C++11, which accepts nearly all older code.
+        standard = re.sub(r"98|03", "11", settings.cxx_standard or "")
+        architectures = sorted(set(settings.cuda_architectures)) or [_DEFAULT_CUDA_ARCHITECTURE]
+        listed = ",".join(map(str, architectures))
+        command += ["-U__CUDA_ARCH_LIST__", f"-D__CUDA_ARCH_LIST__={listed}"]
+        command += ["-include", "cuda_runtime.h"]
+        if settings.fast_math:
+            command.append("-D__POLYLIFT_FAST_MATH__")
+    if standard:
+        command.append(f"-std={standard}")
+    for pair in settings.header_folders:
+        command += pair
+    return [*command, *settings.language_flags]

@@ -1,0 +1,108 @@
+"""Record the files that a build read, and tell later whether it would read the same again.
+
+A file counts as unchanged if its status is, or else its content. A build also depends on the files
+that it did not find: a new header earlier on the search path shadows the one that was used.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+# File systems round time stamps, so a file this young could change again and keep its status.
+_SETTLED_NS = 2_000_000_000
+_MAX_INCLUDE_DEPTH = 4  # of the folders in an #include's name
+
+Status = tuple[int, int, int, int]
+
+
+def status(path: str) -> Status:
+    result = os.stat(path)
+    return result.st_size, result.st_mtime_ns, result.st_ctime_ns, result.st_ino
+
+
+def digest(*parts: object) -> str:
+    state = hashlib.blake2b(digest_size=16)
+    for part in parts:
+        data = part if isinstance(part, bytes) else ascii(part).encode()
+        state.update(b"%d:" % len(data))
+        state.update(data)
+    return state.hexdigest()
+
+
+def folder_fingerprint(folder: Path, skip: Iterable[str] = ()) -> str:
+    """Changes whenever a file under `folder` does."""
+    skipped = {"__pycache__", *skip}
+    files = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name not in skipped]
+        files += [os.path.join(parent, name) for name in names]
+    return digest([(path, status(path)) for path in sorted(files)])
+
+
+def read_make_rule(text: str) -> list[str]:
+    """The prerequisites of the first rule that clang or lld wrote."""
+    rule = text.replace("\\\n", " ").partition("\n")[0].partition(": ")[2]
+    words = re.findall(r"(?:\\ |[^ ])+", rule)
+    return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]
+
+
+def escape_for_make(path: str) -> str:
+    return re.sub(r"([ #])", r"\\\1", path).replace("$", "$$")
+
+
+@dataclass(frozen=True)
+class Dependencies:
+    files: tuple[tuple[str, Status | None, str], ...] = ()  # path, status, digest
+    folders: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()  # that the build may have looked for in `folders`
+    found: frozenset[str] = frozenset()
+
+    @staticmethod
+    def record(
+        paths: Iterable[str], folders: Iterable[str], started_ns: int, probed: Iterable[str] = ()
+    ) -> Dependencies | None:
+        """None if a file changed after `started_ns`, so that what was read is unknown."""
+        files = []
+        names = set(probed)
+        try:
+            for path in paths:
+                content = digest(Path(path).read_bytes())
+                current = status(path)
+                if started_ns < current[2] <= time.time_ns():
+                    return None
+                settled = current[2] < started_ns - _SETTLED_NS
+                files.append((path, current if settled else None, content))
+                parts = path.strip("/").split("/")[-_MAX_INCLUDE_DEPTH:]
+                names.update("/".join(parts[start:]) for start in range(len(parts)))
+        except OSError:
+            return None
+        searched, sought = tuple(dict.fromkeys(folders)), tuple(sorted(names))
+        return Dependencies(tuple(files), searched, sought, _existing(searched, sought))
+
+    def unchanged(self) -> bool:
+        try:
+            same = all(
+                status(path) == old or digest(Path(path).read_bytes()) == content
+                for path, old, content in self.files
+            )
+        except OSError:
+            return False
+        return same and _existing(self.folders, self.names) == self.found
+
+
+def _existing(folders: tuple[str, ...], names: tuple[str, ...]) -> frozenset[str]:
+    found: set[str] = set()
+    for folder in folders:
+        try:
+            children = {".", "..", *os.listdir(folder)}
+        except OSError:
+            continue
+        candidates = (f"{folder}/{name}" for name in names if name.partition("/")[0] in children)
+        found.update(filter(os.path.isfile, candidates))
+    return frozenset(found)

@@ -1,0 +1,285 @@
+"""Read a command line written for polylift, nvcc, gcc or clang into `Options`."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import cast, get_args
+
+from polylift.diagnostics import CompileError
+from polylift.driver import flag_tables as tables
+from polylift.driver.device_job import Strategy
+from polylift.driver.options import Options, Source, UsageError
+
+_MAX_OPTION_FILES = 100
+
+
+def parse(arguments: Sequence[str]) -> Options:
+    parser = _Parser()
+    parser.read(arguments)
+    for folder in filter(None, os.environ.get("CPATH", "").split(":")):
+        parser.header_folder("-I", folder)
+    return parser.finish()
+
+
+def _choose(what: str, value: str, choices: Iterable[str]) -> str:
+    if value not in choices:
+        raise UsageError(f"unknown {what} '{value}'; choose from {', '.join(choices)}")
+    return value
+
+
+def _unsupported(what: str, note: str = "") -> CompileError:
+    return CompileError.at(None, f"{what} is not supported", note)
+
+
+def _split(value: str) -> list[str]:
+    """nvcc's lists: items are separated by commas, and the shell then splits them at blanks."""
+    try:
+        words = shlex.split(value.replace("\\,", "\0"))
+    except ValueError as error:
+        raise UsageError(f"cannot read '{value}': {str(error).lower()}") from None
+    items = [item for w in words for item in ([w] if w.startswith("-Wl,") else w.split(","))]
+    return [item.replace("\0", ",") for item in items if item]
+
+
+class _Parser:
+    def __init__(self) -> None:
+        self.options = options = Options()
+        self.settings = settings = options.settings
+        self.language: str | None = None
+        self.nvcc_language: str | None = None
+        self.files: list[int] = []  # positions in `inputs` of the files that no -x preceded
+        self.option_files = 0
+        rule = options.make_rule
+        # Handlers of the flags that take a value, by the names that `tables.ALIASES` leads to.
+        self.valued: dict[str, Callable[[str], object]] = {
+            "-o": lambda value: setattr(options, "output", value),
+            "-odir": lambda value: setattr(options, "output_folder", value),
+            "-x": self.set_language,
+            "-D": lambda value: settings.language_flags.append(f"-D{value}"),
+            "-U": lambda value: settings.language_flags.append(f"-U{value}"),
+            "-include": lambda value: settings.language_flags.extend(["-include", value]),
+            "-imacros": lambda value: settings.language_flags.extend(["-imacros", value]),
+            "-Xclang": lambda value: settings.language_flags.extend(["-Xclang", value]),
+            "-mllvm": lambda value: settings.host_flags.extend(["-mllvm", value]),
+            "-I": lambda value: self.header_folder("-I", value),
+            "-isystem": lambda value: self.header_folder("-isystem", value),
+            "-iquote": lambda value: self.header_folder("-iquote", value),
+            "-idirafter": lambda value: self.header_folder("-idirafter", value),
+            "-L": lambda value: options.inputs.append(f"-L{value}"),
+            "-l": self.libraries,
+            "-Xlinker": lambda value: options.inputs.append(f"-Wl,{','.join(_split(value))}"),
+            "-Xcompiler": lambda value: self.read(_split(value)),
+            "-optf": lambda value: [self.option_file(name) for name in value.split(",")],
+            "-std": self.standard,
+            "--optimize": lambda value: setattr(settings, "optimisation", value),
+            "-march": lambda value: setattr(settings, "march", value),
+            "-arch": self.architecture,
+            "-gencode": lambda value: self.architecture(value.partition(",code")[0]),
+            "-fmad": self.contraction,
+            "-ffp-contract": self.contraction,
+            "-rdc": lambda value: self.relocatable() if value == "true" else None,
+            "-default-stream": self.default_stream,
+            "--machine": lambda value: self.read([f"-m{value}"]),
+            "-MF": lambda value: setattr(rule, "file", value),
+            "-MT": rule.targets.append,
+            "-MQ": lambda value: rule.targets.append(value.replace("$", "$$")),
+            "--emit": self.emit,
+            "--target": self.target,
+            "--gpu-triple": self.gpu_target,
+            "--gpu-chip": self.gpu_target,
+            "--gpu-features": self.gpu_target,
+            "--cpu-strategy": self.strategy,
+            "--dump-after": lambda value: options.dump_after.update(value.split(",")),
+            **dict.fromkeys(tables.IGNORED_WITH_VALUE, lambda _: None),
+        }
+
+    def read(self, arguments: Iterable[str]) -> None:
+        pending = deque(arguments)
+        while pending:
+            argument = pending.popleft()
+            name, equals, value = argument.partition("=")
+            name = tables.ALIASES.get(name, name)
+            if argument.startswith("@"):
+                self.option_file(argument[1:])
+            elif not argument.startswith("-"):
+                self.file(argument)
+            elif name == "-Werror" and pending and pending[0] in tables.NVCC_WARNING_KINDS:
+                pending.popleft()
+            elif name in self.valued:
+                if not equals and not pending:
+                    raise UsageError(f"{argument} needs a value")
+                self.valued[name](value if equals else pending.popleft())
+            elif not self.switch(argument if equals else name):
+                self.joined(argument)
+
+    def switch(self, flag: str) -> bool:
+        """Handle a flag that stands alone. False if it is no such flag."""
+        options, settings = self.options, self.settings
+        if flag in tables.STAGES:
+            options.emit = tables.STAGES[flag]
+        if flag in ("-M", "-MM", "-MD", "-MMD"):
+            options.make_rule.wanted = True
+            options.make_rule.system_headers = not flag.startswith("-MM")
+        elif flag == "-MP":
+            options.make_rule.phony_headers = True
+        elif flag == "-dc":
+            self.relocatable()
+        elif flag in ("--use_fast_math", "-ffast-math", "-Ofast"):
+            settings.fast_math = True
+            if flag != "--use_fast_math":
+                settings.host_flags.append("-ffast-math")
+                settings.optimisation = "3" if flag == "-Ofast" else settings.optimisation
+        elif flag == "--print-pipeline":
+            options.print_pipeline = True
+        elif flag == "-v":
+            options.verbose = True
+        elif flag in tables.UNSUPPORTED:
+            raise _unsupported(f"{flag} ({tables.UNSUPPORTED[flag]})")
+        else:
+            return flag in tables.STAGES or self.forward(flag)
+        return True
+
+    def forward(self, flag: str) -> bool:
+        """Pass a flag on to the tools that it concerns. False if it concerns none."""
+        if re.fullmatch(tables.IGNORED, flag):
+            return True
+        if level := re.fullmatch(r"-O(\d*|[sgz])", flag):
+            self.settings.optimisation = level[1] or "1"
+            return True
+        for pattern, destinations in tables.FORWARDED:
+            if re.fullmatch(pattern, flag):
+                if "language" in destinations:
+                    self.settings.language_flags.append(flag)
+                if "host" in destinations:
+                    self.settings.host_flags.append(flag)
+                if "link" in destinations:
+                    self.options.inputs.append(flag)
+                return True
+        return False
+
+    def joined(self, argument: str) -> None:
+        for prefix in tables.JOINED:
+            if argument.startswith(prefix):
+                self.valued[prefix](argument.removeprefix(prefix))
+                return
+        if argument == "-":
+            raise UsageError("reading a source from standard input is not supported")
+        from difflib import get_close_matches
+
+        known = [*self.valued, *tables.ALIASES, *tables.STAGES, "--print-pipeline"]
+        close = get_close_matches(argument.partition("=")[0], known, n=1, cutoff=0.8)
+        hint = f"; did you mean '{close[0]}'?" if close else ""
+        raise UsageError(f"unknown option '{argument}'{hint}")
+
+    def option_file(self, name: str) -> None:
+        self.option_files += 1
+        if self.option_files > _MAX_OPTION_FILES:
+            raise UsageError(f"the option file '{name}' includes itself")
+        try:
+            words = shlex.split(Path(name).read_text("utf-8-sig", "surrogateescape"))
+        except (OSError, ValueError) as error:
+            raise UsageError(f"cannot read the option file '{name}': {error}") from None
+        self.read(words)
+
+    def file(self, path: str) -> None:
+        if re.fullmatch(rf"lib({tables.NVIDIA_LIBRARIES})\.(a|so[.\d]*)", Path(path).name):
+            return
+        if self.language and not _is_binary(path):
+            self.options.inputs.append(Source(path, self.language))
+        else:
+            self.files.append(len(self.options.inputs))
+            self.options.inputs.append(path)
+
+    def set_language(self, value: str) -> None:
+        if value in tables.UNSUPPORTED_LANGUAGES:
+            raise _unsupported(tables.UNSUPPORTED_LANGUAGES[value])
+        name = _choose("language", value, [*tables.LANGUAGES, "none"])
+        self.language = tables.LANGUAGES.get(name)
+        self.nvcc_language = self.language
+
+    def finish(self) -> Options:
+        """Give each remaining file its language. nvcc's -x also covers the files before it."""
+        inputs = self.options.inputs
+        unused = None if self.options.sources else self.nvcc_language
+        for position in self.files:
+            path = str(inputs[position])
+            if _is_binary(path):
+                continue
+            suffix = Path(path).suffix
+            if language := unused or tables.SUFFIXES.get(suffix):
+                inputs[position] = Source(path, language)
+            elif name := tables.UNSUPPORTED_LANGUAGES.get(suffix[1:].lower()):
+                raise _unsupported(f"{path}: {name}")
+            elif suffix.lower() in (".cuh", ".h", ".hpp", ".cu"):
+                raise UsageError(f"{path}: no language has the suffix '{suffix}'; use -x cu")
+        if self.options.emit == "shared":
+            self.settings.host_flags.append("-fPIC")
+        return self.options
+
+    def header_folder(self, flag: str, folder: str) -> None:
+        if "," in folder and not Path(folder).is_dir():
+            for item in folder.split(","):
+                self.header_folder(flag, item)
+            return
+        if Path(folder, "cuda_runtime_api.h").exists() and Path(folder, "crt").is_dir():
+            # NVIDIA's headers. A prefix shared with other packages is still searched, last.
+            if re.search(r"/(cuda|nvidia|targets)[^/]*/", os.path.realpath(folder)):
+                return
+            flag = "-idirafter"
+        self.settings.header_folders.append((flag, folder))
+
+    def libraries(self, names: str) -> None:
+        for name in names.split(","):
+            if not re.fullmatch(tables.NVIDIA_LIBRARIES, name):
+                self.options.inputs.append(f"-l{name}")
+
+    def standard(self, value: str) -> None:
+        if "++" in value:
+            self.settings.cxx_standard = value
+        else:
+            self.settings.c_standard = value
+
+    def architecture(self, value: str) -> None:
+        if value in ("native", "all", "all-major"):
+            return
+        if not (number := re.search(r"(?:sm|compute|lto)_(\d{2,3})[af]?\b", value)):
+            raise UsageError(f"unknown GPU architecture '{value}'; expected a name such as sm_80")
+        self.settings.cuda_architectures.append(int(number[1]) * 10)
+
+    def contraction(self, value: str) -> None:
+        _choose("contraction mode", value, ("true", "false", "fast", "on", "off"))
+        self.settings.fused_multiply_add = value not in ("false", "off")
+        if value in ("fast", "on"):
+            self.settings.host_flags.append(f"-ffp-contract={value}")
+
+    def relocatable(self) -> None:
+        self.settings.language_flags.append("-D__CUDACC_RDC__")
+
+    def default_stream(self, value: str) -> None:
+        if _choose("default stream", value, ("legacy", "null", "per-thread")) == "per-thread":
+            self.settings.language_flags.append("-DCUDA_API_PER_THREAD_DEFAULT_STREAM=1")
+
+    def emit(self, value: str) -> None:
+        if value in tables.GPU_OUTPUTS:
+            raise _unsupported(f"GPU output (--emit={value})")
+        self.options.emit = _choose("output kind", value, tables.OUTPUTS)
+
+    def target(self, value: str) -> None:
+        if re.fullmatch(r"sm_\d+[af]?|gfx[\da-f]+|spirv64", value):
+            self.gpu_target(value)
+        _choose("target", value, ["cpu"])
+
+    def gpu_target(self, value: str) -> None:
+        raise _unsupported(f"the GPU target '{value}'", "kernels run on the CPU: --target=cpu")
+
+    def strategy(self, value: str) -> None:
+        self.settings.strategy = cast("Strategy", _choose("strategy", value, get_args(Strategy)))
+
+
+def _is_binary(path: str) -> bool:
+    return re.search(r"\.(o|obj|a|lo|so[.\d]*)$", path) is not None

@@ -1,0 +1,63 @@
+"""Build the C that ships with polylift, on first use: the runtime and the vector math library."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from polylift.diagnostics import CompileError, InternalError
+from polylift.driver.dependencies import digest, folder_fingerprint
+from polylift.driver.toolchain import Toolchain, scratch_folder
+from polylift.frontend.clang import INCLUDE_FOLDER, RUNTIME_FOLDER, embedded_tool
+
+SYSTEM_LIBRARIES = ("-lpthread", "-ldl", "-lm")
+DEVELOPMENT_FILES_NOTE = "install the C and C++ development files: apt install g++"
+
+_RUNTIME_FLAGS = ("-O2", "-fPIC", "-std=gnu11", "-I", str(INCLUDE_FOLDER))
+_MATH_FLAGS = (
+    *("-O2", "-std=gnu11", "-ffreestanding", "-fno-math-errno", "-ffp-contract=off", "-fPIC"),
+    "-emit-llvm",
+)
+
+
+def runtime_object(tools: Toolchain) -> Path:
+    """The whole runtime as one object, for the architecture's baseline processor."""
+
+    def build() -> bytes:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with scratch_folder() as scratch:
+
+            def compile_file(source: Path) -> str:
+                output = str(scratch / f"{source.stem}.o")
+                _run(tools, tools.clang.command(*_RUNTIME_FLAGS, "-c", str(source), "-o", output))
+                return output
+
+            with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+                objects = list(pool.map(compile_file, sorted(RUNTIME_FOLDER.glob("*.c"))))
+            merged = scratch / "merged"
+            _run(tools, [*embedded_tool("ld.lld"), "-r", *objects, "-o", str(merged)])
+            return merged.read_bytes()
+
+    sources = folder_fingerprint(RUNTIME_FOLDER, skip=("math", "wrappers"))
+    key = digest("runtime", tools.identity, _RUNTIME_FLAGS, sources)
+    return tools.cache.build_once("runtime", key, build)
+
+
+def math_library(tools: Toolchain, vector_bits: int) -> bytes:
+    """LLVM bitcode of the math functions, for vectors of one register."""
+    folder = RUNTIME_FOLDER / "math"
+    flags = (*_MATH_FLAGS, tools.processor.flag, f"-DVECTOR_BITS={vector_bits}")
+    command = tools.clang.command(*flags, "-c", str(folder / "library.c"), "-o-")
+    key = digest("math", tools.identity, tools.processor, flags, folder_fingerprint(folder))
+    return tools.cache.build_once("math", key, lambda: _run(tools, command)).read_bytes()
+
+
+def _run(tools: Toolchain, command: Sequence[str]) -> bytes:
+    outcome = tools.run(command)
+    if outcome.succeeded:
+        return outcome.output
+    if "file not found" in outcome.messages:
+        raise CompileError(f"{outcome.messages}note: {DEVELOPMENT_FILES_NOTE}")
+    raise InternalError(f"polylift's own C sources do not build\n{outcome.messages}")

@@ -1,0 +1,90 @@
+"""Link objects with the embedded lld, against the system's C and C++ libraries."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from polylift.diagnostics import CompileError, InternalError
+from polylift.driver import commands
+from polylift.driver.cache import Entry
+from polylift.driver.dependencies import Dependencies, digest, read_make_rule
+from polylift.driver.libraries import DEVELOPMENT_FILES_NOTE, SYSTEM_LIBRARIES, runtime_object
+from polylift.driver.toolchain import Toolchain, compiler_fingerprint, scratch_folder
+from polylift.frontend.clang import check, embedded_tool
+
+
+def with_runtime(tools: Toolchain, arguments: Sequence[str]) -> list[str]:
+    """`arguments`, then the runtime if they need it, and the libraries that it needs."""
+    runtime = ["-Wl,--no-whole-archive,--start-lib", str(runtime_object(tools)), "-Wl,--end-lib"]
+    openmp = []
+    if any(commands.is_openmp(argument) for argument in arguments):
+        folder = commands.find_openmp()[1]
+        openmp = [f"-L{folder}", f"-Wl,-rpath,{folder}", "-fopenmp=libomp"]
+    return [*arguments, *runtime, *openmp, "-Wl,--as-needed", *SYSTEM_LIBRARIES]
+
+
+def link(
+    tools: Toolchain, arguments: Sequence[str], names: Mapping[str, str]
+) -> tuple[bytes, str, list[str]]:
+    """The linked file, the warnings and the files read. Messages show objects by their `names`."""
+    with scratch_folder() as scratch:
+        output, rule = scratch / "output", scratch / "rule"
+        plan = _linker_arguments(tools, [*arguments, "-o", str(output)])
+        outcome = tools.run([*embedded_tool("ld.lld"), *plan, f"--dependency-file={rule}"])
+        messages = outcome.messages
+        for path, name in names.items():
+            messages = messages.replace(path, name)
+        if outcome.succeeded:
+            return output.read_bytes(), messages, read_make_rule(os.fsdecode(rule.read_bytes()))
+    if re.search(r"cannot open \w*crt\w+\.o|unable to find library -l(stdc\+\+|gcc|c)\b", messages):
+        messages += f"note: {DEVELOPMENT_FILES_NOTE}\n"
+    if re.search(r"undefined symbol: cu(da)?[A-Z]", messages):
+        messages += "note: polylift's CUDA runtime does not have the functions named above\n"
+    raise CompileError(messages.rstrip("\n"))
+
+
+def link_cached(tools: Toolchain, arguments: Sequence[str], names: Mapping[str, str]) -> Entry:
+    """The linked file in the cache, with the linker's warnings as its details."""
+    key = digest("link", arguments, Path.cwd(), tools.identity, compiler_fingerprint())
+    if entry := tools.cache.lookup(key):
+        return entry
+    started = time.time_ns()
+    data, warnings, files = link(tools, arguments, names)
+    # Files in the cache are named by their content, which puts them in the key.
+    files = [path for path in files if not Path(path).match("shard-?/*.data")]
+    folders = [argument[2:] for argument in arguments if argument.startswith("-L")]
+    folders += os.environ.get("LIBRARY_PATH", "").split(":")
+    libraries = [argument[2:] for argument in arguments if argument.startswith("-l")]
+    sought = [f"lib{name}.{suffix}" for name in libraries for suffix in ("so", "a")]
+    dependencies = Dependencies.record(files, folders, started, sought)
+    return tools.cache.store(key, data, dependencies, warnings)
+
+
+def archive(tools: Toolchain, members: Sequence[tuple[str, Path]]) -> bytes:
+    """A static library of the objects, each under the given name."""
+    with scratch_folder() as scratch:
+        paths = []
+        for number, (name, path) in enumerate(members):
+            paths.append(scratch / str(number) / name)
+            paths[-1].parent.mkdir()
+            paths[-1].symlink_to(path.absolute())
+        output = scratch / "output.a"
+        check(tools.run([*embedded_tool("ar"), "qcsD", str(output), *map(str, paths)]))
+        return output.read_bytes()
+
+
+def _linker_arguments(tools: Toolchain, arguments: Sequence[str]) -> list[str]:
+    """What clang would give the system's linker: it knows the start files and library folders."""
+    driver = [*tools.clang.program, "--driver-mode=g++", f"--target={tools.clang.triple}"]
+    outcome = tools.run([*driver, "-###", "-Wno-unused-command-line-argument", *arguments])
+    lines = outcome.messages.splitlines()
+    if errors := [line for line in lines if line.startswith("polylift: error")]:
+        raise CompileError("\n".join(errors))
+    if not lines or not lines[-1].startswith(' "'):
+        raise InternalError(f"clang planned no link\n{outcome.messages}")
+    words = re.findall(r'"((?:\\.|[^"\\])*)"', lines[-1])
+    return [re.sub(r"\\(.)", r"\1", word) for word in words[1:]]

@@ -1,0 +1,70 @@
+"""What a command line asks for, once `flags.py` has read it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from polylift.diagnostics import CompileError
+from polylift.driver.device_job import Strategy
+
+
+class UsageError(CompileError):
+    """The command line or the options are wrong, whatever the sources hold."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(f"polylift: error: {message}")
+
+    def __reduce__(self) -> tuple[type[CompileError], tuple[str]]:
+        return CompileError, (str(self),)
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    language: str  # as clang's -x names it
+
+
+@dataclass
+class Settings:
+    """Everything that decides what one source compiles to. Its `repr` is part of cache keys."""
+
+    language_flags: list[str] = field(default_factory=list)  # for host and device code
+    host_flags: list[str] = field(default_factory=list)
+    header_folders: list[tuple[str, str]] = field(default_factory=list)  # (flag, folder)
+    c_standard: str | None = None
+    cxx_standard: str | None = None
+    optimisation: str | None = None  # of host code: what follows -O
+    march: str | None = None
+    cuda_architectures: list[int] = field(default_factory=list)  # values of __CUDA_ARCH__
+    strategy: Strategy = "auto"
+    fast_math: bool = False
+    fused_multiply_add: bool = True
+
+
+@dataclass
+class MakeRule:
+    """The -M family."""
+
+    wanted: bool = False
+    system_headers: bool = True
+    phony_headers: bool = False
+    file: str | None = None
+    targets: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Options:
+    settings: Settings = field(default_factory=Settings)
+    # Sources and linker arguments share one list, because the linker cares about their order.
+    inputs: list[Source | str] = field(default_factory=list)
+    output: str | None = None
+    output_folder: str | None = None
+    emit: str | None = None
+    make_rule: MakeRule = field(default_factory=MakeRule)
+    dump_after: set[str] = field(default_factory=set)
+    print_pipeline: bool = False
+    verbose: bool = False
+
+    @property
+    def sources(self) -> list[Source]:
+        return [item for item in self.inputs if isinstance(item, Source)]

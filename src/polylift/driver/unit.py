@@ -1,0 +1,263 @@
+"""Compile one source, through the cache.
+
+For a CUDA source three things start together: clang on the device half, clang on the host half,
+and the device compiler's imports. The host's IR is scanned for block sizes; then the device
+compiler works while clang turns the host's IR into an object, and the two objects are merged.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+from polylift.diagnostics import CompileError
+from polylift.driver import commands
+from polylift.driver.dependencies import Dependencies, digest, read_make_rule
+from polylift.driver.device_job import DeviceJob, DeviceOutput, KernelReport, Launches
+from polylift.driver.libraries import DEVELOPMENT_FILES_NOTE, math_library
+from polylift.driver.options import Settings, Source, UsageError
+from polylift.driver.toolchain import (
+    SEARCH_PATH_VARIABLES,
+    Toolchain,
+    compiler_fingerprint,
+    machine_triple,
+    scratch_folder,
+)
+from polylift.frontend.clang import (
+    RUNTIME_FOLDER,
+    Clang,
+    Outcome,
+    check,
+    embedded_folder,
+    embedded_tool,
+)
+
+_HOST_OUTPUT_FLAGS = {"obj": ["-c"], "llvm": ["-S", "-emit-llvm"], "asm": ["-S"]}
+_INLINING_LEVELS = ("-O2", "-O3")  # at which block sizes become constants at their launches
+_SYSTEM_HEADER_FOLDERS = ("/usr/local/include", "/usr/include")
+
+_Built = tuple[bytes, str, tuple[KernelReport, ...]]  # content, warnings, kernels
+_Build = Callable[[Path], _Built]  # given a scratch folder, where it leaves clang's *.d files
+
+
+@dataclass(frozen=True)
+class Product:
+    path: Path  # in the cache
+    warnings: str
+    files: tuple[str, ...]  # the source and every header that it read
+    kernels: tuple[KernelReport, ...] = ()
+
+
+def device_job(
+    tools: Toolchain,
+    settings: Settings,
+    module_id: str,
+    output: DeviceOutput,
+    launches: Mapping[str, Launches],
+    dump_after: frozenset[str] = frozenset(),
+) -> DeviceJob:
+    return DeviceJob(
+        module_id=module_id,
+        triple=tools.processor.triple,
+        cpu=tools.processor.name,
+        features=tools.processor.features,
+        math_library=partial(math_library, tools),
+        output=output,
+        strategy=settings.strategy,
+        fast_math=settings.fast_math,
+        launches=launches,
+        dump_after=dump_after,
+    )
+
+
+def is_system_header(path: str) -> bool:
+    own = (f"{RUNTIME_FOLDER}/", f"{embedded_folder()}/")
+    system = ("/usr/include/", "/usr/lib/", "/usr/local/include/")
+    return path.startswith(own + system)
+
+
+@dataclass
+class Unit:
+    tools: Toolchain
+    settings: Settings
+    source: Source
+    dump_after: frozenset[str] = frozenset()
+
+    def compile(self, output: DeviceOutput) -> Product:
+        """Of a CUDA source, "obj" holds both halves, and the other outputs the device's."""
+        if self.source.language == "cuda":
+            return self._cached(output, partial(self._compile_cuda, output))
+        if output not in _HOST_OUTPUT_FLAGS:
+            raise CompileError.at(None, f"{self.source.path}: only CUDA sources give {output}")
+        return self._cached(output, partial(self._compile_host, output))
+
+    def device_ir(self) -> Product:
+        """The device half as clang writes it."""
+
+        def build(scratch: Path) -> _Built:
+            command = self._device_command(self._machine_clang)
+            outcome = self._clang(command, scratch / "device.d", "-S", "-emit-llvm", "-o-")
+            return outcome.output, _check(outcome), ()
+
+        return self._cached("device-ir", build)
+
+    def preprocess(self) -> tuple[bytes, str]:
+        """The text that the host compiler sees, and the warnings."""
+        outcome = self.tools.run([*self._host_command(self.tools.clang), "-E", self._operand])
+        return outcome.output, _check(outcome)
+
+    def list_files(self) -> tuple[str, ...]:
+        """The source and its headers, found without compiling."""
+        halves = [self._host_command(self.tools.clang)]
+        if self.source.language == "cuda":
+            halves.append(self._device_command(self.tools.clang))
+        with scratch_folder() as scratch:
+            rules = [scratch / f"{number}.d" for number in range(len(halves))]
+            runs = zip(halves, rules, strict=True)
+            _check(*(self._clang(half, rule, "-E", "-o", os.devnull) for half, rule in runs))
+            return self._files_read(scratch)
+
+    @cached_property
+    def _content(self) -> bytes:
+        try:
+            return Path(self.source.path).read_bytes()
+        except OSError as error:
+            raise CompileError.at(None, f"{self.source.path}: {error.strerror}") from None
+
+    @property
+    def _operand(self) -> str:
+        path = self.source.path
+        return f"./{path}" if path.startswith(("-", "@")) else path
+
+    @property
+    def _machine_clang(self) -> Clang:
+        """Device code is the same on every architecture, and this one's headers are installed."""
+        return Clang(self.tools.clang.program, machine_triple())
+
+    def _host_command(self, clang: Clang) -> list[str]:
+        return commands.host_command(clang, self.tools, self.settings, self.source)
+
+    def _device_command(self, clang: Clang) -> list[str]:
+        return commands.device_command(clang, self.settings, self.source)
+
+    def _clang(self, command: Sequence[str], rule: Path, *flags: str) -> Outcome:
+        listing = ("-MD", "-MF", str(rule), "-MT", "unit")
+        return self.tools.run([*command, *listing, *flags, self._operand])
+
+    def _cached(self, kind: str, build: _Build) -> Product:
+        started = time.time_ns()
+        tools, source = self.tools, self.source
+        what = (kind, source, self._content, self.settings, Path.cwd())
+        key = digest(*what, tools.identity, tools.processor, compiler_fingerprint())
+        entry = None if self.dump_after else tools.cache.lookup(key)
+        if not entry:
+            with scratch_folder() as scratch:
+                data, warnings, kernels = build(scratch)
+                files = self._files_read(scratch)
+            dependencies = self._dependencies(files, started)
+            entry = tools.cache.store(key, data, dependencies, (warnings, files, kernels))
+        return Product(entry.path, *entry.details)
+
+    def _files_read(self, scratch: Path) -> tuple[str, ...]:
+        rules = [os.fsdecode(rule.read_bytes()) for rule in sorted(scratch.glob("*.d"))]
+        headers = [path for rule in rules for path in read_make_rule(rule)[1:]]
+        return tuple(dict.fromkeys([self.source.path, *headers]))
+
+    def _dependencies(self, files: Sequence[str], started: int) -> Dependencies | None:
+        own = [path for path in files if not is_system_header(path)]
+        try:
+            text = b"\n".join(Path(path).read_bytes() for path in own)
+        except OSError:
+            return None
+        if re.search(rb"\b__(DATE|TIME|TIMESTAMP)__\b|\.incbin\b", text):
+            return None
+        folders = [
+            ".",  # where -include looks first
+            *(os.path.dirname(path) or "." for path in own),
+            *(folder for _, folder in self.settings.header_folders),
+            *(f for name in SEARCH_PATH_VARIABLES for f in os.environ.get(name, "").split(":")),
+            *_SYSTEM_HEADER_FOLDERS,
+        ]
+        probed = re.findall(rb'(?:#\s*include|__has_include\s*\()\s*[<"]([^>"\n]+)', text)
+        return Dependencies.record(files, folders, started, map(os.fsdecode, probed))
+
+    def _compile_host(self, output: str, scratch: Path) -> _Built:
+        result = scratch / "host"
+        flags = (*_HOST_OUTPUT_FLAGS[output], "-o", str(result))
+        warnings = _check(
+            self._clang(self._host_command(self.tools.clang), scratch / "host.d", *flags)
+        )
+        return result.read_bytes(), warnings, ()
+
+    def _compile_cuda(self, output: DeviceOutput, scratch: Path) -> _Built:
+        from concurrent.futures import ThreadPoolExecutor
+
+        from polylift.driver.worker import device_compiler
+        from polylift.frontend.launches import scan_launches
+
+        tools = self.tools
+        clang = tools.clang if output == "obj" else self._machine_clang
+        module_id = "m" + digest(self.source, self._content, self.settings)
+        (scratch / "id").write_bytes(module_id.encode() + b"\0")
+        as_text = ("-S", "-emit-llvm", "-o-")
+        host_command = self._host_command(clang)
+        host_command += ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(scratch / "id")]
+        level = commands.host_level(self.settings)
+
+        with device_compiler() as compiler, ThreadPoolExecutor() as pool:
+            host = pool.submit(self._clang, host_command, scratch / "host.d", *as_text)
+            scanned = host
+            if level not in _INLINING_LEVELS:
+                scanned = pool.submit(self._clang, host_command, scratch / "scan", "-O2", *as_text)
+            device = self._clang(self._device_command(clang), scratch / "device.d", *as_text)
+            warnings = _check(device, host.result())
+            if output == "obj":
+                assembled = pool.submit(self._assemble, host.result().output, level, scratch)
+            if self.dump_after:
+                _check_pass_names(self.dump_after, compiler.pass_names())
+            launches = scan_launches(os.fsdecode(scanned.result().output))
+            job = device_job(tools, self.settings, module_id, output, launches, self.dump_after)
+            result = compiler.compile(os.fsdecode(device.output), job)
+            if output != "obj":
+                return result.output, warnings, result.kernels
+            device_object, merged = scratch / "device.o", scratch / "merged.o"
+            device_object.write_bytes(result.output)
+            halves = (str(device_object), str(assembled.result()))
+        check(tools.run([*embedded_tool("ld.lld"), "-r", *halves, "-o", str(merged)]))
+        return merged.read_bytes(), warnings, result.kernels
+
+    def _assemble(self, host_ir: bytes, level: str, scratch: Path) -> Path:
+        """Generate code for IR that is already optimised."""
+        text, result = scratch / "host.ll", scratch / "host.o"
+        text.write_bytes(host_ir)
+        flags = (level, "-ffp-contract=off", "-w", *self.settings.host_flags)
+        # Instrumentation has been added once already.
+        kept = [flag for flag in flags if not re.match(r"-f(sanitize|profile)|--coverage", flag)]
+        passes = ("-Xclang", "-disable-llvm-passes")
+        command = self.tools.clang.command(*kept, *passes, "-c", str(text), "-o", str(result))
+        check(self.tools.run(command))
+        return result
+
+
+def _check_pass_names(wanted: frozenset[str], known: Sequence[str]) -> None:
+    if unknown := sorted(wanted - {"all", *known}):
+        names = ", ".join(dict.fromkeys(known))
+        raise UsageError(f"unknown pass '{unknown[0]}'; choose from all, {names}")
+
+
+def _check(*outcomes: Outcome) -> str:
+    """Clang's warnings. Among its errors, those that are not the source's fault say so."""
+    try:
+        return check(*outcomes)
+    except CompileError as error:
+        text = str(error)
+        if flag := re.search(r"^(?:polylift: )?error: ((unknown|invalid|unsupported) .*)", text):
+            raise UsageError(flag[1]) from None
+        if re.search(r"'(bits/[-\w+]+\.h|c?std(io|lib)(\.h)?|cmath|new)' file not found", text):
+            raise CompileError(f"{text}\nnote: {DEVELOPMENT_FILES_NOTE}") from None
+        raise

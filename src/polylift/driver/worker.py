@@ -1,0 +1,192 @@
+"""Run the device compiler in a child process.
+
+A fatal error in LLVM aborts the process that it happens in, and that must be neither a user's
+interpreter nor the command, which owes a message. The child also imports xDSL and LLVM while the
+parent waits for clang, and stays for the next source.
+"""
+
+from __future__ import annotations
+
+import atexit
+import gc
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any, cast
+
+from polylift.diagnostics import CompileError, InternalError
+from polylift.driver.device_job import DeviceJob, DeviceResult
+
+_STACK_BYTES = 1 << 30  # address space only; passes recurse over nested regions and expressions
+_RECURSION_LIMIT = 200_000
+_START = """\
+import gc, sys
+gc.disable()
+root, *rest = sys.argv[1:]
+sys.path = [root] * (root not in sys.path) + sys.path + rest
+from polylift.driver.worker import serve
+serve()
+"""
+
+
+class DeviceCompiler:
+    def __init__(self) -> None:
+        root = str(Path(__file__).parents[2])
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _START, root, *map(str, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            # Equal input must give equal code, and NumPy's BLAS would start a thread a core.
+            env={**os.environ, "PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"},
+        )
+        self._requests = cast("IO[bytes]", self._process.stdin)
+        self._replies = cast("IO[bytes]", self._process.stdout)
+
+    def compile(self, ir_text: str, job: DeviceJob) -> DeviceResult:
+        return cast("DeviceResult", self._call("compile_device", ir_text, job))
+
+    def pass_names(self) -> list[str]:
+        return cast("list[str]", self._call("pass_names"))
+
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def disconnect(self) -> None:
+        self._requests.close()
+        self._replies.close()
+
+    def stop(self) -> None:
+        self.disconnect()
+        self._process.kill()
+        self._process.wait()
+
+    def _call(self, function: str, *arguments: object) -> object:
+        try:
+            _send(self._requests, (function, arguments))
+            result, error, trace = _receive(self._replies)
+        except (EOFError, BrokenPipeError):
+            code = self._process.wait()
+            if code == -signal.SIGINT:
+                raise KeyboardInterrupt from None
+            how = f"died ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}"
+            raise InternalError(f"the device compiler {how}") from None
+        except BaseException:
+            self.stop()  # its reply would be taken for the next request's
+            raise
+        if error:
+            raise error from _ChildTracebackError(trace)
+        return result
+
+
+class _ChildTracebackError(Exception):
+    """Shows where in the child an error was raised."""
+
+
+_idle: list[DeviceCompiler] = []
+
+
+@contextmanager
+def device_compiler() -> Iterator[DeviceCompiler]:
+    """A compiler for the calling thread alone. It starts at once, so enter early."""
+    try:
+        compiler = _idle.pop()
+    except IndexError:
+        compiler = DeviceCompiler()
+    if not compiler.alive():
+        compiler.stop()
+        compiler = DeviceCompiler()
+    try:
+        yield compiler
+    finally:
+        _idle.append(compiler)
+
+
+@atexit.register
+def stop_idle_compilers() -> None:
+    while _idle:
+        _idle.pop().stop()
+
+
+def _leave_compilers_to_parent() -> None:
+    while _idle:
+        compiler = _idle.pop()
+        compiler.disconnect()
+        compiler.alive()  # learns that the process is not this one's child
+
+
+os.register_at_fork(after_in_child=_leave_compilers_to_parent)
+
+
+def _send(pipe: IO[bytes], message: object) -> None:
+    data = pickle.dumps(message)
+    rest = memoryview(len(data).to_bytes(8) + data)
+    while rest:
+        rest = rest[pipe.write(rest) :]
+
+
+def _receive(pipe: IO[bytes]) -> Any:
+    def read(count: int) -> bytes:
+        data = bytearray()
+        while len(data) < count:
+            if not (part := pipe.read(count - len(data))):
+                raise EOFError
+            data += part
+        return bytes(data)
+
+    return pickle.loads(read(int.from_bytes(read(8))))
+
+
+def serve() -> None:
+    """The child's side. It leaves as soon as the parent does, even in the middle of a job."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    replies = os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(2, 1)
+    sys.setrecursionlimit(_RECURSION_LIMIT)
+    with suppress(Exception):  # a failure repeats in `_answer`, which can report it
+        import polylift.driver.pipeline  # noqa: F401
+    gc.freeze()
+    with suppress(EOFError):
+        while True:
+            _start_on_large_stack(replies, *_receive(sys.stdin.buffer))
+    os._exit(0)
+
+
+def _start_on_large_stack(replies: IO[bytes], function: str, arguments: tuple[object]) -> None:
+    size = _STACK_BYTES
+    while True:
+        threading.stack_size(size)
+        try:
+            threading.Thread(target=_answer, args=(replies, function, arguments)).start()
+        except RuntimeError:  # address space is limited
+            size //= 4
+        else:
+            return
+
+
+def _answer(replies: IO[bytes], function: str, arguments: tuple[object]) -> None:
+    reply: tuple[object, Exception | None, str]
+    try:
+        from polylift.driver import pipeline
+
+        reply = getattr(pipeline, function)(*arguments), None, ""
+    except CompileError as error:
+        reply = None, CompileError(str(error)), traceback.format_exc()
+    except BaseException as error:  # noqa: BLE001
+        kind = "" if isinstance(error, InternalError) else f"{type(error).__name__}: "
+        reply = None, InternalError(f"{kind}{error}"), traceback.format_exc()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    try:
+        _send(replies, reply)
+    except Exception:  # noqa: BLE001
+        traceback.print_exc()
+        os._exit(1)
+    gc.collect()

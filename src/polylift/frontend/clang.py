@@ -1,0 +1,210 @@
+"""Find clang, give it the flags that each language needs, and tidy what it says."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from polylift.diagnostics import CompileError, InternalError
+
+LLVM_VERSION = 22
+RUNTIME_FOLDER = Path(__file__).parent.parent / "runtime"
+INCLUDE_FOLDER = RUNTIME_FOLDER / "include"
+
+# What gcc and nvcc accept, at most with a warning, and clang refuses or turns into a trap.
+_LENIENT = (
+    "-Wno-unknown-warning-option",
+    "-Wno-unused-command-line-argument",
+    "-Wno-ignored-optimization-argument",
+    "-Wno-pass-failed",
+    *("-Xclang", "-no-enable-noundef-analysis"),
+)
+_LENIENT_C = (
+    "-fcommon",
+    "-Wno-error=implicit-function-declaration",
+    "-Wno-error=implicit-int",
+    "-Wno-error=int-conversion",
+    "-Wno-error=incompatible-pointer-types",
+    "-Wno-error=incompatible-function-pointer-types",
+    "-Wno-error=return-mismatch",
+    "-Wno-deprecated-non-prototype",
+)
+_LENIENT_CXX = (
+    "-fno-strict-return",
+    "-fbracket-depth=2048",
+    "-Wno-c++11-narrowing",
+    "-Wno-register",
+    "-Wno-deprecated-register",
+    "-Wno-writable-strings",
+    "-Wno-reserved-user-defined-literal",
+    "-Wno-dynamic-exception-spec",
+    "-Wno-vla-cxx-extension",
+    "-Wno-invalid-constexpr",
+    "-Wno-missing-template-arg-list-after-template-kw",
+    "-Wno-error=non-pod-varargs",
+    "-Wno-error=address-of-temporary",
+)
+_CUDA = (
+    *("-nocudainc", "-nocudalib", "--cuda-path=/nonexistent", "-Wno-unknown-cuda-version"),
+    *("--cuda-gpu-arch=sm_80", "--cuda-feature=+ptx80", "-Xclang", "-target-sdk-version=12.0"),
+    *("-fuse-cuid=none", "-fgpu-defer-diag"),
+    *("-D__CUDACC__", "-D__NVCC__", "-D__CUDACC_VER_MAJOR__=12", "-D__CUDACC_VER_MINOR__=0"),
+    *("-D__CUDACC_VER_BUILD__=0", "-D__CUDACC_EXTENDED_LAMBDA__"),
+    *("-isystem", str(INCLUDE_FOLDER / "wrappers")),
+)
+_LANGUAGE_FLAGS = {"c": _LENIENT_C, "c++": _LENIENT_CXX, "cuda": (*_LENIENT_CXX, *_CUDA)}
+
+# -O2 with no passes gives IR that is as written, yet carries no `optnone`. Lifetime markers would
+# turn `break` and `return` into a switch. Names and source types come from the debug records.
+DEVICE_FLAGS = (
+    *("--cuda-device-only", "-O2", "-Xclang", "-disable-llvm-passes"),
+    *("-Xclang", "-disable-lifetime-markers", "-fno-math-errno", "-fno-strict-aliasing"),
+    *("-g", "--cuda-noopt-device-debug", "-fno-discard-value-names"),
+)
+
+_UNSUPPORTED_HEADERS = {
+    r"cublas\w*\.h": "cuBLAS",
+    r"cufft\w*\.h": "cuFFT",
+    r"curand\w*\.h": "cuRAND",
+    r"cusparse\w*\.h": "cuSPARSE",
+    r"cusolver\w*\.h": "cuSOLVER",
+    r"cudnn\w*\.h": "cuDNN",
+    r"cutensor\w*\.h": "cuTENSOR",
+    r"cupti\w*\.h": "CUPTI",
+    r"nccl\.h": "NCCL",
+    r"npp\w*\.h": "NPP",
+    r"nvjpeg\.h": "nvJPEG",
+    r"nvml\.h": "NVML",
+    r"nvrtc\.h": "NVRTC",
+    r"nvToolsExt\w*\.h|nvtx3/.*": "NVTX",
+    r"thrust/.*": "Thrust",
+    r"cub/.*": "CUB",
+    r"cuda/.*": "libcu++",
+    r"cooperative_groups(\.h|/.*)": "the cooperative groups library",
+    r"cuda_(fp16|bf16|fp8)\.h(pp)?": "reduced-precision floating point",
+    r"mma\.h": "the tensor core API",
+    r"cuComplex\.h": "CUDA's complex number library",
+    r"cuda_pipeline\w*\.h": "asynchronous copy pipelining",
+    r"cuda_\w+_interop\.h": "graphics interoperability",
+}
+
+
+def embedded_folder() -> Path:
+    """Where the ziglang wheel keeps its clang, lld and clang's own headers."""
+    spec = find_spec("ziglang")
+    if spec is None or spec.origin is None:
+        raise CompileError.at(None, "the ziglang package is missing", "run: pip install ziglang")
+    return Path(spec.origin).parent
+
+
+def embedded_tool(name: str) -> tuple[str, ...]:
+    return (str(embedded_folder() / "zig"), name)
+
+
+def find_clang() -> tuple[str, ...]:
+    """The command that starts clang: POLYLIFT_CLANG, else clang-22 on PATH, else the wheel's."""
+    chosen = os.environ.get("POLYLIFT_CLANG")
+    if chosen == "embedded":
+        return embedded_tool("clang")
+    if found := shutil.which(chosen or f"clang-{LLVM_VERSION}"):
+        return (os.path.abspath(found),)
+    if chosen:
+        raise CompileError.at(
+            None,
+            f"POLYLIFT_CLANG names '{chosen}', which is not a program",
+            f"give the path of clang {LLVM_VERSION}, or 'embedded'",
+        )
+    return embedded_tool("clang")
+
+
+@dataclass(frozen=True)
+class Clang:
+    program: tuple[str, ...]
+    triple: str
+
+    def command(self, *arguments: str) -> list[str]:
+        # A system clang gets the wheel's headers too: its own wrap NVIDIA's CUDA headers.
+        resources = str(embedded_folder() / "lib")
+        return [*self.program, f"--target={self.triple}", "-resource-dir", resources, *arguments]
+
+    def source_command(self, language: str) -> list[str]:
+        """The start of a command for a user's source. Later flags override these."""
+        if language not in _LANGUAGE_FLAGS:
+            return self.command("-x", language, "-Wno-unused-command-line-argument")
+        return self.command(
+            *("-x", language, *_LENIENT, *_LANGUAGE_FLAGS[language]),
+            *("-isystem", str(INCLUDE_FOLDER), "-D__POLYLIFT__", "-D__POLYLIFT_CPU__"),
+        )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a tool printed, and whether it accepted its input."""
+
+    succeeded: bool
+    output: bytes
+    messages: str
+
+
+def run_tool(command: Sequence[str]) -> Outcome:
+    """Run clang, lld or ar. A crash is an InternalError; a refusal is the caller's to report."""
+    # The options hold CPATH's folders, less those that would displace polylift's headers.
+    environment = {name: value for name, value in os.environ.items() if name != "CPATH"}
+    try:
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, check=False
+        )
+    except OSError as error:
+        raise CompileError.at(None, f"cannot run {command[0]}: {error.strerror}") from error
+    messages = re.sub(r"(?m)^(zig|clang[-+\d]*): ", "polylift: ", os.fsdecode(done.stderr))
+    if done.returncode not in (0, 1) or "PLEASE submit a bug report" in messages:
+        raise InternalError(f"{command[0]} crashed (status {done.returncode})\n{messages}")
+    return Outcome(done.returncode == 0, done.stdout, messages)
+
+
+def check(*outcomes: Outcome) -> str:
+    """The warnings of several runs on one source, each once. Raises their errors, if any."""
+    messages = _merge(outcome.messages for outcome in outcomes)
+    if all(outcome.succeeded for outcome in outcomes):
+        return messages
+    raise CompileError(_name_missing_library(messages).rstrip("\n"))
+
+
+def _merge(outputs: Iterable[str]) -> str:
+    distinct: dict[str, None] = {}
+    for output in outputs:
+        distinct.update(dict.fromkeys(_split(output)))
+    return "".join(distinct)
+
+
+def _split(output: str) -> list[str]:
+    """Each warning or error, with the includes that lead to it and the notes that follow."""
+    diagnostics = [""]
+    includes = ""
+    for line in output.splitlines(keepends=True):
+        if re.match(r"\d+ (warning|error)s? .*generated", line):
+            continue
+        if line.startswith("In file included from "):
+            includes += line
+            continue
+        if re.match(r"\S.*?: (warning|error|fatal error): ", line):
+            diagnostics.append("")
+        diagnostics[-1] += includes + line
+        includes = ""
+    return diagnostics
+
+
+def _name_missing_library(messages: str) -> str:
+    for pattern, library in _UNSUPPORTED_HEADERS.items():
+        messages = re.sub(
+            rf"fatal error: '({pattern})' file not found",
+            rf"error: '\1' is part of {library}, which polylift does not support",
+            messages,
+        )
+    return messages
