@@ -1,6 +1,24 @@
 """Run CUDA programs on the CPU, on threads and SIMD."""
 
+from typing import TYPE_CHECKING
+
 from polylift.diagnostics import CompileError, Error, LaunchError
 
+if TYPE_CHECKING:
+    from polylift.api import Kernel, Module, compile
+
 __version__ = "0.1.0"
-__all__ = ["CompileError", "Error", "LaunchError"]
+__all__ = ["CompileError", "Error", "Kernel", "LaunchError", "Module", "compile"]
+
+
+def __getattr__(name: str) -> object:
+    # The API imports NumPy, which the command line must not wait for.
+    if name in __all__:
+        from polylift import api
+
+        return getattr(api, name)
+    raise AttributeError(f"module 'polylift' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -48,7 +48,7 @@ def main(arguments: list[str]) -> int:
         raise UsageError(f"this machine cannot run code for {options.settings.march}")
     # Programs look for their data beside argv[0], so it names a file beside the first source.
     name = os.path.splitext(build.paths[0])[0]
-    _become(build.executable(), [name, *arguments[end + 1 :]])
+    return _become(build.executable(), [name, *arguments[end + 1 :]])
 
 
 def _become(program: Path, arguments: list[str]) -> NoReturn:

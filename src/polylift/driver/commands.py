@@ -76,6 +76,8 @@ def _common(clang: Clang, settings: Settings, source: Source) -> list[str]:
         listed = ",".join(map(str, architectures))
         command += ["-U__CUDA_ARCH_LIST__", f"-D__CUDA_ARCH_LIST__={listed}"]
         command += ["-include", "cuda_runtime.h"]
+        if settings.relocatable:
+            command.append("-D__CUDACC_RDC__")
         if settings.fast_math:
             command.append("-D__POLYLIFT_FAST_MATH__")
     if standard:

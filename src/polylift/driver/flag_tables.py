@@ -145,9 +145,16 @@ _IGNORED_GCC = (
     r"m64|pipe|f(no-)?(permissive|lto(=.*)?|fat-lto-objects|use-linker-plugin|gnu-unique)"
     r"|fuse-ld=.*|fopt-info.*|f(no-)?(tree|ipa|loop|sched|graphite)-.*|fdiagnostics-color.*"
     r"|f(no-)?(color-diagnostics|aggressive-loop-optimizations|predictive-commoning)"
-    r"|f(no-)?(gpu|cuda)-rdc|fcuda-(fast-math|flush-denormals-to-zero)"
+    r"|fno-(gpu|cuda)-rdc|fcuda-(fast-math|flush-denormals-to-zero)"
 )
 IGNORED = rf"--?({_IGNORED_NVCC})|-({_IGNORED_GCC})"
+
+# The -f flags that change what a source means, so that both halves must have them.
+_DIALECT = (
+    r"(un)?signed-char|short-(enums|wchar)|pack-struct.*|exceptions|rtti|char8_t|ms-extensions"
+    r"|wrapv|operator-names|(template|constexpr|bracket)-.*|error-limit=.*|max-errors=.*"
+    r"|sized-deallocation|aligned-(new|allocation)|(macro|file)-prefix-map=.*"
+)
 
 # The first pattern that matches says which tools get the flag.
 FORWARDED = (
@@ -156,12 +163,7 @@ FORWARDED = (
     (r"-pg|--coverage|-f(no-)?(sanitize|profile).*|-fopenmp(=.*)?", {"host", "link"}),
     (r"-Wa,.*", {"host"}),
     (r"-W.*|-w|-pedantic(-errors)?|-ansi|-trigraphs", {"language"}),
-    (
-        r"-f(no-)?((un)?signed-char|short-(enums|wchar)|pack-struct.*|exceptions|rtti|char8_t"
-        r"|ms-extensions|wrapv|operator-names|(template|constexpr|bracket)-.*|error-limit=.*"
-        r"|max-errors=.*|sized-deallocation|aligned-(new|allocation)|(macro|file)-prefix-map=.*)",
-        {"language"},
-    ),
+    (rf"-f(no-)?({_DIALECT})", {"language"}),
     (r"-g(\d|gdb\d?|dwarf(-\d)?|line-tables-only|z)?|-[fm].+|-Rpass.*", {"host"}),
 )
 

@@ -82,7 +82,7 @@ class _Parser:
             "-gencode": lambda value: self.architecture(value.partition(",code")[0]),
             "-fmad": self.contraction,
             "-ffp-contract": self.contraction,
-            "-rdc": lambda value: self.relocatable() if value == "true" else None,
+            "-rdc": self.relocatable,
             "-default-stream": self.default_stream,
             "--machine": lambda value: self.read([f"-m{value}"]),
             "-MF": lambda value: setattr(rule, "file", value),
@@ -127,8 +127,8 @@ class _Parser:
             options.make_rule.system_headers = not flag.startswith("-MM")
         elif flag == "-MP":
             options.make_rule.phony_headers = True
-        elif flag == "-dc":
-            self.relocatable()
+        elif flag in ("-dc", "-fgpu-rdc", "-fcuda-rdc"):
+            settings.relocatable = True
         elif flag in ("--use_fast_math", "-ffast-math", "-Ofast"):
             settings.fast_math = True
             if flag != "--use_fast_math":
@@ -257,8 +257,8 @@ class _Parser:
         if value in ("fast", "on"):
             self.settings.host_flags.append(f"-ffp-contract={value}")
 
-    def relocatable(self) -> None:
-        self.settings.language_flags.append("-D__CUDACC_RDC__")
+    def relocatable(self, value: str) -> None:
+        self.settings.relocatable = _choose("value of -rdc", value, ("true", "false")) == "true"
 
     def default_stream(self, value: str) -> None:
         if _choose("default stream", value, ("legacy", "null", "per-thread")) == "per-thread":

@@ -39,6 +39,7 @@ class Settings:
     strategy: Strategy = "auto"
     fast_math: bool = False
     fused_multiply_add: bool = True
+    relocatable: bool = False  # device code may use that of other sources
 
 
 @dataclass

@@ -70,6 +70,7 @@ def device_job(
         output=output,
         strategy=settings.strategy,
         fast_math=settings.fast_math,
+        relocatable=settings.relocatable,
         launches=launches,
         dump_after=dump_after,
     )
@@ -100,6 +101,9 @@ class Unit:
         """The device half as clang writes it."""
 
         def build(scratch: Path) -> _Built:
+            from polylift.driver.worker import start_device_compiler
+
+            start_device_compiler()
             command = self._device_command(self._machine_clang)
             outcome = self._clang(command, scratch / "device.d", "-S", "-emit-llvm", "-o-")
             return outcome.output, _check(outcome), ()

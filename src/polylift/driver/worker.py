@@ -109,6 +109,12 @@ def device_compiler() -> Iterator[DeviceCompiler]:
         _idle.append(compiler)
 
 
+def start_device_compiler() -> None:
+    """Let a compiler get its imports done before it is needed."""
+    with device_compiler():
+        pass
+
+
 @atexit.register
 def stop_idle_compilers() -> None:
     while _idle:

@@ -1,0 +1,172 @@
+"""Check one Python argument against a kernel's parameter, and convert it for `struct.pack`."""
+
+from __future__ import annotations
+
+import operator
+import struct
+from collections.abc import Callable
+from functools import cache, partial
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polylift.api import layout
+from polylift.signature import SourceType
+
+_INTEGER_CODES = {1: "b", 2: "h", 4: "i", 8: "q"}
+_FLOAT_CODES = {2: "e", 4: "f", 8: "d"}
+_VOID = SourceType("void", "void", 0)
+
+
+class ArgumentError(Exception):
+    """Says what is wrong with an argument; the kernel adds which one it is."""
+
+
+class Extent(NamedTuple):
+    """The memory of an array argument."""
+
+    start: int
+    end: int
+    owner: object  # keeps a borrowed buffer from being freed or resized during the launch
+
+
+_NULL = Extent(0, 0, None)
+
+
+def converter(source: SourceType) -> tuple[str, Callable[[Any], Any]]:
+    """A `struct` format, and the function that prepares a value for it.
+
+    For a pointer the function gives an `Extent`, whose start is the value.
+    """
+    if source.kind == "pointer":
+        return "Q", _array_converter(source.element or _VOID)
+    if source.kind == "bool":
+        return "?", partial(_integer, 0, 1)
+    if source.kind == "int" and source.size in _INTEGER_CODES:
+        bound = 1 << source.size * 8 - 1
+        return _INTEGER_CODES[source.size], partial(_integer, -bound, bound - 1)
+    if source.kind == "uint" and source.size in _INTEGER_CODES:
+        return _INTEGER_CODES[source.size].upper(), partial(_integer, 0, (1 << source.size * 8) - 1)
+    if source.kind == "float" and source.size in _FLOAT_CODES:
+        code = _FLOAT_CODES[source.size]
+        return code, partial(_real, struct.Struct(f"={code}"))
+    return f"{source.size}s", partial(_record, source)
+
+
+def _integer(low: int, high: int, value: Any) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        if not isinstance(_unwrap(value), bool):
+            raise ArgumentError(f"expected an integer, got {_describe(value)}") from None
+        number = int(value)
+    if not low <= number <= high:
+        raise ArgumentError(f"{number} is outside the range {low} to {high}")
+    return number
+
+
+def _real(form: struct.Struct, value: Any) -> float:
+    number = value if type(value) is float else _unwrap(value)
+    if not isinstance(number, float | Real):
+        raise ArgumentError(f"expected a real number, got {_describe(value)}")
+    try:
+        form.pack(float(number))
+    except OverflowError:
+        raise ArgumentError(f"{number} is too large for it") from None
+    return float(number)
+
+
+def _unwrap(value: Any) -> object:
+    """The Python number in a NumPy scalar, or in an array or tensor with no dimensions."""
+    return value.item() if getattr(value, "ndim", None) == 0 and hasattr(value, "item") else value
+
+
+def _record(source: SourceType, value: Any) -> bytes:
+    if isinstance(value, np.generic | np.ndarray):
+        array = np.asarray(value)
+        if array.nbytes == source.size and _holds(array.dtype, source):
+            return array.tobytes()
+    wanted = layout.describe(source)
+    raise ArgumentError(f"expected a NumPy scalar of dtype {wanted}, got {_describe(value)}")
+
+
+_holds = cache(layout.holds)
+
+
+def _array_converter(element: SourceType) -> Callable[[Any], Extent]:
+    alignment = layout.alignment(element)
+    size = element.size if element.kind in ("struct", "array") and element.size else 1
+    writes = not _is_const(element)
+    accepted: set[layout.DType] = set()
+
+    def convert(value: Any) -> Extent:
+        if value is None:
+            return _NULL
+        array = value if isinstance(value, np.ndarray) else _view(value)
+        if array.dtype not in accepted:
+            if not layout.holds(array.dtype, element):
+                wanted = "plain data" if element.kind == "void" else layout.describe(element)
+                raise ArgumentError(f"expected an array of {wanted}, got {_describe(array)}")
+            accepted.add(array.dtype)
+        flags, start, length = array.flags, array.ctypes.data, array.nbytes
+        if not flags.c_contiguous:
+            raise ArgumentError(
+                f"the array is not C-contiguous (shape {array.shape}, strides {array.strides}); "
+                "np.ascontiguousarray makes a copy that is"
+            )
+        if writes and not flags.writeable and not _cannot_say_writable(value):
+            raise ArgumentError("the array is read-only, but the parameter does not point to const")
+        if start % alignment and length:
+            raise ArgumentError(f"the array's data is not aligned to {alignment} bytes")
+        if length % size:
+            raise ArgumentError(f"{length} bytes are not a whole number of {size}-byte elements")
+        return Extent(start, start + length, array)
+
+    return convert
+
+
+def _is_const(source: SourceType) -> bool:
+    inner = source.element if source.kind == "array" else None
+    return source.const or (inner is not None and _is_const(inner))
+
+
+def _view(value: Any) -> NDArray[Any]:
+    """An array on the memory of `value`, never a copy of it."""
+    if not isinstance(value, np.generic):
+        try:
+            return np.asarray(memoryview(value))
+        except (TypeError, ValueError, BufferError):
+            pass
+    if not hasattr(value, "__dlpack__"):
+        raise ArgumentError(f"expected an array, got {_describe(value)}")
+    try:
+        # PyTorch can keep a pending negation beside the data, and does not export it.
+        if getattr(value, "is_neg", bool)():
+            raise BufferError("call resolve_neg() first")
+        return np.from_dlpack(value)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise ArgumentError(f"cannot use the memory of {_describe(value)}: {error}") from None
+
+
+def _cannot_say_writable(value: Any) -> bool:
+    """DLPack before 1.0 has no read-only flag, and NumPy then assumes that it is set."""
+    if not hasattr(value, "__dlpack__") or isinstance(value, np.ndarray):
+        return False
+    try:
+        memoryview(value)
+    except (TypeError, ValueError, BufferError):
+        try:
+            value.__dlpack__(max_version=(1, 0))
+        except TypeError:
+            return True
+    return False
+
+
+def _describe(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        return f"an array of {value.dtype}"
+    if isinstance(value, np.void):
+        return f"a scalar of dtype {value.dtype}"
+    return f"a value of type {type(value).__name__}"

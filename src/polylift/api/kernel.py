@@ -1,0 +1,142 @@
+"""Launch one kernel: check the arguments, lay them out in memory, and call the runtime."""
+
+from __future__ import annotations
+
+import ctypes
+import operator
+import struct
+from collections.abc import Sequence
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+from polylift.api.arguments import ArgumentError, converter
+from polylift.diagnostics import LaunchError
+from polylift.driver.device_job import BlockSize, KernelReport
+
+if TYPE_CHECKING:
+    from polylift.api.module import Module
+    from polylift.api.variants import Variants
+
+_SLOT_ALIGNMENT = 64  # of each argument; as much as a struct is likely to ask for
+_BLOCK_OFFSET = 12
+_UINT32_END = 1 << 32
+
+
+class Kernel:
+    """A kernel of a module. Call it as `kernel(grid, block, arguments, shared_mem=0)`."""
+
+    def __init__(self, module: Module, report: KernelReport, variants: Variants) -> None:
+        self.name = report.name
+        self.strategy = report.strategy
+        self._module, self._report, self._variants = module, report, variants
+        converters = [converter(parameter.type) for parameter in report.parameters]
+        self._converters = [convert for _, convert in converters]
+        self._pointers = [i for i, p in enumerate(report.parameters) if p.type.kind == "pointer"]
+        # A frame is the grid, the block, then a slot for each argument.
+        form = "=6I"
+        self._offsets = []
+        for code, _ in converters:
+            form += f"{-struct.calcsize(form) % _SLOT_ALIGNMENT}x"
+            self._offsets.append(struct.calcsize(form))
+            form += code
+        self._layout = struct.Struct(form)
+        self._free_frames: list[_Frame] = []
+
+    def __call__(
+        self,
+        grid: int | Sequence[int],
+        block: int | Sequence[int],
+        args: Sequence[Any] = (),
+        *,
+        shared_mem: int = 0,
+    ) -> None:
+        """Run `grid` blocks of `block` threads, and wait for them. Other Python threads go on."""
+        blocks, threads = self._dimensions("grid", grid), self._dimensions("block", block)
+        if type(shared_mem) is not int or not 0 <= shared_mem < _UINT32_END:
+            shared_mem = self._shared_bytes(shared_mem)
+        converted = self._convert(args)
+        values = converted.copy()
+        for index in self._pointers:
+            values[index] = converted[index].start
+
+        variant = self._variants.select(threads)
+        entry = variant.entry
+        distinct = True
+        for first, second in entry.overlap_tests:
+            a, b = converted[first], converted[second]
+            if a.start < b.end and b.start < a.end:
+                distinct = False
+
+        try:
+            frame = self._free_frames.pop()
+        except IndexError:
+            frame = _Frame(self._layout.size, self._offsets)
+        self._layout.pack_into(frame.memory, frame.start, *blocks, *threads, *values)
+        started = perf_counter()
+        code = entry.launch(
+            entry.module, entry.index, frame.grid, frame.block, shared_mem, frame.table, distinct
+        )
+        variant.seconds += perf_counter() - started
+        self._free_frames.append(frame)
+        if code:
+            raise self._error(entry.error_text().decode(errors="replace").strip())
+
+    def __repr__(self) -> str:
+        return f"<polylift.Kernel {self._signature()}>"
+
+    def __reduce__(self) -> tuple[object, tuple[Module, str]]:
+        return operator.getitem, (self._module, self._report.symbol)
+
+    def _dimensions(self, what: str, given: Any) -> BlockSize:
+        try:
+            sizes = given if isinstance(given, tuple) or hasattr(given, "__len__") else (given,)
+            x, y, z = *map(operator.index, sizes), *(1,) * (3 - len(sizes))
+            if len(sizes) and 0 <= x | y | z < _UINT32_END:
+                return x, y, z
+        except (TypeError, ValueError):
+            pass
+        raise self._error(f"{what} must be one to three positive 32-bit integers, not {given!r}")
+
+    def _shared_bytes(self, given: Any) -> int:
+        if hasattr(given, "__index__") and 0 <= given < _UINT32_END:
+            return int(given)
+        raise self._error(f"shared_mem must be a number of bytes, not {given!r}")
+
+    def _convert(self, args: Sequence[Any]) -> list[Any]:
+        parameters = self._report.parameters
+        if not isinstance(args, tuple | list):
+            raise self._error(f"the arguments must be in a tuple, not a {type(args).__name__}")
+        if len(args) != len(parameters):
+            missing = "".join(f"; '{p.name}' is missing" for p in parameters[len(args) :][:1])
+            raise LaunchError(
+                f"{self._signature()} takes {len(parameters)} arguments, not {len(args)}{missing}"
+            )
+        converted: list[Any] = []
+        try:
+            for convert, value in zip(self._converters, args, strict=True):
+                converted.append(convert(value))
+        except ArgumentError as error:
+            position = len(converted)
+            parameter = parameters[position]
+            which = f"argument {position + 1}, '{parameter.name}' ({parameter.type.spelling})"
+            raise self._error(f"{which}: {error}") from None
+        return converted
+
+    def _signature(self) -> str:
+        parameters = (f"{p.type.spelling} {p.name}" for p in self._report.parameters)
+        return f"{self.name}({', '.join(parameters).replace('* ', '*')})"
+
+    def _error(self, message: str) -> LaunchError:
+        return LaunchError(f"{self.name}: {message}")
+
+
+class _Frame:
+    """The memory that one launch reads. Frames are reused, but never shared between threads."""
+
+    def __init__(self, size: int, offsets: Sequence[int]) -> None:
+        self.memory = ctypes.create_string_buffer(size + _SLOT_ALIGNMENT)
+        self.start = -ctypes.addressof(self.memory) % _SLOT_ALIGNMENT
+        self.grid = ctypes.addressof(self.memory) + self.start
+        self.block = self.grid + _BLOCK_OFFSET
+        self._addresses = (ctypes.c_void_p * len(offsets))(*(self.grid + o for o in offsets))
+        self.table = ctypes.addressof(self._addresses)

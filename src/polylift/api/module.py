@@ -1,0 +1,180 @@
+"""`polylift.compile`, and the module that it returns."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from polylift.api.kernel import Kernel
+from polylift.api.library import Library
+from polylift.api.variants import Variants
+from polylift.diagnostics import CompileError, LaunchError
+from polylift.driver import flag_tables, flags
+from polylift.driver.device_job import DeviceOutput, KernelReport
+from polylift.driver.loadable import DeviceCode
+from polylift.driver.options import UsageError
+from polylift.driver.toolchain import Toolchain, machine_triple
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike, NDArray
+
+_TEXT_OUTPUTS = ("mlir", "llvm", "asm")
+
+
+class UnknownNameError(LaunchError, KeyError):
+    __str__ = LaunchError.__str__  # KeyError's would quote the message
+
+
+def compile(
+    path: str | os.PathLike[str] | None = None,
+    *,
+    code: str | None = None,
+    language: str | None = None,
+    options: Sequence[str] = (),
+    target: str = "cpu",
+) -> Module:
+    """Compile the kernels of a CUDA file, or of the string `code`. The result is cached on disk.
+
+    `options` are those of `polylift cc`, such as "-DN=4" or "--use_fast_math".
+    """
+    if (path is None) == (code is None):
+        raise UsageError("give either a path or code=")
+    arguments = shlex.split(options) if isinstance(options, str) else map(os.fspath, options)
+    parsed = flags.parse([f"--target={target}", *arguments])
+    if parsed.sources or parsed.output or parsed.emit or parsed.dump_after:
+        raise UsageError("options cannot name sources or outputs; Module.emit returns the code")
+    settings = parsed.settings
+    if code is not None:
+        _require_cuda(language or "cuda")
+        settings.header_folders.insert(0, ("-iquote", "."))
+        device_code, messages = DeviceCode.from_string(code, settings)
+    else:
+        name = os.fspath(path or "")
+        if "\n" in name or "__global__" in name:
+            raise UsageError("the first argument is a path; pass source text as code=")
+        suffix = os.path.splitext(name)[1]
+        by_suffix = "cuda" if suffix == ".cuh" else flag_tables.SUFFIXES.get(suffix, suffix[1:])
+        _require_cuda(language or by_suffix)
+        device_code, messages = DeviceCode.from_file(name, settings)
+    if messages:
+        warnings.warn(messages, stacklevel=2)
+    return Module(device_code)
+
+
+def _require_cuda(language: str) -> None:
+    if language not in ("cuda", "cu"):
+        raise CompileError.at(
+            None,
+            f"the language '{language}' is not supported by polylift.compile",
+            'it takes CUDA; pass language="cuda" for a file with another suffix',
+        )
+
+
+class Module:
+    """Compiled kernels, by their names in the source. Made by `polylift.compile`."""
+
+    def __init__(self, code: DeviceCode) -> None:
+        if Toolchain.find(code.settings.march).processor.triple != machine_triple():
+            raise UsageError(f"this machine cannot run code for {code.settings.march}")
+        self._code = code
+        loadable = code.build({})
+        self._reports = loadable.kernels
+        self._library = Library(loadable.path, code.module_id, private=code.has_variables())
+        self._variants: list[Variants] = []
+        self._kernels: dict[str, Kernel] = {}  # by symbol, and by each name that was asked for
+        for report in self._reports:
+            generic = self._library.entry(report.symbol)
+            variants = Variants(code, report.symbol, generic, loadable.compile_seconds)
+            self._variants.append(variants)
+            self._kernels[report.symbol] = Kernel(self, report, variants)
+        if code.has_mutable_variables():
+            self._keep_generic()
+
+    def __getitem__(self, name: str) -> Kernel:
+        if name not in self._kernels:
+            self._kernels[name] = self._kernels[self._find(name).symbol]
+        return self._kernels[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._kernels or bool(self._matches(str(name)))
+
+    def __iter__(self) -> Iterator[str]:
+        """A name for each kernel."""
+        names = [report.name for report in self._reports]
+        return (r.name if names.count(r.name) == 1 else r.symbol for r in self._reports)
+
+    def __repr__(self) -> str:
+        return f"<polylift.Module of {', '.join(self) or 'no kernels'}>"
+
+    def __reduce__(self) -> tuple[type[Module], tuple[DeviceCode]]:
+        """The copy is compiled for the machine that loads it, and its variables start afresh."""
+        return Module, (self._code,)
+
+    def emit(self, kind: str) -> str:
+        """The kernels' code as "mlir", "llvm" or "asm" text."""
+        if kind not in _TEXT_OUTPUTS:
+            raise UsageError(f"cannot emit '{kind}'; choose from {', '.join(_TEXT_OUTPUTS)}")
+        return self._code.emit(cast("DeviceOutput", kind)).decode(errors="replace")
+
+    def variable(self, name: str, dtype: DTypeLike) -> NDArray[Any]:
+        """A flat, writable view of a `__device__`, `__constant__` or `__managed__` variable."""
+        variables = {_variable_name(s): memory for s, memory in self._library.variables().items()}
+        if name not in variables:
+            known = ", ".join(variables) or "none"
+            raise UnknownNameError(f"no device variable is named '{name}'; the module has {known}")
+        size = variables[name].nbytes
+        if size % np.dtype(dtype).itemsize:
+            raise LaunchError(f"'{name}' has {size} bytes, not a whole number of {np.dtype(dtype)}")
+        self._keep_generic()
+        return np.frombuffer(variables[name], dtype)
+
+    def _keep_generic(self) -> None:
+        for variants in self._variants:
+            variants.keep_generic()
+
+    def _find(self, name: str) -> KernelReport:
+        matches = self._matches(str(name))
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            choices = "".join(f"\n  {m.symbol}: {self._kernels[m.symbol]!r}" for m in matches)
+            raise UnknownNameError(f"'{name}' is ambiguous; use a full name or a symbol:{choices}")
+        message = f"no kernel is named '{name}'; the module has {', '.join(self) or 'none'}"
+        if "<" in str(name):
+            message += (
+                f"\nnote: instantiate it in the source: template __global__ void {name}(...);"
+            )
+        raise UnknownNameError(message)
+
+    def _matches(self, name: str) -> list[KernelReport]:
+        """Kernels of that full name; failing that, without namespaces or template arguments."""
+        wanted = _canonical(name)
+        full = [(_canonical(report.name), report) for report in self._reports]
+        exact = [report for spelled, report in full if spelled == wanted]
+        pattern = re.compile(rf"([^<]*::)?{re.escape(wanted)}(<.*>)?")
+        return exact or [report for spelled, report in full if pattern.fullmatch(spelled)]
+
+
+def _canonical(name: str) -> str:
+    """Drop what C++ lets vary: blanks, a literal's suffix, and `int` after `unsigned`."""
+    name = re.sub(r"\b(\d+)[uUlL]+\b", r"\1", name.removeprefix("::"))
+    return re.sub(r"\s+", "", re.sub(r"\b(unsigned|long|short) int\b", r"\1", name))
+
+
+def _variable_name(symbol: str) -> str:
+    """Undo the mangling of a variable that is static or in a namespace."""
+    if not symbol.startswith("_Z"):
+        return symbol
+    parts, rest = [], symbol[2:]
+    while found := re.match(r"[NL]*(\d+)", rest):
+        end = found.end() + int(found[1])
+        parts.append(rest[found.end() : end])
+        rest = rest[end:]
+    named = [part for part in parts if not part.startswith("_GLOBAL__N")]
+    return "::".join(named) if rest in ("", "E") else symbol
