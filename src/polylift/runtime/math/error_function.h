@@ -23,7 +23,7 @@ HELPER real erfcx_of_magnitude(real a) {
 /* erfcx(a) exp(-square) 2^doublings, scaled last so that it underflows gradually. */
 HELPER real gaussian_tail(real a, pair square, real doublings) {
     real n, gaussian = exp_unscaled(-square.high, -square.low, &n);
-    return scale(gaussian * erfcx_of_magnitude(a), n + doublings);
+    return scale_any(gaussian * erfcx_of_magnitude(a), n + doublings);
 }
 
 EXPORT(erfc)(real x) {

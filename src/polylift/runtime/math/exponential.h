@@ -1,9 +1,6 @@
 /* exp, exp2, exp10 and expm1: x = n ln 2 + r with |r| <= ln 2 / 2, a polynomial in r, and a
  * scaling by 2^n that produces overflow and gradual underflow by itself. */
 
-/* Well past overflow and underflow, and inside the domain of scale(). */
-#define EXP_LIMIT K2(150, 1200)
-
 /* x - n ln 2 for the nearest such integer n. The high part is exact. */
 HELPER pair reduce_by_ln2(real x, real *n) {
     *n = nearest_integer(x, LOG2E);
@@ -11,7 +8,18 @@ HELPER pair reduce_by_ln2(real x, real *n) {
 }
 
 /* exp(x + low) / 2^n, within a small fraction of an ulp before its one rounding, so that results
- * which are representable come out exact. Needs: |x| <= EXP_LIMIT, and low is tiny. */
+ * which are representable come out exact. Needs: low is tiny. */
+#if HAS_TABLES
+/* Here n is rounded to a multiple of 1 / TABLE_SIZE. The table supplies 2^(n - floor(n)), and the
+ * scaling instruction takes the floor. */
+HELPER real exp_unscaled(real x, real low, real *n) {
+    real rounder = ROUNDER / K(TABLE_SIZE), index = mad(x, LOG2E, rounder);
+    *n = index - rounder;
+    real r = mad(*n, -LN2, x) + mad(*n, -LN2_LOW, low);
+    real power = look_up(TABLE(POWERS), index), growth = mad(r * r, POLYNOMIAL(TABLE_EXP, r), r);
+    return power + mad(power, growth, look_up(TABLE(POWERS_LOW), index));
+}
+#else
 HELPER real exp_unscaled(real x, real low, real *n) {
     pair reduced = reduce_by_ln2(x, n);
     low += reduced.low;
@@ -19,12 +27,12 @@ HELPER real exp_unscaled(real x, real low, real *n) {
     pair head = ordered_sum(K(1), reduced.high);
     return head.high + mad(r * r, POLYNOMIAL(EXP, r), head.low + low);
 }
+#endif
 
 /* exp(x.high + x.low). x.low may be anything when x.high is out of range. */
 HELPER real exp_of_pair(pair x) {
-    real n, low = magnitude(x.high) < EXP_LIMIT ? x.low : K(0);
-    real y = exp_unscaled(clamp(x.high, -EXP_LIMIT, EXP_LIMIT), low, &n);
-    return scale(y, n);
+    real n, y = exp_unscaled(x.high, x.low, &n);
+    return scale_any(harmless(y), n);
 }
 
 /* (exp(x) - 1) factor, not normalised. Needs: factor and 2^n factor are normal powers of two. */
@@ -39,15 +47,16 @@ HELPER pair expm1_pair(real x, real factor, real log2_factor) {
 }
 
 EXPORT(exp)(real x) {
-    real n, r = reduce_by_ln2(clamp(x, -EXP_LIMIT, EXP_LIMIT), &n).high;
+    real n, r = reduce_by_ln2(x, &n).high;
     r = mad(n, -LN2_TAIL, r);
     real p = POLYNOMIAL(EXP, r);
-    return scale(HAS_FMA ? mad(mad(p, r, K(1)), r, K(1)) : mad(p, r * r, r) + K(1), n);
+    p = HAS_FMA ? mad(mad(p, r, K(1)), r, K(1)) : mad(p, r * r, r) + K(1);
+    return scale_any(harmless(p), n);
 }
 
 EXPORT(exp2)(real x) {
     real n, r = split_integer(x, &n);
-    return scale(fused(POLYNOMIAL(EXP2, r), r, K(1)), n);
+    return scale_any(fused(POLYNOMIAL(EXP2, r), r, K(1)), n);
 }
 
 EXPORT(exp10)(real x) {

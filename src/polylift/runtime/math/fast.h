@@ -2,7 +2,7 @@
 
 HELPER real fast_exp2(real x) {
     real n, r = split_integer(x, &n);
-    return scale(mad(POLYNOMIAL(FAST_EXP2, r), r, K(1)), n);
+    return scale_any(mad(POLYNOMIAL(FAST_EXP2, r), r, K(1)), n);
 }
 
 /* x = n pi + r. Returns r, and the sign bit of (-1)^n. Huge arguments lose all accuracy, but the

@@ -4,7 +4,7 @@
  * 2^(n-1) ((1 + sign u) cosh r + (1 - sign u) sinh r), which needs no division. */
 HELPER real sinh_or_cosh(real a, real sign) {
     real n;
-    pair reduced = reduce_by_ln2(at_most(a, EXP_LIMIT), &n);
+    pair reduced = reduce_by_ln2(at_most(a, K2(90, 711)), &n);
     real r = reduced.high + reduced.low, z = r * r;
     real u = sign * power_of_two(at_most(n, K(40)) * K(-2));
     pair even = ordered_sum(K(1), u);

@@ -16,6 +16,10 @@
 #define HAS_AVX512 0
 #endif
 
+/* A table of 32 floats or 16 doubles fits in two registers, which one permutation indexes. */
+#define HAS_TABLES (HAS_AVX512 && VECTOR_BITS == 512)
+#define TABLE_SIZE PICK(32, 16)
+
 #define PASTE_TOKENS(a, b) a##b
 #define PASTE(a, b) PASTE_TOKENS(a, b)
 
@@ -73,10 +77,11 @@
 
 #define RARELY(condition) __builtin_expect(ANY(condition), 0)
 
-#define POLYNOMIAL(name, x) POLYNOMIAL_OF(PASTE(PASTE(name, _), scalar), x)
+#define TABLE(name) PASTE(PASTE(name, _), scalar)
+#define POLYNOMIAL(name, x) POLYNOMIAL_OF(TABLE(name), x)
 #define POLYNOMIAL_OF(table, x) polynomial(x, table, sizeof table / sizeof *table)
 
 /* The C library, for slow paths. Nothing reads the errno that these may set. */
 #define LIBM(name) PICK(name##f, name)
-__attribute__((const)) float sinf(float), cosf(float), tanf(float), fmodf(float, float);
+__attribute__((const)) float fmodf(float, float);
 __attribute__((const)) double sin(double), cos(double), tan(double), fmod(double, double);

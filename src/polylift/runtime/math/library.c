@@ -23,7 +23,7 @@
 #include "coefficients.h"
 #include "language.h"
 
-/* Scalar double comes first: the slow paths of the other three call it. */
+/* The slow paths of each instance call earlier ones. */
 #define IS_DOUBLE 1
 #define LANES 1
 #include "instance.h"

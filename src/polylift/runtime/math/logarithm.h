@@ -28,11 +28,13 @@ HELPER real log1p_doubled(real x, real doublings) {
 #define NOTHING K(-0.0)
 
 EXPORT(log)(real x) {
-    real e, f = split_exponent(x, &e) - K(1);
-#if HAS_FMA && !IS_DOUBLE
-    return mad(e, LN2, log_tail(f, f)); /* ln 2 happens to be very nearly a float */
+#if HAS_TABLES && IS_DOUBLE
+    real head, tail, r = split_logarithm(x, &head, &tail);
+    return head + (r + mad(r * r, POLYNOMIAL(TABLE_LOG, r), tail));
 #else
-    return log_of_parts(f, e, NOTHING);
+    real e, f = split_exponent(x, &e) - K(1);
+    /* ln 2 happens to be very nearly a float. */
+    return HAS_FMA && !IS_DOUBLE ? mad(e, LN2, log_tail(f, f)) : log_of_parts(f, e, NOTHING);
 #endif
 }
 

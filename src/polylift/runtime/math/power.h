@@ -1,8 +1,22 @@
 /* pow as exp(y log |x|), with the logarithm and the product carried as pairs: the exponential
  * magnifies their relative error by up to 2^7 (float) or 2^10 (double). */
 
+#if HAS_TABLES
+HELPER pair log_pair(real x) {
+    real head, tail, r = split_logarithm(x, &head, &tail);
+    pair sum = ordered_sum(head, r);
+#if IS_DOUBLE
+    real half = r * K(-0.5), high = mad(half, r, sum.high);
+    real low = mad(half, r, sum.high - high) + (sum.low + tail);
+    return ordered_sum(high, mad(r * r * r, POLYNOMIAL(TABLE_POW_LOG, r), low));
+#else
+    return ordered_sum(sum.high, mad(r * r, POLYNOMIAL(TABLE_LOG, r), sum.low + tail));
+#endif
+}
+#else
 /* log(m 2^e) = e ln 2 + s + s^3 / 12 + s^5 P(s^2), where s = 2 (m - 1) / (m + 1). */
-HELPER pair log_pair(real m, real e) {
+HELPER pair log_pair(real x) {
+    real e, m = split_exponent(x, &e);
     real f = m - K(1), inverse = K(1) / mad(m, K(0.5), K(0.5));
     real s = f * inverse;
     real s_low = fused(s * K(-0.5), f, f - s) * inverse;
@@ -19,6 +33,7 @@ HELPER pair log_pair(real m, real e) {
     low = mad(cube.high, mad(z, POLYNOMIAL(POW_LOG, z), twelfth_low), low);
     return ordered_sum(high, low);
 }
+#endif
 
 /* C's rules for a base that is not positive and finite, or an exponent that is not finite.
  * `power` is |x|^y wherever both are finite and x is not zero. */
@@ -35,8 +50,7 @@ HELPER real pow_special_cases(real x, real y, real power) {
 }
 
 EXPORT(pow)(real x, real y) {
-    real e, m = split_exponent(magnitude(x), &e);
-    pair logarithm = log_pair(m, e), t = exact_product(logarithm.high, y);
+    pair logarithm = log_pair(magnitude(x)), t = exact_product(logarithm.high, y);
     t.low = mad(logarithm.low, y, t.low);
     real power = exp_of_pair(t);
     /* Zero, infinity or NaN in x, and infinity or NaN in y, all leave a NaN in t.low. */

@@ -2,13 +2,19 @@
  *
  *   scale(x, n)           x 2^n, rounded once. Needs: n is an integer, |n| <= 2 BIAS - 4, and x is
  *                         near enough to 1 that x 2^(n/2) is normal.
+ *   scale_any(x, n)       The same for any integer n, infinity or NaN. A result far below the
+ *                         smallest number is zeroed first, since underflow costs an x86 CPU some
+ *                         200 cycles and exp(-infinity) is common.
+ *   harmless(x)           x for 1/2 <= x <= 2. Garbage becomes a value that scale_any() can take
+ *                         to zero or infinity.
  *   power_of_two(n)       2^n. Needs: that is a normal number.
- *   split_integer(x, &n)  x - n for the nearest integer n. Outside the domain of scale(), n is
- *                         some value that still overflows or underflows.
+ *   split_integer(x, &n)  x - n for the nearest integer n, fit for scale_any() whatever x is.
  *   split_exponent(x, &e) m such that x = m 2^e and sqrt(1/2) <= m <= sqrt(2). For zero, infinity,
  *                         negative numbers and NaN, e + log2(m) is still log2(x).
  *   rough_reciprocal(x)   1 / x to 14 bits or more.
  *   reciprocal_root(x)    1 / sqrt(x) within 1.5 ulp. */
+
+#define ALWAYS_UNDERFLOWS K(-BIAS - FRACTION_BITS - 1)
 
 #if HAS_AVX512
 
@@ -33,6 +39,8 @@
     FROM_REGISTER(BUILTIN(name)(TO_REGISTER(x), ##__VA_ARGS__, TO_REGISTER(x), -1 CURRENT_ROUNDING))
 
 HELPER real scale(real x, real n) { return INSTRUCTION(scalef, x, TO_REGISTER(n)); }
+HELPER real scale_any(real x, real n) { return scale(n < ALWAYS_UNDERFLOWS ? K(0) : x, n); }
+HELPER real harmless(real x) { return x > K(0.5) ? x : K(0.5); }
 HELPER real power_of_two(real n) { return scale(K(1), n); }
 HELPER real rough_reciprocal(real x) { return ESTIMATE(rcp14, x); }
 
@@ -59,6 +67,31 @@ HELPER real reciprocal_root(real x) {
     return e == e ? refined : y; /* the estimate is right for zero and infinity */
 }
 
+#if HAS_TABLES
+/* table[i mod TABLE_SIZE], where i is in the low bits of `index`. */
+HELPER real look_up(const scalar *table, real index) {
+#if LANES == 1
+    return table[BITS(index) % TABLE_SIZE];
+#else
+    typedef PICK(int, long long) indices __attribute__((vector_size(64)));
+    real halves[2];
+    __builtin_memcpy(halves, table, sizeof halves);
+    return PICK(__builtin_ia32_vpermi2varps512, __builtin_ia32_vpermi2varpd512)(
+        halves[0], __builtin_bit_cast(indices, index), halves[1]);
+#endif
+}
+
+/* Returns the small and exact r such that log(x) = head + tail + log(1 + r). */
+HELPER real split_logarithm(real x, real *head, real *tail) {
+    real m = INSTRUCTION(getmant, x, 11 /* in [3/4, 3/2); NaN if x < 0 */);
+    real e = INSTRUCTION(getexp, x) - INSTRUCTION(getexp, m);
+    real index = mad(m, K(TABLE_SIZE * 5 / 4), ROUNDER);
+    *head = mad(e, LN2_HEAD, look_up(TABLE(LOGS_HEAD), index));
+    *tail = mad(e, LN2_TAIL, look_up(TABLE(LOGS_TAIL), index));
+    return mad(m, look_up(TABLE(INVERSES), index), K(-1));
+}
+#endif
+
 #undef REGISTER_BITS
 #undef TO_REGISTER
 #undef FROM_REGISTER
@@ -79,10 +112,16 @@ HELPER real power_of_two(real n) {
     return FROM_BITS(BITS(n + (ROUNDER + K(BIAS))) << FRACTION_BITS);
 }
 
+HELPER real scale_any(real x, real n) {
+    if (!RARELY(magnitude(n) >= K(BIAS))) return x * power_of_two(n);
+    x = n < ALWAYS_UNDERFLOWS ? K(0) : (n > K(BIAS + 8) ? K(1) : x);
+    return scale(x, clamp(n, K(4 - 2 * BIAS), K(2 * BIAS - 4)));
+}
+
+HELPER real harmless(real x) { return x; }
 HELPER real rough_reciprocal(real x) { return K(1) / x; }
 
 HELPER real split_integer(real x, real *n) {
-    x = clamp(x, K(4 - 2 * BIAS), K(2 * BIAS - 4));
     *n = (x + ROUNDER) - ROUNDER;
     return x - *n;
 }

@@ -3,7 +3,8 @@
  * sin and cos evaluate both polynomials and select. Results then never exceed 1, and a sine and a
  * cosine of one argument share nearly all their work once inlined. */
 
-/* Three parts of pi / 2 suffice up to here; beyond, the C library takes the lane. */
+/* Three parts of pi / 2 suffice up to here; beyond, a float goes to the double function, and a
+ * double to the C library. */
 #define REDUCTION_LIMIT K2(0x1p17, 0x1p40)
 
 /* The leading parts are rounded down, so that all are positive and -0 stays -0. */
@@ -53,20 +54,41 @@ HELPER real shifted_sinpi(real a, word quarter_turns) {
     return rotate(sine, cosine, BITS(rounded) + quarter_turns) + K(0);
 }
 
-COLD real redo_huge_lanes(real x, real y, scalar (*function)(scalar)) {
-    truth huge = magnitude(x) > REDUCTION_LIMIT;
+#if IS_DOUBLE
+#define WIDER(name) name
+COLD real evaluate_wider(real x, double (*function)(double)) {
 #pragma clang loop unroll(disable)
     for (int i = 0; i < LANES; i++)
-        if (LANE(huge, i)) LANE(y, i) = function(LANE(x, i));
-    return y;
+        if (LANE(magnitude(x) > REDUCTION_LIMIT, i)) LANE(x, i) = function(LANE(x, i));
+    return x;
+}
+#elif LANES == 1
+#define WIDER(name) __polylift_##name##_v1
+COLD real evaluate_wider(real x, double (*function)(double)) { return (float)function((double)x); }
+#else
+#define WIDER(name) PASTE(__polylift_##name##_v, DOUBLE_LANES)
+#define DOUBLES PASTE(real__v, DOUBLE_LANES)
+COLD real evaluate_wider(real x, DOUBLES (*function)(DOUBLES)) {
+    x.lo = CONVERT(function(CONVERT(x.lo, DOUBLES)), __typeof__(x.lo));
+    x.hi = CONVERT(function(CONVERT(x.hi, DOUBLES)), __typeof__(x.hi));
+    return x;
+}
+#endif
+
+#define RETURN_UNLESS_HUGE(name, x, y) \
+    truth huge = magnitude(x) > REDUCTION_LIMIT; \
+    return RARELY(huge) ? (huge ? evaluate_wider(x, WIDER(name)) : y) : y
+
+EXPORT(sin)(real x) {
+    real y = shifted_sin(x, WORD(0));
+    RETURN_UNLESS_HUGE(sin, x, y);
 }
 
-HELPER real unless_huge(real x, real y, scalar (*function)(scalar)) {
-    return RARELY(magnitude(x) > REDUCTION_LIMIT) ? redo_huge_lanes(x, y, function) : y;
+EXPORT(cos)(real x) {
+    real y = shifted_sin(x, WORD(1));
+    RETURN_UNLESS_HUGE(cos, x, y);
 }
 
-EXPORT(sin)(real x) { return unless_huge(x, shifted_sin(x, WORD(0)), LIBM(sin)); }
-EXPORT(cos)(real x) { return unless_huge(x, shifted_sin(x, WORD(1)), LIBM(cos)); }
 EXPORT(sinpi)(real x) { return flip_sign(shifted_sinpi(magnitude(x), WORD(0)), sign_bit(x)); }
 EXPORT(cospi)(real x) { return shifted_sinpi(magnitude(x), WORD(1)); }
 
@@ -86,5 +108,7 @@ EXPORT(tan)(real x) {
     real t = mad(r, z * POLYNOMIAL(TAN, z), r);
     real y = odd ? K(-1) / t : t;
 #endif
-    return unless_huge(x, y, LIBM(tan));
+    RETURN_UNLESS_HUGE(tan, x, y);
 }
+
+#undef WIDER
