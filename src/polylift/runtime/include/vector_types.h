@@ -4,19 +4,21 @@
 
 #include "host_defines.h"
 
-#define __POLYLIFT_VECTOR4(name, T, alignment) \
-  typedef struct __align__(alignment) name { T x, y, z, w; } name;
+#define __POLYLIFT_VECTOR(name, T, alignment, ...) \
+  typedef struct __align__(alignment) name {       \
+    T __VA_ARGS__;                                 \
+  } name;
 
-#define __POLYLIFT_VECTORS(name, T)                                   \
-  typedef struct name##1 { T x; } name##1;                            \
-  typedef struct __align__(2 * sizeof(T)) name##2 { T x, y; } name##2; \
-  typedef struct name##3 { T x, y, z; } name##3;                      \
-  __POLYLIFT_VECTOR4(name##4, T, sizeof(T) < 4 ? 4 * sizeof(T) : 16)
+#define __POLYLIFT_VECTORS(name, T)                  \
+  __POLYLIFT_VECTOR(name##1, T, sizeof(T), x)        \
+  __POLYLIFT_VECTOR(name##2, T, 2 * sizeof(T), x, y) \
+  __POLYLIFT_VECTOR(name##3, T, sizeof(T), x, y, z)  \
+  __POLYLIFT_VECTOR(name##4, T, sizeof(T) < 4 ? 4 * sizeof(T) : 16, x, y, z, w)
 
-#define __POLYLIFT_WIDE_VECTORS(name, T)  \
-  __POLYLIFT_VECTORS(name, T)             \
-  __POLYLIFT_VECTOR4(name##4_16a, T, 16) \
-  __POLYLIFT_VECTOR4(name##4_32a, T, 32)
+#define __POLYLIFT_WIDE_VECTORS(name, T)            \
+  __POLYLIFT_VECTORS(name, T)                       \
+  __POLYLIFT_VECTOR(name##4_16a, T, 16, x, y, z, w) \
+  __POLYLIFT_VECTOR(name##4_32a, T, 32, x, y, z, w)
 
 __POLYLIFT_VECTORS(char, signed char)
 __POLYLIFT_VECTORS(uchar, unsigned char)
@@ -33,7 +35,7 @@ __POLYLIFT_WIDE_VECTORS(double, double)
 
 #undef __POLYLIFT_WIDE_VECTORS
 #undef __POLYLIFT_VECTORS
-#undef __POLYLIFT_VECTOR4
+#undef __POLYLIFT_VECTOR
 
 #if defined(__cplusplus) && __cplusplus >= 201103L
 #define __POLYLIFT_CONSTEXPR constexpr

@@ -19,18 +19,13 @@
 
 #include "atomics.h"
 #include "barriers.h"
+#include "conversions.h"
 #include "extended_math.h"
 #include "integer.h"
+#include "memory.h"
+#include "packed.h"
+#include "rounding.h"
 #include "warp.h"
-
-/* nvcc accepts these with a warning at most; clang's default is an error, or noise. */
-#pragma clang diagnostic ignored "-Wc++11-narrowing"
-#pragma clang diagnostic ignored "-Wregister"
-#pragma clang diagnostic ignored "-Wreserved-user-defined-literal"
-#pragma clang diagnostic ignored "-Wmissing-template-arg-list-after-template-kw"
-#pragma clang diagnostic ignored "-Winvalid-constexpr"
-#pragma clang diagnostic ignored "-Wduplicate-decl-specifier"
-#pragma clang diagnostic ignored "-Wvla-cxx-extension"
 
 #endif
 #endif

@@ -8,7 +8,7 @@
   __POLYLIFT_COMMON_API T prefix##max(A a, B b) { return __builtin_elementwise_max((T)a, (T)b); }
 
 /* Mixed arguments convert to `Wide`, as they would in a comparison. */
-#define __POLYLIFT_MIN_MAX_PAIR(Narrow, Wide)   \
+#define __POLYLIFT_MIN_MAX_PAIR(Narrow, Wide)  \
   __POLYLIFT_MIN_MAX(, Narrow, Narrow, Narrow) \
   __POLYLIFT_MIN_MAX(, Wide, Wide, Wide)       \
   __POLYLIFT_MIN_MAX(, Wide, Narrow, Wide)     \

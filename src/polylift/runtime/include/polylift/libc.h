@@ -6,30 +6,29 @@
 extern "C" __device__ int printf(const char *format, ...);
 
 /* What the C library's assert macro calls. */
-__POLYLIFT_DEVICE __attribute__((noreturn)) void __assert_fail(const char *expression,
-                                                               const char *file, unsigned line,
-                                                               const char *function) {
+__POLYLIFT_DEVICE __attribute__((noreturn)) void
+__assert_fail(const char *expression, const char *file, unsigned line, const char *function) {
   __polylift_rt_assert_fail(expression, file, line, function, blockIdx.x, blockIdx.y, blockIdx.z,
                             threadIdx.x, threadIdx.y, threadIdx.z);
 }
 
-__POLYLIFT_DEVICE void *malloc(size_t bytes) { return __polylift_rt_malloc(bytes); }
-__POLYLIFT_DEVICE void free(void *pointer) { __polylift_rt_free(pointer); }
+__POLYLIFT_LIBC void *malloc(size_t bytes) { return __polylift_rt_malloc(bytes); }
+__POLYLIFT_LIBC void free(void *pointer) { __polylift_rt_free(pointer); }
 
-__POLYLIFT_API void *memcpy(void *to, const void *from, size_t bytes) {
+__POLYLIFT_LIBC void *memcpy(void *to, const void *from, size_t bytes) {
   return __builtin_memcpy(to, from, bytes);
 }
-__POLYLIFT_API void *memset(void *to, int value, size_t bytes) {
+__POLYLIFT_LIBC void *memset(void *to, int value, size_t bytes) {
   return __builtin_memset(to, value, bytes);
 }
 
-__POLYLIFT_API int abs(int x) { return __builtin_elementwise_abs(x); }
-__POLYLIFT_API long abs(long x) { return __builtin_elementwise_abs(x); }
-__POLYLIFT_API long long abs(long long x) { return __builtin_elementwise_abs(x); }
-__POLYLIFT_API long labs(long x) { return __builtin_elementwise_abs(x); }
-__POLYLIFT_API long long llabs(long long x) { return __builtin_elementwise_abs(x); }
+__POLYLIFT_LIBC int abs(int x) { return __builtin_elementwise_abs(x); }
+__POLYLIFT_LIBC long abs(long x) { return __builtin_elementwise_abs(x); }
+__POLYLIFT_LIBC long long abs(long long x) { return __builtin_elementwise_abs(x); }
+__POLYLIFT_LIBC long labs(long x) { return __builtin_elementwise_abs(x); }
+__POLYLIFT_LIBC long long llabs(long long x) { return __builtin_elementwise_abs(x); }
 
-__POLYLIFT_API long clock() { return __polylift_rt_clock(); }
+__POLYLIFT_LIBC long clock() { return __polylift_rt_clock(); }
 __POLYLIFT_API long long clock64() { return __polylift_rt_clock(); }
 __POLYLIFT_API void __nanosleep(unsigned nanoseconds) { __polylift_rt_nanosleep(nanoseconds); }
 

@@ -6,7 +6,7 @@
 #ifndef POLYLIFT_LIBM_H
 #define POLYLIFT_LIBM_H
 
-#define __POLYLIFT_FAST_UNARY(name)          \
+#define __POLYLIFT_FAST_UNARY(name)             \
   __POLYLIFT_MATH_OP(float, fast_##name, float) \
   __POLYLIFT_API float __##name(float x) { return __polylift_math_fast_##name(x); }
 
@@ -34,21 +34,15 @@ __POLYLIFT_API void __sincosf(float x, float *sine, float *cosine) {
 #define __POLYLIFT_MAYBE_FAST(prefix, name) prefix##name
 #endif
 
-#define __POLYLIFT_UNARY(name)                                             \
-  __POLYLIFT_API float name##f(float x) { return __builtin_##name##f(x); } \
-  __POLYLIFT_API double name(double x) { return __builtin_##name(x); }
-#define __POLYLIFT_UNARY_OR_FAST(prefix, name)                                            \
-  __POLYLIFT_API float name##f(float x) { return __POLYLIFT_MAYBE_FAST(prefix, name##f)(x); } \
-  __POLYLIFT_API double name(double x) { return prefix##name(x); }
-#define __POLYLIFT_BINARY(name)                                                        \
-  __POLYLIFT_API float name##f(float x, float y) { return __builtin_##name##f(x, y); } \
-  __POLYLIFT_API double name(double x, double y) { return __builtin_##name(x, y); }
-/* For functions that clang has no builtin for. */
-#define __POLYLIFT_UNARY_OP(name)                                                \
-  __POLYLIFT_MATH_OP(float, name##f, float)                                      \
-  __POLYLIFT_MATH_OP(double, name, double)                                       \
-  __POLYLIFT_API float name##f(float x) { return __polylift_math_##name##f(x); } \
-  __POLYLIFT_API double name(double x) { return __polylift_math_##name(x); }
+#define __POLYLIFT_UNARY(name)                                              \
+  __POLYLIFT_LIBC float name##f(float x) { return __builtin_##name##f(x); } \
+  __POLYLIFT_LIBC double name(double x) { return __builtin_##name(x); }
+#define __POLYLIFT_UNARY_OR_FAST(prefix, name)                                                 \
+  __POLYLIFT_LIBC float name##f(float x) { return __POLYLIFT_MAYBE_FAST(prefix, name##f)(x); } \
+  __POLYLIFT_LIBC double name(double x) { return prefix##name(x); }
+#define __POLYLIFT_BINARY(name)                                                         \
+  __POLYLIFT_LIBC float name##f(float x, float y) { return __builtin_##name##f(x, y); } \
+  __POLYLIFT_LIBC double name(double x, double y) { return __builtin_##name(x, y); }
 
 __POLYLIFT_UNARY(acos)
 __POLYLIFT_UNARY(acosh)
@@ -87,11 +81,6 @@ __POLYLIFT_UNARY_OR_FAST(__builtin_, log2)
 __POLYLIFT_UNARY_OR_FAST(__builtin_, sin)
 __POLYLIFT_UNARY_OR_FAST(__builtin_, tan)
 
-__POLYLIFT_UNARY_OP(j0)
-__POLYLIFT_UNARY_OP(j1)
-__POLYLIFT_UNARY_OP(y0)
-__POLYLIFT_UNARY_OP(y1)
-
 __POLYLIFT_BINARY(atan2)
 __POLYLIFT_BINARY(copysign)
 __POLYLIFT_BINARY(fmax)
@@ -101,12 +90,14 @@ __POLYLIFT_BINARY(hypot)
 __POLYLIFT_BINARY(nextafter)
 __POLYLIFT_BINARY(remainder)
 
-__POLYLIFT_API float powf(float x, float y) { return __POLYLIFT_MAYBE_FAST(__builtin_, powf)(x, y); }
-__POLYLIFT_API double pow(double x, double y) { return __builtin_pow(x, y); }
-__POLYLIFT_API float fmaf(float x, float y, float z) { return __builtin_fmaf(x, y, z); }
-__POLYLIFT_API double fma(double x, double y, double z) { return __builtin_fma(x, y, z); }
-__POLYLIFT_API float nanf(const char *) { return __builtin_nanf(""); }
-__POLYLIFT_API double nan(const char *) { return __builtin_nan(""); }
+__POLYLIFT_LIBC float powf(float x, float y) {
+  return __POLYLIFT_MAYBE_FAST(__builtin_, powf)(x, y);
+}
+__POLYLIFT_LIBC double pow(double x, double y) { return __builtin_pow(x, y); }
+__POLYLIFT_LIBC float fmaf(float x, float y, float z) { return __builtin_fmaf(x, y, z); }
+__POLYLIFT_LIBC double fma(double x, double y, double z) { return __builtin_fma(x, y, z); }
+__POLYLIFT_LIBC float nanf(const char *) { return __builtin_nanf(""); }
+__POLYLIFT_LIBC double nan(const char *) { return __builtin_nan(""); }
 
 namespace __polylift {
 
@@ -141,7 +132,9 @@ __POLYLIFT_DEVICE int exponent_of(double x) {
   double normal = x * select(subnormal, power_of_two(64), 1.0);
   return (int)(to_bits(normal) >> 52 & 0x7ff) - select(subnormal, 1023 + 64, 1023);
 }
-__POLYLIFT_DEVICE int exponent_of(float x) { return (int)(to_bits((double)x) >> 52 & 0x7ff) - 1023; }
+__POLYLIFT_DEVICE int exponent_of(float x) {
+  return (int)(to_bits((double)x) >> 52 & 0x7ff) - 1023;
+}
 
 /* A quotient's low three bits and its sign, as remquo gives them. */
 __POLYLIFT_DEVICE int low_quotient(double x, double y) {
@@ -154,65 +147,73 @@ __POLYLIFT_DEVICE int low_quotient(double x, double y) {
 
 } // namespace __polylift
 
+#define __POLYLIFT_BESSEL(T, f, kind)                                           \
+  __POLYLIFT_MATH_OP(T, kind##0##f, T)                                          \
+  __POLYLIFT_MATH_OP(T, kind##1##f, T)                                          \
+  __POLYLIFT_MATH_OP(T, kind##n##f, int, T)                                     \
+  __POLYLIFT_LIBC T kind##0##f(T x) { return __polylift_math_##kind##0##f(x); } \
+  __POLYLIFT_LIBC T kind##1##f(T x) { return __polylift_math_##kind##1##f(x); } \
+  __POLYLIFT_LIBC T kind##n##f(int order, T x) { return __polylift_math_##kind##n##f(order, x); }
+
 /* `f` is the suffix of the C names for type T. */
-#define __POLYLIFT_COMPOSED(T, f)                                                                 \
-  __POLYLIFT_MATH_OP(T, jn##f, int, T)                                                            \
-  __POLYLIFT_MATH_OP(T, yn##f, int, T)                                                            \
-  __POLYLIFT_API T jn##f(int order, T x) { return __polylift_math_jn##f(order, x); }              \
-  __POLYLIFT_API T yn##f(int order, T x) { return __polylift_math_yn##f(order, x); }              \
-  __POLYLIFT_API long lrint##f(T x) { return (long)__builtin_rint##f(x); }                        \
-  __POLYLIFT_API long long llrint##f(T x) { return (long long)__builtin_rint##f(x); }             \
-  __POLYLIFT_API long lround##f(T x) { return (long)__builtin_round##f(x); }                      \
-  __POLYLIFT_API long long llround##f(T x) { return (long long)__builtin_round##f(x); }           \
-  __POLYLIFT_API T fdim##f(T x, T y) { return __polylift::select<T>(x <= y, 0, x - y); }          \
-  __POLYLIFT_API T ldexp##f(T x, int exponent) { return __polylift::scale(x, exponent); }         \
-  __POLYLIFT_API T scalbn##f(T x, int exponent) { return __polylift::scale(x, exponent); }        \
-  __POLYLIFT_API T scalbln##f(T x, long exponent) {                                               \
-    return __polylift::scale(x, (int)__polylift::clamp(exponent, -4096L, 4096L));                 \
-  }                                                                                               \
-  __POLYLIFT_API int ilogb##f(T x) {                                                              \
-    int exponent =                                                                                \
-        __polylift::select(__polylift::is_finite(x), __polylift::exponent_of(x), __INT_MAX__);    \
-    return __polylift::select(__builtin_fabs##f(x) > 0, exponent, -__INT_MAX__ - 1);              \
-  }                                                                                               \
-  __POLYLIFT_API T logb##f(T x) {                                                                 \
-    T exponent = __polylift::select<T>(__polylift::is_finite(x), __polylift::exponent_of(x), x * x); \
-    return __polylift::select<T>(x == 0, -__builtin_inf##f(), exponent);                          \
-  }                                                                                               \
-  __POLYLIFT_API T frexp##f(T x, int *exponent) {                                                 \
-    int power =                                                                                   \
-        __polylift::select(__polylift::is_finite(x) & (x != 0), __polylift::exponent_of(x) + 1, 0); \
-    *exponent = power;                                                                            \
-    return __polylift::scale(x, -power);                                                          \
-  }                                                                                               \
-  __POLYLIFT_API T modf##f(T x, T *integer) {                                                     \
-    T whole = __builtin_trunc##f(x);                                                              \
-    *integer = whole;                                                                             \
-    return __builtin_copysign##f(__polylift::select<T>(x == whole, 0, x - whole), x);             \
-  }                                                                                               \
-  __POLYLIFT_API T remquo##f(T x, T y, int *quotient) {                                           \
-    *quotient = __polylift::low_quotient(x, y);                                                   \
-    return __builtin_remainder##f(x, y);                                                          \
-  }                                                                                               \
-  __POLYLIFT_API void sincos##f(T x, T *sine, T *cosine) {                                        \
-    *sine = sin##f(x);                                                                            \
-    *cosine = cos##f(x);                                                                          \
-  }                                                                                               \
-  __POLYLIFT_API int __isnan##f(T x) { return x != x; }                                           \
-  __POLYLIFT_API int __isinf##f(T x) { return __builtin_fabs##f(x) == __builtin_inf##f(); }       \
-  __POLYLIFT_API int __finite##f(T x) { return __polylift::is_finite(x); }                        \
-  __POLYLIFT_API int __signbit##f(T x) { return __polylift::to_bits(x) >> (8 * sizeof(T) - 1); }
+#define __POLYLIFT_COMPOSED(T, f)                                                              \
+  __POLYLIFT_BESSEL(T, f, j)                                                                   \
+  __POLYLIFT_BESSEL(T, f, y)                                                                   \
+  __POLYLIFT_LIBC long lrint##f(T x) { return (long)__builtin_rint##f(x); }                    \
+  __POLYLIFT_LIBC long long llrint##f(T x) { return (long long)__builtin_rint##f(x); }         \
+  __POLYLIFT_LIBC long lround##f(T x) { return (long)__builtin_round##f(x); }                  \
+  __POLYLIFT_LIBC long long llround##f(T x) { return (long long)__builtin_round##f(x); }       \
+  __POLYLIFT_LIBC T fdim##f(T x, T y) { return __polylift::select<T>(x <= y, 0, x - y); }      \
+  __POLYLIFT_LIBC T ldexp##f(T x, int exponent) { return __polylift::scale(x, exponent); }     \
+  __POLYLIFT_LIBC T scalbn##f(T x, int exponent) { return __polylift::scale(x, exponent); }    \
+  __POLYLIFT_LIBC T scalbln##f(T x, long exponent) {                                           \
+    return __polylift::scale(x, (int)__polylift::clamp(exponent, -4096L, 4096L));              \
+  }                                                                                            \
+  __POLYLIFT_LIBC int ilogb##f(T x) {                                                          \
+    int exponent =                                                                             \
+        __polylift::select(__polylift::is_finite(x), __polylift::exponent_of(x), __INT_MAX__); \
+    return __polylift::select(__builtin_fabs##f(x) > 0, exponent, -__INT_MAX__ - 1);           \
+  }                                                                                            \
+  __POLYLIFT_LIBC T logb##f(T x) {                                                             \
+    T exponent =                                                                               \
+        __polylift::select<T>(__polylift::is_finite(x), __polylift::exponent_of(x), x * x);    \
+    return __polylift::select<T>(x == 0, -__builtin_inf##f(), exponent);                       \
+  }                                                                                            \
+  __POLYLIFT_LIBC T frexp##f(T x, int *exponent) {                                             \
+    int power = __polylift::select(__polylift::is_finite(x) & (x != 0),                        \
+                                   __polylift::exponent_of(x) + 1, 0);                         \
+    *exponent = power;                                                                         \
+    return __polylift::scale(x, -power);                                                       \
+  }                                                                                            \
+  __POLYLIFT_LIBC T modf##f(T x, T *integer) {                                                 \
+    T whole = __builtin_trunc##f(x);                                                           \
+    *integer = whole;                                                                          \
+    return __builtin_copysign##f(__polylift::select<T>(x == whole, 0, x - whole), x);          \
+  }                                                                                            \
+  __POLYLIFT_LIBC T remquo##f(T x, T y, int *quotient) {                                       \
+    *quotient = __polylift::low_quotient(x, y);                                                \
+    return __builtin_remainder##f(x, y);                                                       \
+  }                                                                                            \
+  __POLYLIFT_LIBC void sincos##f(T x, T *sine, T *cosine) {                                    \
+    *sine = sin##f(x);                                                                         \
+    *cosine = cos##f(x);                                                                       \
+  }                                                                                            \
+  __POLYLIFT_API int __isnan##f(T x) { return x != x; }                                        \
+  __POLYLIFT_API int __isinf##f(T x) { return __builtin_fabs##f(x) == __builtin_inf##f(); }    \
+  __POLYLIFT_API int __finite##f(T x) { return __polylift::is_finite(x); }                     \
+  __POLYLIFT_API int __signbit##f(T x) { return __polylift::sign_of(x); }
 
 __POLYLIFT_COMPOSED(float, f)
 __POLYLIFT_COMPOSED(double, )
 
 /* <cmath>'s overloads for float are constexpr, which makes them device functions too. These three
  * are the exceptions. */
-__POLYLIFT_API float frexp(float x, int *exponent) { return frexpf(x, exponent); }
-__POLYLIFT_API float modf(float x, float *integer) { return modff(x, integer); }
-__POLYLIFT_API float remquo(float x, float y, int *quotient) { return remquof(x, y, quotient); }
+__POLYLIFT_LIBC float frexp(float x, int *exponent) { return frexpf(x, exponent); }
+__POLYLIFT_LIBC float modf(float x, float *integer) { return modff(x, integer); }
+__POLYLIFT_LIBC float remquo(float x, float y, int *quotient) { return remquof(x, y, quotient); }
 
 #undef __POLYLIFT_COMPOSED
+#undef __POLYLIFT_BESSEL
 #undef __POLYLIFT_BINARY
 #undef __POLYLIFT_UNARY_OR_FAST
 #undef __POLYLIFT_UNARY

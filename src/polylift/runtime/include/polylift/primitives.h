@@ -18,8 +18,13 @@ enum __polylift_overridable { __polylift_builtin };
 #define __POLYLIFT_HOST_API __POLYLIFT_OVERRIDABLE __host__ inline
 #define __POLYLIFT_COMMON_API __POLYLIFT_OVERRIDABLE __host__ __device__ __POLYLIFT_INLINE
 
+/* The device's overload of a C library function is no template, so that host code can still pass
+ * `sqrtf` to an algorithm. enable_if lets a program define the same function; as with nvcc, that
+ * definition is ignored. */
+#define __POLYLIFT_LIBC __POLYLIFT_DEVICE __attribute__((enable_if(true, "")))
+
 /* Opens a body in which each operation is rounded by itself, whatever the command line says. */
-#define __POLYLIFT_EXACT _Pragma("float_control(precise, on)") _Pragma("clang fp contract(off)")
+#define __POLYLIFT_EXACT _Pragma("clang fp contract(off) reassociate(off) reciprocal(off)")
 
 /* Declares an operation of the math library: numbers in, one number out. */
 #define __POLYLIFT_MATH_OP(T, name, ...) \
@@ -52,6 +57,8 @@ __POLYLIFT_DEVICE float from_bits(unsigned bits) { return __builtin_bit_cast(flo
 __POLYLIFT_DEVICE double from_bits(unsigned long long bits) {
   return __builtin_bit_cast(double, bits);
 }
+
+template <class T> __POLYLIFT_DEVICE bool sign_of(T x) { return to_bits(x) >> (8 * sizeof(T) - 1); }
 
 /* Both sides are evaluated, so unlike ?: around arithmetic this leaves no branch behind. */
 template <class T> __POLYLIFT_DEVICE T select(bool condition, T chosen, T otherwise) {

@@ -45,6 +45,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <utility>
 
 #if __cplusplus >= 201103L
 #define __POLYLIFT_NOEXCEPT noexcept
@@ -54,19 +55,19 @@
 #define __POLYLIFT_OPERATOR __device__ __POLYLIFT_INLINE
 
 /* Device code has no exceptions: an exhausted heap gives a null pointer. */
-#define __POLYLIFT_ALLOCATION(new_, delete_)                                                     \
-  __POLYLIFT_OPERATOR void *operator new_(size_t bytes) { return malloc(bytes + !bytes); }       \
-  __POLYLIFT_OPERATOR void *operator new_(size_t bytes, const std::nothrow_t &)                  \
-      __POLYLIFT_NOEXCEPT {                                                                      \
-    return malloc(bytes + !bytes);                                                               \
-  }                                                                                              \
+#define __POLYLIFT_ALLOCATION(new_, delete_)                                                      \
+  __POLYLIFT_OPERATOR void *operator new_(size_t bytes) { return malloc(bytes + !bytes); }        \
+  __POLYLIFT_OPERATOR void *operator new_(size_t bytes, const std::nothrow_t &)                   \
+      __POLYLIFT_NOEXCEPT {                                                                       \
+    return malloc(bytes + !bytes);                                                                \
+  }                                                                                               \
   __POLYLIFT_OPERATOR void operator delete_(void *pointer) __POLYLIFT_NOEXCEPT { free(pointer); } \
-  __POLYLIFT_OPERATOR void operator delete_(void *pointer, size_t) __POLYLIFT_NOEXCEPT {         \
-    free(pointer);                                                                               \
-  }                                                                                              \
-  __POLYLIFT_OPERATOR void *operator new_(size_t, void *place) __POLYLIFT_NOEXCEPT {             \
-    return place;                                                                                \
-  }                                                                                              \
+  __POLYLIFT_OPERATOR void operator delete_(void *pointer, size_t) __POLYLIFT_NOEXCEPT {          \
+    free(pointer);                                                                                \
+  }                                                                                               \
+  __POLYLIFT_OPERATOR void *operator new_(size_t, void *place) __POLYLIFT_NOEXCEPT {              \
+    return place;                                                                                 \
+  }                                                                                               \
   __POLYLIFT_OPERATOR void operator delete_(void *, void *) __POLYLIFT_NOEXCEPT {}
 
 __POLYLIFT_ALLOCATION(new, delete)

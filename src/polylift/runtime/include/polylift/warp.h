@@ -57,28 +57,28 @@ __POLYLIFT_API unsigned __ballot(int predicate) { return __ballot_sync(__activem
 __POLYLIFT_API int __any(int predicate) { return __any_sync(__activemask(), predicate); }
 __POLYLIFT_API int __all(int predicate) { return __all_sync(__activemask(), predicate); }
 
-#define __POLYLIFT_SHUFFLE(name, T, Bits, Operand, source_lane)                                  \
-  __POLYLIFT_API T name##_sync(unsigned members, T value, Operand operand, int width = 32) {     \
-    return __builtin_bit_cast(T, __polylift::shuffle(members, __builtin_bit_cast(Bits, value),   \
-                                                     __polylift::source_lane(operand, width)));  \
-  }                                                                                              \
-  __POLYLIFT_API T name(T value, Operand operand, int width = 32) {                              \
-    return name##_sync(__polylift_active_mask(), value, operand, width);                         \
+#define __POLYLIFT_SHUFFLE(name, T, Bits, Operand, source_lane)                                 \
+  __POLYLIFT_API T name##_sync(unsigned members, T value, Operand operand, int width = 32) {    \
+    return __builtin_bit_cast(T, __polylift::shuffle(members, __builtin_bit_cast(Bits, value),  \
+                                                     __polylift::source_lane(operand, width))); \
+  }                                                                                             \
+  __POLYLIFT_API T name(T value, Operand operand, int width = 32) {                             \
+    return name##_sync(__polylift_active_mask(), value, operand, width);                        \
   }
 
-#define __POLYLIFT_EXCHANGES(T, Bits)                                                    \
-  __POLYLIFT_SHUFFLE(__shfl, T, Bits, int, indexed_lane)                                 \
-  __POLYLIFT_SHUFFLE(__shfl_up, T, Bits, unsigned, lane_below)                           \
-  __POLYLIFT_SHUFFLE(__shfl_down, T, Bits, unsigned, lane_above)                         \
-  __POLYLIFT_SHUFFLE(__shfl_xor, T, Bits, int, butterfly_lane)                           \
-  __POLYLIFT_API unsigned __match_any_sync(unsigned members, T value) {                  \
-    return __polylift_match_any(members, __builtin_bit_cast(Bits, value));               \
-  }                                                                                      \
-  __POLYLIFT_API unsigned __match_all_sync(unsigned members, T value, int *all_equal) {  \
-    unsigned live = __polylift_ballot(members, 1);                                       \
-    bool equal = __match_any_sync(members, value) == live;                               \
-    *all_equal = equal;                                                                  \
-    return __polylift::select(equal, live, 0u);                                          \
+#define __POLYLIFT_EXCHANGES(T, Bits)                                                   \
+  __POLYLIFT_SHUFFLE(__shfl, T, Bits, int, indexed_lane)                                \
+  __POLYLIFT_SHUFFLE(__shfl_up, T, Bits, unsigned, lane_below)                          \
+  __POLYLIFT_SHUFFLE(__shfl_down, T, Bits, unsigned, lane_above)                        \
+  __POLYLIFT_SHUFFLE(__shfl_xor, T, Bits, int, butterfly_lane)                          \
+  __POLYLIFT_API unsigned __match_any_sync(unsigned members, T value) {                 \
+    return __polylift_match_any(members, __builtin_bit_cast(Bits, value));              \
+  }                                                                                     \
+  __POLYLIFT_API unsigned __match_all_sync(unsigned members, T value, int *all_equal) { \
+    unsigned live = __polylift_ballot(members, 1);                                      \
+    bool equal = __match_any_sync(members, value) == live;                              \
+    *all_equal = equal;                                                                 \
+    return __polylift::select(equal, live, 0u);                                         \
   }
 
 __POLYLIFT_EXCHANGES(int, unsigned)
@@ -129,7 +129,7 @@ __POLYLIFT_REDUCE(min, unsigned, a, __builtin_elementwise_min(a, b))
 __POLYLIFT_REDUCE(min, int, a, __builtin_elementwise_min(a, b))
 __POLYLIFT_REDUCE(max, unsigned, a, __builtin_elementwise_max(a, b))
 __POLYLIFT_REDUCE(max, int, a, __builtin_elementwise_max(a, b))
-__POLYLIFT_REDUCE(and, unsigned, a, a & b)
+__POLYLIFT_REDUCE(and, unsigned, a, a &b)
 __POLYLIFT_REDUCE(or, unsigned, a, a | b)
 __POLYLIFT_REDUCE(xor, unsigned, 0, a ^ b)
 
