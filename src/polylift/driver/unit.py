@@ -38,7 +38,8 @@ from polylift.frontend.clang import (
 )
 
 _HOST_OUTPUT_FLAGS = {"obj": ["-c"], "llvm": ["-S", "-emit-llvm"], "asm": ["-S"]}
-_INLINING_LEVELS = ("-O2", "-O3")  # at which block sizes become constants at their launches
+# With these, a block size may not reach its launch as a constant, so the scan has its own compile.
+_HIDES_CONSTANTS = r"-O[^23]|-fno-inline|-fsanitize"
 _SYSTEM_HEADER_FOLDERS = ("/usr/local/include", "/usr/include")
 
 _Built = tuple[bytes, str, tuple[KernelReport, ...]]  # content, warnings, kernels
@@ -216,8 +217,9 @@ class Unit:
         with device_compiler() as compiler, ThreadPoolExecutor() as pool:
             host = pool.submit(self._clang, host_command, scratch / "host.d", *as_text)
             scanned = host
-            if level not in _INLINING_LEVELS:
-                scanned = pool.submit(self._clang, host_command, scratch / "scan", "-O2", *as_text)
+            plain = [flag for flag in host_command if not re.match(_HIDES_CONSTANTS, flag)]
+            if plain != host_command:
+                scanned = pool.submit(self._clang, plain, scratch / "scan", "-O2", *as_text)
             device = self._clang(self._device_command(clang), scratch / "device.d", *as_text)
             warnings = _check(device, host.result())
             if output == "obj":
