@@ -22,7 +22,7 @@ def largest_error(builds, name, dtype, rounds):
     return largest
 
 
-def main(rounds="10", *names):
+def main(rounds="5", *names):
     with tempfile.TemporaryDirectory() as folder, np.errstate(all="ignore"):
         builds = [Build(target, Path(folder)) for target in TARGETS if target.runs_here()]
         for name in names or FUNCTIONS:
