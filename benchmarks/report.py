@@ -24,10 +24,18 @@ class Result:
         return {name: min(times) for name, times in self.samples.items() if name not in self.errors}
 
     @property
+    def faster_peer(self) -> float | None:
+        return min((time for name, time in self.best.items() if name != OURS), default=None)
+
+    @property
     def speedup(self) -> float | None:
-        best = self.best
-        ours = best.pop(OURS, None)
-        return min(best.values()) / ours if ours and best else None
+        ours, peer = self.best.get(OURS), self.faster_peer
+        return peer / ours if ours and peer else None
+
+    def far_behind(self, name: str) -> bool:
+        """Whether this is a peer so slow that more rounds would not make it the faster one."""
+        peer = self.faster_peer
+        return name != OURS and peer is not None and self.best[name] > 3 * peer
 
 
 @dataclass(frozen=True)
@@ -105,14 +113,14 @@ def plot(results: list[Result], runtimes: list[str], path: Path) -> None:
     # Imported here because it is slow, and a run without peers draws nothing.
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(8, 1.5 + 0.4 * len(results)), layout="constrained")
+    figure = Figure(figsize=(8, 1.5 + 0.5 * len(results)), layout="constrained")
     axes = figure.subplots()
     height = 0.8 / len(runtimes)
     for slot, name in enumerate(runtimes):
         speeds = []
         for result in results:
-            peers = [time for runtime, time in result.best.items() if runtime != OURS]
-            speeds.append(min(peers) / result.best[name] if peers and name in result.best else 0)
+            peer = result.faster_peer
+            speeds.append(peer / result.best[name] if peer and name in result.best else 0)
         offsets = [row - 0.4 + (slot + 0.5) * height for row in range(len(results))]
         bars = axes.barh(offsets, speeds, height, label=name)
         if name == OURS:

@@ -64,7 +64,7 @@ def measure(
     result = report.Result(benchmark.name, benchmark.family)
     for turn in range(rounds):
         for runtime in runtimes:
-            if runtime.name in result.errors:
+            if runtime.name in result.errors or (turn > 0 and result.far_behind(runtime.name)):
                 continue
             try:
                 if turn == 0:
@@ -87,7 +87,8 @@ def main() -> int:
         root.mkdir(parents=True, exist_ok=True)
         runtimes: list[Runtime] = [Polylift(shlex.split(arguments.options))]
         if not arguments.no_peers:
-            runtimes += find_peers(arguments.peers, root)
+            for peer in find_peers(arguments.peers, root):
+                runtimes += [peer, peer.widened()]
         for number, benchmark in enumerate(arguments.benchmarks, 1):
             print(f"[{number}/{len(arguments.benchmarks)}] {benchmark.name}", file=sys.stderr)
             folder = root / benchmark.name

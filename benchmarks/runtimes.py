@@ -16,7 +16,7 @@ from pathlib import Path
 from string import Template
 
 from problems import Output, Problem
-from twin import opencl_twin
+from twin import opencl_twin, widen_indices
 
 HERE = Path(__file__).resolve().parent
 HOSTS = HERE / "hosts"
@@ -134,14 +134,22 @@ class Peer:
     name: str
     prefix: Path
     host: Path
+    wide: bool = False
+
+    def widened(self) -> "Peer":
+        """The same runtime, on twins with 64-bit indices."""
+        return Peer(f"{self.name}/64", self.prefix, self.host, wide=True)
+
+    def twin_file(self, case: Case) -> Path:
+        return case.source.with_suffix(".wide.cl" if self.wide else ".cl")
 
     def build(self, case: Case) -> None:
         twin = opencl_twin(case.source.read_text(), case.problem.block)
-        case.source.with_suffix(".cl").write_text(twin)
+        self.twin_file(case).write_text(widen_indices(twin) if self.wide else twin)
 
     def run(self, case: Case, seconds: float, batch: int) -> str:
         kernel, problem = case.source.stem, case.problem
-        command = [str(self.host), f"{kernel}.cl", kernel, commas(problem.grid)]
+        command = [str(self.host), self.twin_file(case).name, kernel, commas(problem.grid)]
         command += [commas(problem.block), str(seconds), str(batch)]
         for index, argument in enumerate(problem.arguments):
             if isinstance(argument, int | float):

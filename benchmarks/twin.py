@@ -2,6 +2,7 @@
 
 The twin uses OpenCL's own idioms, which the peers' optimisers recognise: `get_global_id` for
 the global index, and `reqd_work_group_size` for the block size that polylift sees at the launch.
+A second twin has 64-bit indices: Intel's runtime can be ten times faster without the `int`.
 """
 
 import re
@@ -32,6 +33,28 @@ SPELLINGS = [
     (r"\bmake_(float4)\b", r"(\1)"),
     (r"\b(sqrt|rsqrt|exp|log|erf)f\(", r"\1("),
 ]
+
+
+# OpenCL's own min and max refuse a mixture of `int` and `long`.
+MIXED_MIN_MAX = """\
+#define smaller(a, b) min((long)(a), (long)(b))
+#define larger(a, b) max((long)(a), (long)(b))
+"""
+
+
+def widen_indices(opencl: str) -> str:
+    """Make `long` each integer that is computed from a work-item's position, but no loaded one."""
+    wide = {"get_global_id", "get_local_id", "get_group_id"}
+
+    def declaration(match: re.Match[str]) -> str:
+        outside_subscripts = re.sub(r"\[.*?\]", "", match[1])
+        if wide.isdisjoint(re.findall(r"\w+", outside_subscripts)):
+            return match[0]
+        wide.update(re.findall(r"(\w+) = ", match[1]))
+        return f"long {match[1]};"
+
+    text = re.sub(r"\b(?:int|unsigned) (\w+ = [^;]*);", declaration, opencl)
+    return MIXED_MIN_MAX + re.sub(r"\bmin\(", "smaller(", re.sub(r"\bmax\(", "larger(", text))
 
 
 def opencl_twin(cuda: str, block: tuple[int, ...]) -> str:
