@@ -1,0 +1,200 @@
+/* Copies and memsets. Every form is checked and run as a 3-D one; the forms without a stream
+ * synchronise first. */
+#define _GNU_SOURCE
+#include "api.h"
+
+size_t plrt_span(struct strided side, struct cudaExtent extent) {
+  size_t span = extent.width;
+  if (__builtin_add_overflow(span, saturating_product(extent.height - 1, side.row_pitch), &span) ||
+      __builtin_add_overflow(span, saturating_product(extent.depth - 1, side.slice_pitch), &span))
+    return SIZE_MAX;
+  return span;
+}
+
+static bool is_empty(struct cudaExtent extent) {
+  return !extent.width || !extent.height || !extent.depth;
+}
+
+/* The device can reach only memory that the API knows, and nothing may run past its end. */
+static bool is_valid(struct strided side, struct cudaExtent extent, bool on_device) {
+  struct allocation allocation;
+  size_t span = plrt_span(side, extent);
+  if (!side.start || span > PTRDIFF_MAX) return false;
+  if (!plrt_find_allocation(side.start, &allocation)) return !on_device;
+  if (allocation.kind == REGISTERED && !on_device) return true;
+  return span <= allocation.bytes - (side.start - allocation.start);
+}
+
+static cudaError_t copy(struct strided to, struct strided from, struct cudaExtent extent,
+                        enum cudaMemcpyKind kind, cudaStream_t stream) {
+  TRY(plrt_check_stream(stream));
+  REQUIRE(kind <= cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
+  if (is_empty(extent)) return cudaSuccess;
+  bool both = kind == cudaMemcpyDeviceToDevice;
+  REQUIRE_VALID(is_valid(to, extent, both || kind == cudaMemcpyHostToDevice));
+  REQUIRE_VALID(is_valid(from, extent, both || kind == cudaMemcpyDeviceToHost));
+  this_process()->device->copy(to, from, extent);
+  return cudaSuccess;
+}
+
+static cudaError_t fill(struct strided to, int value, struct cudaExtent extent,
+                        cudaStream_t stream) {
+  TRY(plrt_check_stream(stream));
+  if (is_empty(extent)) return cudaSuccess;
+  REQUIRE_VALID(extent.width <= to.row_pitch || (extent.height == 1 && extent.depth == 1));
+  REQUIRE_VALID(is_valid(to, extent, true));
+  this_process()->device->fill(to, value, extent);
+  return cudaSuccess;
+}
+
+static struct strided rows(const void *start, size_t pitch) {
+  return (struct strided){(char *)start, pitch, 0};
+}
+
+static struct strided slices(struct cudaPitchedPtr pointer, struct cudaPos at) {
+  size_t slice_pitch = saturating_product(pointer.pitch, pointer.ysize);
+  uintptr_t start = (uintptr_t)pointer.ptr + at.z * slice_pitch + at.y * pointer.pitch + at.x;
+  return (struct strided){(char *)start, pointer.pitch, slice_pitch};
+}
+
+cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind,
+                            cudaStream_t stream) {
+  return copy(rows(to, 0), rows(from, 0), (struct cudaExtent){bytes, 1, 1}, kind, stream);
+}
+
+cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind) {
+  TRY(plrt_synchronize());
+  return cudaMemcpyAsync(to, from, bytes, kind, NULL);
+}
+
+cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch,
+                              size_t width, size_t height, enum cudaMemcpyKind kind,
+                              cudaStream_t stream) {
+  REQUIRE(!height || (width <= to_pitch && width <= from_pitch), cudaErrorInvalidPitchValue);
+  return copy(rows(to, to_pitch), rows(from, from_pitch), (struct cudaExtent){width, height, 1},
+              kind, stream);
+}
+
+cudaError_t cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t from_pitch,
+                         size_t width, size_t height, enum cudaMemcpyKind kind) {
+  TRY(plrt_synchronize());
+  return cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width, height, kind, NULL);
+}
+
+static cudaError_t check_box(struct cudaPitchedPtr pointer, struct cudaPos at,
+                             struct cudaExtent extent) {
+  if (is_empty(extent)) return cudaSuccess;
+  REQUIRE(extent.width <= pointer.pitch, cudaErrorInvalidPitchValue);
+  REQUIRE_VALID(pointer.ptr && at.x <= pointer.pitch - extent.width);
+  if (extent.depth > 1 || at.z)
+    REQUIRE_VALID(extent.height <= pointer.ysize && at.y <= pointer.ysize - extent.height);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms *p, cudaStream_t stream) {
+  REQUIRE_VALID(p && !p->srcArray && !p->dstArray);
+  TRY(check_box(p->dstPtr, p->dstPos, p->extent));
+  TRY(check_box(p->srcPtr, p->srcPos, p->extent));
+  return copy(slices(p->dstPtr, p->dstPos), slices(p->srcPtr, p->srcPos), p->extent, p->kind,
+              stream);
+}
+
+cudaError_t cudaMemcpy3D(const struct cudaMemcpy3DParms *parameters) {
+  TRY(plrt_synchronize());
+  return cudaMemcpy3DAsync(parameters, NULL);
+}
+
+cudaError_t cudaMemcpyPeerAsync(void *to, int to_device, const void *from, int from_device,
+                                size_t bytes, cudaStream_t stream) {
+  REQUIRE_DEVICE(to_device);
+  REQUIRE_DEVICE(from_device);
+  return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream);
+}
+
+cudaError_t cudaMemcpyPeer(void *to, int to_device, const void *from, int from_device,
+                           size_t bytes) {
+  TRY(plrt_synchronize());
+  return cudaMemcpyPeerAsync(to, to_device, from, from_device, bytes, NULL);
+}
+
+cudaError_t cudaMemsetAsync(void *to, int value, size_t bytes, cudaStream_t stream) {
+  return fill(rows(to, 0), value, (struct cudaExtent){bytes, 1, 1}, stream);
+}
+
+cudaError_t cudaMemset2DAsync(void *to, size_t pitch, int value, size_t width, size_t height,
+                              cudaStream_t stream) {
+  return fill(rows(to, pitch), value, (struct cudaExtent){width, height, 1}, stream);
+}
+
+cudaError_t cudaMemset3DAsync(struct cudaPitchedPtr to, int value, struct cudaExtent extent,
+                              cudaStream_t stream) {
+  REQUIRE_VALID(extent.depth <= 1 || extent.height <= to.ysize);
+  return fill(slices(to, (struct cudaPos){0, 0, 0}), value, extent, stream);
+}
+
+/* In CUDA a memset does not wait for the device, with or without a stream. */
+cudaError_t cudaMemset(void *to, int value, size_t bytes) {
+  return cudaMemsetAsync(to, value, bytes, NULL);
+}
+
+cudaError_t cudaMemset2D(void *to, size_t pitch, int value, size_t width, size_t height) {
+  return cudaMemset2DAsync(to, pitch, value, width, height, NULL);
+}
+
+cudaError_t cudaMemset3D(struct cudaPitchedPtr to, int value, struct cudaExtent extent) {
+  return cudaMemset3DAsync(to, value, extent, NULL);
+}
+
+cudaError_t cudaGetSymbolAddress(void **pointer, const void *symbol) {
+  struct buffer storage;
+  REQUIRE_VALID(pointer);
+  TRY(plrt_find_variable(symbol, &storage));
+  *pointer = storage.start;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetSymbolSize(size_t *bytes, const void *symbol) {
+  struct buffer storage;
+  REQUIRE_VALID(bytes);
+  TRY(plrt_find_variable(symbol, &storage));
+  *bytes = storage.bytes;
+  return cudaSuccess;
+}
+
+static cudaError_t find_part(const void *symbol, size_t offset, size_t bytes, char **start) {
+  struct buffer storage;
+  TRY(plrt_find_variable(symbol, &storage));
+  *start = storage.start + smaller(offset, storage.bytes);
+  REQUIRE_VALID(offset <= storage.bytes && bytes <= storage.bytes - offset);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemcpyToSymbolAsync(const void *symbol, const void *from, size_t bytes,
+                                    size_t offset, enum cudaMemcpyKind kind, cudaStream_t stream) {
+  char *to;
+  TRY(find_part(symbol, offset, bytes, &to));
+  REQUIRE(kind != cudaMemcpyHostToHost && kind != cudaMemcpyDeviceToHost,
+          cudaErrorInvalidMemcpyDirection);
+  return cudaMemcpyAsync(to, from, bytes, kind, stream);
+}
+
+cudaError_t cudaMemcpyFromSymbolAsync(void *to, const void *symbol, size_t bytes, size_t offset,
+                                      enum cudaMemcpyKind kind, cudaStream_t stream) {
+  char *from;
+  TRY(find_part(symbol, offset, bytes, &from));
+  REQUIRE(kind != cudaMemcpyHostToHost && kind != cudaMemcpyHostToDevice,
+          cudaErrorInvalidMemcpyDirection);
+  return cudaMemcpyAsync(to, from, bytes, kind, stream);
+}
+
+cudaError_t cudaMemcpyToSymbol(const void *symbol, const void *from, size_t bytes, size_t offset,
+                               enum cudaMemcpyKind kind) {
+  TRY(plrt_synchronize());
+  return cudaMemcpyToSymbolAsync(symbol, from, bytes, offset, kind, NULL);
+}
+
+cudaError_t cudaMemcpyFromSymbol(void *to, const void *symbol, size_t bytes, size_t offset,
+                                 enum cudaMemcpyKind kind) {
+  TRY(plrt_synchronize());
+  return cudaMemcpyFromSymbolAsync(to, symbol, bytes, offset, kind, NULL);
+}

@@ -1,0 +1,118 @@
+/* Checks a launch as CUDA would, and hands it to the device. */
+#define _GNU_SOURCE
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "api.h"
+#include "embed.h"
+
+__attribute__((format(printf, 3, 4))) static cudaError_t
+refuse(struct fault *fault, cudaError_t error, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(fault->message, sizeof fault->message, format, arguments);
+  va_end(arguments);
+  return fault->error = error;
+}
+
+static cudaError_t check_shape(const polylift_kernel *kernel, const polylift_launch *shape,
+                               uint32_t max_shared_bytes, struct fault *fault) {
+  static const uint32_t max_grid[3] = {INT32_MAX, MAX_GRID_HEIGHT, MAX_GRID_HEIGHT};
+  static const uint32_t max_block[3] = {MAX_BLOCK_THREADS, MAX_BLOCK_THREADS, MAX_BLOCK_DEPTH};
+  for (int axis = 0; axis < 3; axis++) {
+    if (!shape->grid[axis] || shape->grid[axis] > max_grid[axis])
+      return refuse(fault, cudaErrorInvalidConfiguration, "grid.%c is %u; it must be from 1 to %u",
+                    'x' + axis, shape->grid[axis], max_grid[axis]);
+    if (!shape->block[axis] || shape->block[axis] > max_block[axis])
+      return refuse(fault, cudaErrorInvalidConfiguration, "block.%c is %u; it must be from 1 to %u",
+                    'x' + axis, shape->block[axis], max_block[axis]);
+  }
+  uint32_t threads = shape->block[0] * shape->block[1] * shape->block[2];
+  if (threads > MAX_BLOCK_THREADS)
+    return refuse(fault, cudaErrorInvalidConfiguration,
+                  "the block has %u threads; the limit is %u", threads, MAX_BLOCK_THREADS);
+  if (threads > kernel->max_threads)
+    return refuse(fault, cudaErrorInvalidValue,
+                  "the block has %u threads; the kernel's __launch_bounds__ allow %u", threads,
+                  kernel->max_threads);
+  if (shape->dynamic_shared_bytes > max_shared_bytes)
+    return refuse(fault, cudaErrorInvalidValue,
+                  "the launch asks for %u bytes of dynamic shared memory; the limit is %u",
+                  shape->dynamic_shared_bytes, max_shared_bytes);
+  return cudaSuccess;
+}
+
+cudaError_t cudaLaunchKernel(const void *stub, dim3 grid, dim3 block, void **args,
+                             size_t shared_bytes, cudaStream_t stream) {
+  struct process *process = this_process();
+  struct fault *fault = &this_thread()->fault;
+  struct function *function;
+  TRY(plrt_check_stream(stream));
+  TRY(plrt_find_function(stub, &function));
+  const polylift_kernel *kernel = function->kernel;
+  polylift_launch shape = {
+      {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, smaller(shared_bytes, UINT32_MAX), 0};
+  if (check_shape(kernel, &shape, function->max_dynamic_shared_bytes, fault))
+    return plrt_fail(fault->error);
+  REQUIRE_VALID(args || !kernel->parameter_count);
+
+  /* A GPU accepts launches behind a kernel that has failed unseen, and never runs them. */
+  if (process->pending_error) return cudaSuccess;
+  if (kernel->exclusive && plrt_arguments_are_distinct(kernel, args))
+    shape.flags |= POLYLIFT_LAUNCH_DISTINCT;
+  process->device->launch(kernel, &shape, args, fault);
+  if (fault->error) {
+    fprintf(stderr, "%s\n", fault->message);
+    atomic_compare_exchange_strong(&process->pending_error, &(int){cudaSuccess}, fault->error);
+  }
+  return process->launch_blocking ? plrt_synchronize() : cudaSuccess;
+}
+
+/* A stack, since a kernel's arguments are evaluated after this and may launch kernels too. */
+unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
+                                     cudaStream_t stream) {
+  struct thread *thread = this_thread();
+  /* An argument that throws leaves its entry behind, so a full stack drops the oldest. */
+  thread->configurations[thread->configuration_count++ % MAX_NESTED_LAUNCHES] =
+      (struct configuration){grid, block, shared_bytes, stream};
+  return 0;
+}
+
+cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_bytes,
+                                       cudaStream_t *stream) {
+  struct thread *thread = this_thread();
+  /* The stub ignores the result and launches, so a missing shape must be an invalid one. */
+  struct configuration top = {0};
+  bool present = thread->configuration_count > 0;
+  if (present) top = thread->configurations[--thread->configuration_count % MAX_NESTED_LAUNCHES];
+  *grid = top.grid;
+  *block = top.block;
+  *shared_bytes = top.shared_bytes;
+  *stream = top.stream;
+  return present ? cudaSuccess : cudaErrorMissingConfiguration;
+}
+
+int __polylift_rt_launch(const polylift_module *module, uint32_t kernel_index,
+                         const uint32_t grid[3], const uint32_t block[3], uint32_t shared_bytes,
+                         void **args, int distinct) {
+  const struct device *device = this_process()->device;
+  struct fault *fault = &this_thread()->fault;
+  if (kernel_index >= module->kernel_count)
+    return refuse(fault, cudaErrorInvalidDeviceFunction, "the module has no kernel number %u",
+                  kernel_index);
+  const polylift_kernel *kernel = &module->kernels[kernel_index];
+  polylift_launch shape = {{grid[0], grid[1], grid[2]},
+                           {block[0], block[1], block[2]},
+                           shared_bytes,
+                           distinct && kernel->exclusive ? POLYLIFT_LAUNCH_DISTINCT : 0};
+  uint32_t room = MAX_SHARED_BYTES - smaller(kernel->static_shared_bytes, MAX_SHARED_BYTES);
+  TRY(check_shape(kernel, &shape, room, fault));
+  device->launch(kernel, &shape, args, fault);
+  device->wait();
+  return fault->error;
+}
+
+const char *__polylift_rt_error_text(void) {
+  const struct fault *fault = &this_thread()->fault;
+  return fault->error ? fault->message : "";
+}

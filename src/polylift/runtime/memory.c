@@ -1,0 +1,236 @@
+/* Allocating, freeing, registering and asking about memory. */
+#define _GNU_SOURCE
+#include "api.h"
+
+enum { PITCH_ALIGNMENT = 512 };
+
+#define DEFAULT_POOL ((cudaMemPool_t)1)
+
+static cudaError_t allocate(void **pointer, size_t bytes, enum memory_kind kind, unsigned flags,
+                            bool zeroed) {
+  const struct device *device = this_process()->device;
+  TRY(plrt_sticky_error());
+  REQUIRE_VALID(pointer);
+  *pointer = NULL;
+  if (!bytes) return cudaSuccess;
+  char *start = device->allocate(bytes, zeroed);
+  REQUIRE(start, cudaErrorMemoryAllocation);
+  if (!plrt_add_allocation((struct allocation){start, bytes, kind, flags})) {
+    device->release(start, bytes);
+    return plrt_fail(cudaErrorMemoryAllocation);
+  }
+  *pointer = start;
+  return cudaSuccess;
+}
+
+static cudaError_t release(void *pointer, unsigned kinds) {
+  struct allocation allocation;
+  if (!pointer) return cudaSuccess;
+  REQUIRE_VALID(plrt_remove_allocation(pointer, kinds, &allocation));
+  this_process()->device->release(allocation.start, allocation.bytes);
+  return cudaSuccess;
+}
+
+/* CUDA does not promise zeros, but a GPU usually gives them, and programs have come to need it. */
+cudaError_t cudaMalloc(void **pointer, size_t bytes) {
+  return allocate(pointer, bytes, DEVICE, 0, true);
+}
+
+cudaError_t cudaMallocPitch(void **pointer, size_t *pitch, size_t width, size_t height) {
+  REQUIRE_VALID(pitch);
+  REQUIRE(width <= SIZE_MAX - PITCH_ALIGNMENT, cudaErrorMemoryAllocation);
+  *pitch = round_up(width, PITCH_ALIGNMENT);
+  return cudaMalloc(pointer, saturating_product(*pitch, height));
+}
+
+cudaError_t cudaMalloc3D(struct cudaPitchedPtr *pointer, struct cudaExtent extent) {
+  REQUIRE_VALID(pointer);
+  pointer->xsize = extent.width;
+  pointer->ysize = extent.height;
+  return cudaMallocPitch(&pointer->ptr, &pointer->pitch, extent.width,
+                         saturating_product(extent.height, extent.depth));
+}
+
+cudaError_t cudaMallocManaged(void **pointer, size_t bytes, unsigned flags) {
+  REQUIRE_VALID(flags == cudaMemAttachGlobal || flags == cudaMemAttachHost);
+  return allocate(pointer, bytes, MANAGED, flags, true);
+}
+
+cudaError_t cudaFree(void *pointer) {
+  TRY(plrt_synchronize());
+  return release(pointer, 1 << DEVICE | 1 << MANAGED);
+}
+
+cudaError_t cudaHostAlloc(void **pointer, size_t bytes, unsigned flags) {
+  REQUIRE_VALID(flags < 2 * cudaHostAllocWriteCombined);
+  return allocate(pointer, bytes, PINNED, flags, true);
+}
+
+cudaError_t cudaMallocHost(void **pointer, size_t bytes) {
+  return cudaHostAlloc(pointer, bytes, cudaHostAllocDefault);
+}
+
+cudaError_t cudaFreeHost(void *pointer) {
+  TRY(plrt_synchronize());
+  return release(pointer, 1 << PINNED);
+}
+
+cudaError_t cudaHostRegister(void *pointer, size_t bytes, unsigned flags) {
+  REQUIRE_VALID(pointer && bytes && flags < 2 * cudaHostRegisterReadOnly);
+  REQUIRE(plrt_add_allocation((struct allocation){pointer, bytes, REGISTERED, flags}),
+          cudaErrorHostMemoryAlreadyRegistered);
+  return cudaSuccess;
+}
+
+cudaError_t cudaHostUnregister(void *pointer) {
+  struct allocation allocation;
+  REQUIRE_VALID(pointer);
+  REQUIRE(plrt_remove_allocation(pointer, 1 << REGISTERED, &allocation),
+          cudaErrorHostMemoryNotRegistered);
+  return cudaSuccess;
+}
+
+static bool find_pinned(const void *pointer, struct allocation *allocation) {
+  return plrt_find_allocation(pointer, allocation) &&
+         (allocation->kind == PINNED || allocation->kind == REGISTERED);
+}
+
+cudaError_t cudaHostGetDevicePointer(void **device, void *host, unsigned flags) {
+  struct allocation allocation;
+  REQUIRE_VALID(device && !flags && find_pinned(host, &allocation));
+  *device = host;
+  return cudaSuccess;
+}
+
+/* With unified addressing, all pinned memory is mapped. */
+cudaError_t cudaHostGetFlags(unsigned *flags, void *host) {
+  struct allocation allocation;
+  REQUIRE_VALID(flags && find_pinned(host, &allocation));
+  *flags = allocation.flags | cudaHostAllocMapped;
+  return cudaSuccess;
+}
+
+/* Memory from a pool keeps its old contents on a GPU too. */
+cudaError_t cudaMallocAsync(void **pointer, size_t bytes, cudaStream_t stream) {
+  TRY(plrt_check_stream(stream));
+  return allocate(pointer, bytes, DEVICE, 0, false);
+}
+
+cudaError_t cudaMallocFromPoolAsync(void **pointer, size_t bytes, cudaMemPool_t pool,
+                                    cudaStream_t stream) {
+  REQUIRE_VALID(pool == DEFAULT_POOL);
+  return cudaMallocAsync(pointer, bytes, stream);
+}
+
+cudaError_t cudaFreeAsync(void *pointer, cudaStream_t stream) {
+  TRY(plrt_check_stream(stream));
+  return release(pointer, 1 << DEVICE);
+}
+
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *pool, int device) {
+  REQUIRE_VALID(pool);
+  REQUIRE_DEVICE(device);
+  *pool = DEFAULT_POOL;
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetMemPool(cudaMemPool_t *pool, int device) {
+  return cudaDeviceGetDefaultMemPool(pool, device);
+}
+
+static bool is_pool_attribute(enum cudaMemPoolAttr attribute) {
+  return attribute >= cudaMemPoolReuseFollowEventDependencies &&
+         attribute <= cudaMemPoolAttrReleaseThreshold;
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute,
+                                    void *value) {
+  REQUIRE_VALID(pool == DEFAULT_POOL && is_pool_attribute(attribute) && value);
+  this_process()->settings.pool_attributes[attribute] =
+      attribute == cudaMemPoolAttrReleaseThreshold ? *(uint64_t *)value : *(int *)value != 0;
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute,
+                                    void *value) {
+  REQUIRE_VALID(pool == DEFAULT_POOL && is_pool_attribute(attribute) && value);
+  uint64_t setting = this_process()->settings.pool_attributes[attribute];
+  if (attribute == cudaMemPoolAttrReleaseThreshold)
+    *(uint64_t *)value = setting;
+  else
+    *(int *)value = (int)setting;
+  return cudaSuccess;
+}
+
+/* The pool reserves nothing of its own: freed memory is at once available to every allocation. */
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t bytes_to_keep) {
+  (void)bytes_to_keep;
+  REQUIRE_VALID(pool == DEFAULT_POOL);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
+  struct process *process = this_process();
+  TRY(plrt_sticky_error());
+  size_t total = process->device->total_memory();
+  pthread_mutex_lock(&process->lock);
+  if (free_bytes) *free_bytes = total - process->allocated_bytes;
+  pthread_mutex_unlock(&process->lock);
+  if (total_bytes) *total_bytes = total;
+  return cudaSuccess;
+}
+
+cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes,
+                                     const void *pointer) {
+  static const enum cudaMemoryType types[] = {
+      [DEVICE] = cudaMemoryTypeDevice,   [VARIABLE] = cudaMemoryTypeDevice,
+      [MANAGED] = cudaMemoryTypeManaged, [MANAGED_VARIABLE] = cudaMemoryTypeManaged,
+      [PINNED] = cudaMemoryTypeHost,     [REGISTERED] = cudaMemoryTypeHost,
+  };
+  struct allocation allocation;
+  REQUIRE_VALID(attributes);
+  bool known = plrt_find_allocation(pointer, &allocation);
+  enum cudaMemoryType type = known ? types[allocation.kind] : cudaMemoryTypeUnregistered;
+  *attributes = (struct cudaPointerAttributes){
+      .type = type,
+      .device = known ? 0 : cudaInvalidDeviceId,
+      .devicePointer = known ? (void *)pointer : NULL,
+      .hostPointer = type == cudaMemoryTypeDevice ? NULL : (void *)pointer,
+      .memoryType = type == cudaMemoryTypeManaged ? cudaMemoryTypeDevice : type,
+      .isManaged = type == cudaMemoryTypeManaged,
+  };
+  return cudaSuccess;
+}
+
+/* Managed memory never moves, so the hints about it have only their arguments to check. */
+static cudaError_t check_managed(const void *pointer, size_t bytes) {
+  struct allocation allocation;
+  REQUIRE_VALID(plrt_find_allocation(pointer, &allocation));
+  REQUIRE_VALID(allocation.kind == MANAGED || allocation.kind == MANAGED_VARIABLE);
+  REQUIRE_VALID(bytes <= allocation.bytes - ((const char *)pointer - allocation.start));
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPrefetchAsync(const void *pointer, size_t bytes, int device,
+                                 cudaStream_t stream) {
+  TRY(plrt_check_stream(stream));
+  if (device != cudaCpuDeviceId) REQUIRE_DEVICE(device);
+  return check_managed(pointer, bytes);
+}
+
+cudaError_t cudaMemAdvise(const void *pointer, size_t bytes, enum cudaMemoryAdvise advice,
+                          int device) {
+  REQUIRE_VALID(advice >= cudaMemAdviseSetReadMostly && advice <= cudaMemAdviseUnsetAccessedBy);
+  bool names_device = advice == cudaMemAdviseSetPreferredLocation ||
+                      advice >= cudaMemAdviseSetAccessedBy;
+  if (names_device && device != cudaCpuDeviceId) REQUIRE_DEVICE(device);
+  return check_managed(pointer, bytes);
+}
+
+cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void *pointer, size_t bytes,
+                                     unsigned flags) {
+  TRY(plrt_check_stream(stream));
+  REQUIRE_VALID(flags == cudaMemAttachGlobal || flags == cudaMemAttachHost ||
+                flags == cudaMemAttachSingle);
+  return check_managed(pointer, bytes);
+}

@@ -1,0 +1,143 @@
+/* Joins the two halves of each translation unit.
+ *
+ * The device half registers its module first. Then the host half, in calls that clang writes,
+ * names the stub of each kernel and the shadow of each variable; the API takes those addresses.
+ */
+#define _GNU_SOURCE
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "api.h"
+
+struct module {
+  struct module *older;
+  const polylift_module *record;
+  bool claimed;
+};
+
+struct variable {
+  const void *shadow;
+  struct buffer storage;
+};
+
+/* Functions and variables both start with the address that the host knows them by. */
+static int compare_keys(const void *left, const void *right) {
+  uintptr_t a = (uintptr_t)*(const void *const *)left, b = (uintptr_t)*(const void *const *)right;
+  return (a > b) - (a < b);
+}
+
+/* Several translation units may instantiate one template; the first to register it wins. */
+static void insert(void **tree, void *record) {
+  struct process *process = this_process();
+  pthread_mutex_lock(&process->lock);
+  void **node = tsearch(record, tree, compare_keys);
+  if (!node) plrt_fatal("out of memory");
+  if (*node != record) free(record);
+  pthread_mutex_unlock(&process->lock);
+}
+
+static void *look_up(void **tree, const void *key) {
+  struct process *process = this_process();
+  pthread_mutex_lock(&process->lock);
+  void **node = tfind(&key, tree, compare_keys);
+  void *record = node ? *node : NULL;
+  pthread_mutex_unlock(&process->lock);
+  return record;
+}
+
+void __polylift_rt_register_module(const polylift_module *record) {
+  struct process *process = this_process();
+  if (record->abi_version != POLYLIFT_ABI_VERSION)
+    plrt_fatal("an object file was built by another version of polylift (interface %u, not %u); "
+               "build it again",
+               record->abi_version, POLYLIFT_ABI_VERSION);
+  process->device->load(record);
+  plrt_pin(record);
+
+  for (uint32_t i = 0; i < record->variable_count; i++) {
+    const polylift_variable *variable = &record->variables[i];
+    if (variable->size && !variable->redirect)
+      plrt_add_allocation((struct allocation){variable->address, variable->size, VARIABLE, 0});
+  }
+  struct module *module = plrt_new(sizeof *module);
+  pthread_mutex_lock(&process->lock);
+  *module = (struct module){process->modules, record, false};
+  process->modules = module;
+  pthread_mutex_unlock(&process->lock);
+}
+
+struct fat_binary {
+  int magic, version;
+  const char *module_id;
+};
+
+/* The handle is the module's record, or null if the program has none with this id. */
+const polylift_module *__cudaRegisterFatBinary(const struct fat_binary *binary) {
+  struct process *process = this_process();
+  pthread_mutex_lock(&process->lock);
+  struct module *module = process->modules;
+  while (module && (module->claimed || strcmp(module->record->id, binary->module_id)))
+    module = module->older;
+  if (module) module->claimed = true;
+  pthread_mutex_unlock(&process->lock);
+  return module ? module->record : NULL;
+}
+
+/* Each registration is complete as it is made. */
+void __cudaRegisterFatBinaryEnd(const polylift_module *module) { (void)module; }
+
+/* Modules are pinned, so this comes only at exit, when static destructors may still launch. */
+void __cudaUnregisterFatBinary(const polylift_module *module) { (void)module; }
+
+/* Clang passes six more arguments, which are always null. */
+int __cudaRegisterFunction(const polylift_module *module, const void *stub, const char *unused,
+                           const char *symbol) {
+  (void)unused;
+  struct function *function = plrt_new(sizeof *function);
+  function->stub = stub;
+  function->carveout = cudaSharedmemCarveoutDefault;
+  for (uint32_t i = 0; module && i < module->kernel_count && !function->kernel; i++)
+    if (!strcmp(module->kernels[i].symbol, symbol)) function->kernel = &module->kernels[i];
+  if (function->kernel && function->kernel->static_shared_bytes < DEFAULT_SHARED_BYTES)
+    function->max_dynamic_shared_bytes =
+        DEFAULT_SHARED_BYTES - function->kernel->static_shared_bytes;
+  insert(&this_process()->functions, function);
+  return 0;
+}
+
+/* Clang passes four more arguments, which the module's record makes redundant. */
+void __cudaRegisterVar(const polylift_module *module, void *shadow, const char *unused,
+                       const char *symbol) {
+  (void)unused;
+  for (uint32_t i = 0; module && i < module->variable_count; i++) {
+    const polylift_variable *record = &module->variables[i];
+    if (strcmp(record->symbol, symbol)) continue;
+    struct variable *variable = plrt_new(sizeof *variable);
+    *variable = (struct variable){shadow, {record->address, record->size}};
+    if (record->redirect) {
+      /* Only the first module that shares the variable gives it its value. */
+      if (record->size &&
+          plrt_add_allocation((struct allocation){shadow, record->size, MANAGED_VARIABLE, 0}))
+        memcpy(shadow, record->address, record->size);
+      *record->redirect = variable->storage.start = shadow;
+    }
+    insert(&this_process()->variables, variable);
+    return;
+  }
+}
+
+cudaError_t plrt_find_function(const void *stub, struct function **function) {
+  *function = look_up(&this_process()->functions, stub);
+  REQUIRE(*function, cudaErrorInvalidDeviceFunction);
+  REQUIRE((*function)->kernel, cudaErrorNoKernelImageForDevice);
+  return cudaSuccess;
+}
+
+cudaError_t plrt_find_variable(const void *shadow, struct buffer *storage) {
+  TRY(plrt_sticky_error());
+  const struct variable *variable = look_up(&this_process()->variables, shadow);
+  REQUIRE(variable, cudaErrorInvalidSymbol);
+  *storage = variable->storage;
+  return cudaSuccess;
+}

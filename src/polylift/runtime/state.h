@@ -1,0 +1,111 @@
+/* All of the runtime's mutable state: one record for the process and one for each thread.
+ *
+ * An executable and any number of shared objects may each carry a copy of the runtime. The copies
+ * share these records (process.c), so no other file may keep state in a static variable.
+ */
+#ifndef POLYLIFT_STATE_H
+#define POLYLIFT_STATE_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "cuda_runtime_api.h"
+#include "device.h"
+#include "heap.h"
+#include "pool.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Copies share state only if they agree on this. Raise it whenever a shared record changes. */
+#define STATE_VERSION 1
+
+enum { LIMIT_COUNT = cudaLimitPersistingL2CacheSize + 1, MAX_NESTED_LAUNCHES = 32 };
+
+/* What a program has set, and cudaDeviceReset forgets. */
+struct settings {
+  _Atomic size_t limits[LIMIT_COUNT];
+  _Atomic unsigned flags, cache_config;
+  _Atomic uint64_t pool_attributes[cudaMemPoolAttrReleaseThreshold + 1];
+};
+
+/* What kernels have printed since the last synchronisation. */
+struct output {
+  pthread_mutex_t lock;
+  char *text;
+  size_t length, capacity;
+  _Atomic bool waiting;
+};
+
+struct process {
+  struct pool pool;
+  struct heap heap;
+  struct output output;
+  struct settings settings;
+  const struct device *device;
+  pthread_key_t thread_key;
+  bool launch_blocking;
+  _Atomic long guard_pages;
+
+  /* A failed kernel sets `pending_error`; the next synchronisation copies it to `sticky_error`. */
+  _Atomic int pending_error, sticky_error;
+
+  pthread_mutex_t lock; /* guards the rest; the `void *` fields are trees of <search.h> */
+  cudaDeviceProp properties; /* zero until a program asks */
+  struct module *modules;
+  void *functions, *variables, *allocations, *handles;
+  size_t allocated_bytes;
+  unsigned long long handles_created;
+};
+
+struct buffer {
+  char *start;
+  size_t bytes;
+};
+
+struct configuration {
+  dim3 grid, block;
+  size_t shared_bytes;
+  cudaStream_t stream;
+};
+
+struct thread {
+  /* As a runner of kernels. */
+  struct cpu_launch *running;
+  void *exit_context; /* where an abandoned entry goes */
+  struct buffer stack, scratch, dynamic_shared;
+  struct scheduler *scheduler;
+
+  /* As a caller of the API. */
+  cudaError_t last_error;
+  unsigned configuration_count;
+  struct configuration configurations[MAX_NESTED_LAUNCHES];
+  struct fault fault; /* of its last launch */
+  unsigned exit_rounds;
+};
+
+extern struct process *plrt_process;
+extern __thread struct thread *plrt_thread;
+struct process *plrt_attach_process(void);
+struct thread *plrt_attach_thread(void);
+
+static inline struct process *this_process(void) {
+  return __builtin_expect(plrt_process != NULL, 1) ? plrt_process : plrt_attach_process();
+}
+
+static inline struct thread *this_thread(void) {
+  return __builtin_expect(plrt_thread != NULL, 1) ? plrt_thread : plrt_attach_thread();
+}
+
+/* Keeps the shared object that holds `address` loaded until the process ends. */
+void plrt_pin(const void *address);
+
+/* For faults that no call can report. Prints the message and ends the process. */
+__attribute__((noreturn, format(printf, 1, 2))) void plrt_fatal(const char *format, ...);
+
+/* Zeroed memory for a small record. Running out is fatal. */
+void *plrt_new(size_t bytes);
+
+#pragma GCC visibility pop
+
+#endif
