@@ -152,7 +152,12 @@ class Unit:
 
     def _clang(self, command: Sequence[str], rule: Path, *flags: str) -> Outcome:
         listing = ("-MD", "-MF", str(rule), "-MT", "unit")
-        return self.tools.run([*command, *listing, *flags, self._operand])
+        whole = [*command, *listing, *flags, self._operand]
+        if self.source.language != "cuda":
+            return self.tools.run(whole)
+        from polylift.frontend.nvcc_dialect import run_with_repairs
+
+        return run_with_repairs(self.tools.run, whole)
 
     def _cached(self, kind: str, build: _Build) -> Product:
         started = time.time_ns()

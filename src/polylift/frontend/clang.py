@@ -89,7 +89,6 @@ _UNSUPPORTED_HEADERS = {
     r"cooperative_groups(\.h|/.*)": "the cooperative groups library",
     r"cuda_(fp16|bf16|fp8)\.h(pp)?": "reduced-precision floating point",
     r"mma\.h": "the tensor core API",
-    r"cuComplex\.h": "CUDA's complex number library",
     r"cuda_pipeline\w*\.h": "asynchronous copy pipelining",
     r"cuda_\w+_interop\.h": "graphics interoperability",
 }
