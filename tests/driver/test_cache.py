@@ -103,6 +103,17 @@ def test_a_header_that_only_device_code_includes_counts(polylift, tmp_path):
     assert polylift("run", "main.cu", "-v", cwd=tmp_path).stderr == ""
 
 
+def test_the_precompiled_header_does_not_hide_macros_or_folders(polylift, tmp_path):
+    def precompiled(source, *flags):
+        (tmp_path / "main.cu").write_text(source)
+        return "include-pch" in polylift("explain", "main.cu", "-v", *flags, cwd=tmp_path).stderr
+
+    assert precompiled("static_assert(UNRELATED == 4);", "-DUNRELATED=4", "-I.")
+    assert not precompiled("auto pointer = renamed_srand;", "-Dsrand=renamed_srand")
+    (tmp_path / "string.h").write_text("#include_next <string.h>\n#define WRAPPED 1\n")
+    assert not precompiled("static_assert(WRAPPED);", "-I.")
+
+
 def test_warnings_are_replayed(run, project):
     (project / "late/value.h").write_text("#warning look here\n#define VALUE 1\n")
     first = run().stderr

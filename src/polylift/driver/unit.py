@@ -11,7 +11,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from polylift.driver.dependencies import Dependencies, digest, read_make_rule
 from polylift.driver.device_job import DeviceJob, DeviceOutput, KernelReport, Launches
 from polylift.driver.libraries import DEVELOPMENT_FILES_NOTE, math_library
 from polylift.driver.options import Settings, Source, UsageError
+from polylift.driver.precompiled import precompiled_header
 from polylift.driver.toolchain import (
     SEARCH_PATH_VARIABLES,
     Toolchain,
@@ -38,8 +39,6 @@ from polylift.frontend.clang import (
 )
 
 _HOST_OUTPUT_FLAGS = {"obj": ["-c"], "llvm": ["-S", "-emit-llvm"], "asm": ["-S"]}
-# With these, a block size may not reach its launch as a constant, so the scan has its own compile.
-_HIDES_CONSTANTS = r"-O[^23]|-fno-inline|-fsanitize"
 _SYSTEM_HEADER_FOLDERS = ("/usr/local/include", "/usr/include")
 
 _Built = tuple[bytes, str, tuple[KernelReport, ...]]  # content, warnings, kernels
@@ -105,8 +104,7 @@ class Unit:
             from polylift.driver.worker import start_device_compiler
 
             start_device_compiler()
-            command = self._device_command(self._machine_clang)
-            outcome = self._clang(command, scratch / "device.d", "-S", "-emit-llvm", "-o-")
+            outcome = self._device_half(self._machine_clang, scratch)
             return outcome.output, _check(outcome), ()
 
         return self._cached("device-ir", build)
@@ -159,6 +157,26 @@ class Unit:
 
         return run_with_repairs(self.tools.run, whole)
 
+    def _device_half(self, clang: Clang, scratch: Path) -> Outcome:
+        command_for = partial(commands.device_command, clang, source=self.source)
+        return self._half(command_for, self.settings, scratch / "device.d")
+
+    def _host_half(self, clang: Clang, settings: Settings, rule: Path) -> Outcome:
+        command_for = partial(commands.host_command, clang, self.tools, source=self.source)
+        fat_binary = ("-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(rule.with_name("id")))
+        return self._half(command_for, settings, rule, *fat_binary)
+
+    def _half(
+        self,
+        command_for: Callable[[Settings], list[str]],
+        settings: Settings,
+        rule: Path,
+        *flags: str,
+    ) -> Outcome:
+        """One half of a CUDA source, as LLVM IR text."""
+        header = precompiled_header(self.tools, settings, command_for)
+        return self._clang(command_for(settings), rule, *header, *flags, "-S", "-emit-llvm", "-o-")
+
     def _cached(self, kind: str, build: _Build) -> Product:
         started = time.time_ns()
         tools, source = self.tools, self.source
@@ -175,8 +193,11 @@ class Unit:
 
     def _files_read(self, scratch: Path) -> tuple[str, ...]:
         rules = [os.fsdecode(rule.read_bytes()) for rule in sorted(scratch.glob("*.d"))]
-        headers = [path for rule in rules for path in read_make_rule(rule)[1:]]
-        return tuple(dict.fromkeys([self.source.path, *headers]))
+        headers = [path for rule in rules for path in read_make_rule(rule)]
+        # Clang lists the source as it respells it, and the empty source of a precompiled header.
+        others = (os.path.normpath(self.source.path), os.devnull)
+        headers = [path for path in headers if os.path.normpath(path) not in others]
+        return (self.source.path, *dict.fromkeys(headers))
 
     def _dependencies(self, files: Sequence[str], started: int) -> Dependencies | None:
         own = [path for path in files if not is_system_header(path)]
@@ -214,21 +235,16 @@ class Unit:
         clang = tools.clang if output == "obj" else self._machine_clang
         module_id = "m" + digest(self.source, self._content, self.settings)
         (scratch / "id").write_bytes(module_id.encode() + b"\0")
-        as_text = ("-S", "-emit-llvm", "-o-")
-        host_command = self._host_command(clang)
-        host_command += ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(scratch / "id")]
-        level = commands.host_level(self.settings)
+        revealing = _revealing_constants(self.settings)
 
         with device_compiler() as compiler, ThreadPoolExecutor() as pool:
-            host = pool.submit(self._clang, host_command, scratch / "host.d", *as_text)
-            scanned = host
-            plain = [flag for flag in host_command if not re.match(_HIDES_CONSTANTS, flag)]
-            if plain != host_command:
-                scanned = pool.submit(self._clang, plain, scratch / "scan", "-O2", *as_text)
-            device = self._clang(self._device_command(clang), scratch / "device.d", *as_text)
+            scanned = host = pool.submit(self._host_half, clang, self.settings, scratch / "host.d")
+            if revealing != self.settings:
+                scanned = pool.submit(self._host_half, clang, revealing, scratch / "scan")
+            device = self._device_half(clang, scratch)
             warnings = _check(device, host.result())
             if output == "obj":
-                assembled = pool.submit(self._assemble, host.result().output, level, scratch)
+                assembled = pool.submit(self._assemble, host.result().output, scratch)
             if self.dump_after:
                 _check_pass_names(self.dump_after, compiler.pass_names())
             launches = scan_launches(os.fsdecode(scanned.result().output))
@@ -242,10 +258,11 @@ class Unit:
         check(tools.run([*embedded_tool("ld.lld"), "-r", *halves, "-o", str(merged)]))
         return merged.read_bytes(), warnings, result.kernels
 
-    def _assemble(self, host_ir: bytes, level: str, scratch: Path) -> Path:
+    def _assemble(self, host_ir: bytes, scratch: Path) -> Path:
         """Generate code for IR that is already optimised."""
         text, result = scratch / "host.ll", scratch / "host.o"
         text.write_bytes(host_ir)
+        level = commands.host_level(self.settings)
         flags = (level, "-ffp-contract=off", "-w", *self.settings.host_flags)
         # Instrumentation has been added once already.
         kept = [flag for flag in flags if not re.match(r"-f(sanitize|profile)|--coverage", flag)]
@@ -253,6 +270,13 @@ class Unit:
         command = self.tools.clang.command(*kept, *passes, "-c", str(text), "-o", str(result))
         check(self.tools.run(command))
         return result
+
+
+def _revealing_constants(settings: Settings) -> Settings:
+    """The nearest settings under which a block size reaches its launch as a constant."""
+    level = settings.optimisation if settings.optimisation in (None, "2", "3") else None
+    flags = [f for f in settings.host_flags if not f.startswith(("-fno-inline", "-fsanitize"))]
+    return replace(settings, optimisation=level, host_flags=flags)
 
 
 def _check_pass_names(wanted: frozenset[str], known: Sequence[str]) -> None:
