@@ -62,6 +62,7 @@ static void run_transfer(struct transfer transfer) {
   else
     plrt_pool_run(&(struct job){.run = transfer_pieces,
                                 .context = &transfer,
+                                .kind = (uintptr_t)transfer_pieces,
                                 .items = pieces,
                                 .item_cycles = smaller(extent.width, PIECE) / 8 + 20});
 }
@@ -88,6 +89,7 @@ static void *allocate(size_t bytes, bool zeroed) {
   if (fresh && plrt_heap_can_commit(bytes))
     plrt_pool_run(&(struct job){.run = touch_pages,
                                 .context = start,
+                                .kind = (uintptr_t)touch_pages,
                                 .items = (bytes + PAGE - 1) / PAGE,
                                 .item_cycles = 12});
   return start;

@@ -81,6 +81,7 @@ void plrt_cpu_launch(const polylift_kernel *kernel, const polylift_launch *shape
   plrt_pool_run(&(struct job){
       .run = run_blocks,
       .context = &launch,
+      .kind = (uintptr_t)kernel->entry,
       .items = blocks,
       .item_cycles = saturating_product(kernel->thread_cycles, threads),
       .row = blocks > shape->grid[0] ? shape->grid[0] : 0,

@@ -5,7 +5,8 @@
 #include "abi.h"
 
 /* Runs module->kernels[kernel_index] to its end, and returns a cudaError_t. `distinct` is the
- * caller's word for POLYLIFT_LAUNCH_DISTINCT. A failure prints nothing and affects no later call. */
+ * caller's word for POLYLIFT_LAUNCH_DISTINCT. A failure prints nothing and affects no later
+ * call. */
 int __polylift_rt_launch(const polylift_module *module, uint32_t kernel_index,
                          const uint32_t grid[3], const uint32_t block[3], uint32_t shared_bytes,
                          void **args, int distinct);

@@ -261,7 +261,8 @@ void __polylift_rt_yield(void) {
   pass_to(s, next_ready(s));
 }
 
-static uint32_t join(enum collective collective, uint32_t members, uint64_t value, uint32_t source) {
+static uint32_t join(enum collective collective, uint32_t members, uint64_t value,
+                     uint32_t source) {
   struct scheduler *s = this_thread()->scheduler;
   struct fiber *fiber = &s->fibers[s->current];
   uint32_t self = 1u << s->current % LANES;

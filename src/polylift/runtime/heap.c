@@ -41,7 +41,8 @@ struct size_class {
 static struct size_class class_of(size_t bytes) {
   size_t last = (bytes + SLACK - 1) / ALIGNMENT;
   unsigned shift = last < 16 ? 0 : 60 - __builtin_clzll(last);
-  return (struct size_class){((last >> shift) + 1) * ALIGNMENT << shift, 8 * shift + (last >> shift)};
+  size_t step = last >> shift;
+  return (struct size_class){(step + 1) * ALIGNMENT << shift, 8 * shift + step};
 }
 
 size_t plrt_heap_capacity(void) {

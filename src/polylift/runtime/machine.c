@@ -14,8 +14,9 @@ static uint64_t number_in(const char *folder, const char *name, int index) {
   snprintf(path, sizeof path, "%s/%s", folder, name);
   FILE *file = fopen(path, "re");
   if (!file) return 0;
-  long long number = fscanf(file, "%31s %31s", words[0], words[1]) > index ? atoll(words[index]) : 0;
+  int count = fscanf(file, "%31s %31s", words[0], words[1]);
   fclose(file);
+  long long number = count > index ? atoll(words[index]) : 0;
   return number > 0 ? (uint64_t)number : 0;
 }
 

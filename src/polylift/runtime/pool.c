@@ -25,7 +25,7 @@ enum {
   MAX_UNITS = INT32_MAX,
   /* Less work than this does not repay the cache misses of handing it to another thread. */
   CYCLES_PER_THREAD = 6000,
-  CYCLES_PER_UNIT = 500,
+  CHUNK_NANOSECONDS = 1000, /* a contended claim takes about a tenth of this */
   UNITS_PER_THREAD = 16, /* enough to even out the threads' finishing times */
   FUSED_ITEMS = 8,
   /* Waiting spins, then offers the core to others between looks, then sleeps. */
@@ -78,9 +78,14 @@ static uint32_t drain(struct pool *pool, struct share *share, enum claim claim) 
   uint32_t done = 0;
   for (uint64_t range = RELAXED(share->range); range >> 32 != (uint32_t)range;) {
     uint32_t first = range >> 32, end = (uint32_t)range;
-    uint32_t chunk = claim == SINGLY ? 1 : larger((end - first) >> RELAXED(pool->chunk_shift), 1);
+    uint32_t chunk = 1;
+    if (claim != SINGLY)
+      chunk = larger(larger((end - first) >> RELAXED(pool->chunk_shift), 1),
+                     RELAXED(pool->least_chunk));
     uint64_t rest;
-    if (claim == FROM_BACK) {
+    if (end - first < 2 * chunk) {
+      rest = 0;
+    } else if (claim == FROM_BACK) {
       first = larger(first, align_cut(pool, end - chunk, chunk));
       rest = range >> 32 << 32 | first;
     } else {
@@ -180,18 +185,20 @@ static unsigned threads_for(const struct job *job) {
   return useful < 2 ? 1 : smaller(useful, plrt_pool_size());
 }
 
-/* The smallest chunk worth handing out. */
+/* Whole rows or whole groups of items, if that leaves enough units. A unit divides the row. */
 static uint64_t unit_for(const struct job *job, unsigned threads) {
-  if (job->ordered) return 1;
-  uint64_t most = job->items / (threads * UNITS_PER_THREAD), least = 1;
-  if (job->item_cycles) {
-    least = larger(CYCLES_PER_UNIT / job->item_cycles, 1);
-    most = larger(most, least);
-  }
-  if (job->row && job->row <= most) return round_up(least, job->row);
-  /* Otherwise a unit must divide the row, or no chunk would line up with one. */
-  if (job->row % FUSED_ITEMS || most < FUSED_ITEMS) return 1;
-  return job->row ? FUSED_ITEMS : round_up(least, FUSED_ITEMS);
+  uint64_t most = job->ordered ? 1 : job->items / (threads * UNITS_PER_THREAD);
+  if (job->row && job->row <= most) return job->row;
+  return job->row % FUSED_ITEMS == 0 && most >= FUSED_ITEMS ? FUSED_ITEMS : 1;
+}
+
+/* The fewest units worth claiming, going by the last job of this kind. That may have been quite
+ * different, so at worst a share still has two chunks. */
+static uint32_t least_chunk(const struct history *last, const struct job *job, uint32_t units,
+                            unsigned threads) {
+  if (!last->items || last->kind != job->kind) return 1;
+  uint64_t expected = saturating_product(last->nanoseconds, job->items) / last->items;
+  return larger(units / threads / larger(expected / CHUNK_NANOSECONDS, 2), 1);
 }
 
 static void publish(struct pool *pool, uint32_t units, unsigned threads) {
@@ -238,12 +245,16 @@ void plrt_pool_run(const struct job *job) {
   threads = smaller(threads, RELAXED(pool->size));
   pool->job = *job;
   pool->unit_items = unit_for(job, threads);
+  struct history *last = &pool->history[job->kind / 16 % HISTORY_SIZE];
+  uint64_t start = nanoseconds();
   for (pool->first_item = 0; pool->first_item < job->items;) {
     uint64_t units = smaller((job->items - pool->first_item - 1) / pool->unit_items + 1, MAX_UNITS);
+    SET_RELAXED(pool->least_chunk, least_chunk(last, job, units, threads));
     publish(pool, units, threads);
     take_part(pool, 0);
     wait_for_units(pool);
     pool->first_item += units * pool->unit_items;
   }
+  *last = (struct history){job->kind, job->items, nanoseconds() - start};
   pthread_mutex_unlock(&pool->lock);
 }

@@ -12,6 +12,7 @@
 struct job {
   void (*run)(void *context, uint64_t first, uint64_t end);
   void *context;
+  uintptr_t kind; /* the address of its code: jobs of one kind tend to take as long an item */
   uint64_t items;
   uint64_t item_cycles; /* a rough cost, or 0 if it is unknown and may be uneven */
   uint64_t row;         /* chunks are whole rows of this many items where possible; 0 for none */
@@ -24,11 +25,18 @@ struct share {
   _Alignas(128) _Atomic uint64_t range;
 };
 
+enum { HISTORY_SIZE = 61 };
+
+struct history {
+  uintptr_t kind;
+  uint64_t items, nanoseconds;
+};
+
 struct pool {
   /* Read by workers that may be late for a job, so they decide only where to look and how much
    * to take. */
   _Alignas(128) _Atomic uint32_t epoch; /* a futex, which counts jobs */
-  _Atomic uint32_t share_count, row_units, chunk_shift;
+  _Atomic uint32_t share_count, row_units, chunk_shift, least_chunk;
 
   /* Stable for whoever holds a claimed unit. */
   struct job job;
@@ -40,6 +48,7 @@ struct pool {
   _Atomic uint32_t sleepers;
 
   _Alignas(128) pthread_mutex_t lock; /* held for the length of a job */
+  struct history history[HISTORY_SIZE];
   _Atomic unsigned size;              /* 0 until it is first needed */
   _Atomic bool crowded;               /* there are more threads than cores */
   _Atomic unsigned workers_named;

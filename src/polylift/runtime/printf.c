@@ -60,7 +60,8 @@ static int take_number(const char **format, struct arguments *arguments) {
 }
 
 /* Prints the conversion that starts at `percent`, and returns what follows it. */
-static const char *convert(struct output *output, const char *percent, struct arguments *arguments) {
+static const char *convert(struct output *output, const char *percent,
+                           struct arguments *arguments) {
   const char *flags = percent + 1, *at = flags + strspn(flags, "-+ #0'");
   int flag_count = smaller(at - flags, 8), width = take_number(&at, arguments), precision = -1;
   if (*at == '.') {
