@@ -36,6 +36,7 @@ class DeviceJob:
     output: DeviceOutput = "obj"  # "report" stops once the strategies and remarks are known
     strategy: Strategy = "auto"
     fast_math: bool = False
+    relocatable: bool = False  # -rdc: device functions and variables link across files
     launches: Mapping[str, Launches] = field(default_factory=dict)  # by kernel symbol
     dump_after: frozenset[str] = frozenset()  # pass names, or "all"; written to standard error
 

@@ -1,0 +1,162 @@
+"""How the threads of a kernel depend on each other, beyond plain barriers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from xdsl.dialects import llvm, scf
+from xdsl.ir import Operation, SSAValue
+
+from polylift.analysis import effects
+from polylift.analysis.uniformity import UNIFORM, Shape, Shapes, across_block
+from polylift.ir import attributes as at
+from polylift.ir import ops, symbols
+from polylift.ir.structure import (
+    blocks,
+    body,
+    contains,
+    defined_inside,
+    definer,
+    functions,
+    terminator,
+    walk,
+)
+
+WARP_SIZE = 32
+POLLS = (ops.Atomic, ops.VolatileLoad)
+SYNCHRONISING = (ops.Barrier, ops.Warp, ops.VolatileStore, *POLLS)
+
+
+def inputs_within(values: list[SSAValue], region: Operation) -> set[Operation]:
+    """The ops of `region` that the values may depend on, by data or by control."""
+    found: set[Operation] = set()
+    pending = list(values)
+    for value in pending:
+        op = definer(value)
+        if op not in found and contains(region, op):
+            found.add(op)
+            pending += op.operands
+            pending += [v for block in blocks(op) for v in terminator(block).operands]
+    return found
+
+
+def polls(loop: Operation) -> list[Operation]:
+    """The atomic and volatile reads that decide whether a `while` loop goes on."""
+    found: set[Operation] = set()
+    before, after = blocks(loop)
+    pending, seen = [terminator(before).operands[0]], set[SSAValue]()
+    for value in pending:
+        if value in seen or not defined_inside(value, loop):
+            continue
+        seen.add(value)
+        op = definer(value)
+        found.add(op)
+        if value in before.args:
+            pending.append(terminator(after).operands[before.args.index(value)])
+        elif value in after.args:
+            pending.append(terminator(before).operands[1 + after.args.index(value)])
+        elif type(op) is scf.IfOp:
+            position = list(op.results).index(value)
+            pending += [op.operands[0], *(terminator(b).operands[position] for b in blocks(op))]
+        else:
+            pending += op.operands
+            pending += [v for block in blocks(op) for v in terminator(block).operands]
+    return [op for op in walk(loop) if op in found and type(op) in POLLS]
+
+
+def waiting_loops(root: Operation) -> list[tuple[Operation, Operation]]:
+    """Each loop that may wait for another thread, with the read that it waits on."""
+    return [
+        (loop, poll)
+        for loop in walk(root)
+        if type(loop) is scf.WhileOp and not effects.has_barrier(loop)
+        for poll in polls(loop)
+        if not _makes_progress(root, loop, poll)
+    ]
+
+
+def _makes_progress(root: Operation, loop: Operation, poll: Operation) -> bool:
+    kind, place = at.get_text(poll, "kind"), poll.operands[0]
+    retries = [
+        op
+        for op in walk(loop)
+        if at.get_text(op, "kind") == "cas" and op.operands[0] is place
+        if _expects_last_seen(loop, op)
+    ]
+    if retries:
+        return all(op in retries or type(op) is ops.VolatileLoad for op in polls(loop))
+    # A work queue or a probe sequence: each turn is a new try, and no one undoes an earlier one.
+    draws = kind == "add" and bool(at.integer_value(poll.operands[1]))
+    probes = kind == "cas" and defined_inside(place, loop)
+    return (draws or probes) and not any(
+        _writes(op) and effects.roots(place) & effects.roots(op.operands[type(op) is not ops.Atomic])
+        for op in walk(root)
+        if at.get_text(op, "kind") != kind or (draws and op.operands[1] is not poll.operands[1])
+    )
+
+
+def _writes(op: Operation) -> bool:
+    return type(op) in (ops.Atomic, ops.VolatileStore, llvm.StoreOp)
+
+
+def _expects_last_seen(loop: Operation, cas: Operation) -> bool:
+    """The lock-free idiom: it fails only when another thread has just succeeded.
+
+    A loop that has another way to go on than that failure may be waiting all the same.
+    """
+    expected = cas.operands[2]
+    if not defined_inside(expected, loop) or cas not in inputs_within([expected], loop):
+        return False
+    compared = {use.operation for use in cas.results[0].uses if use.operation.name == "arith.cmpi"}
+    return any(expected in op.operands for op in compared)
+
+
+def callees(kernel: Operation) -> tuple[list[Operation], bool]:
+    """The functions that a kernel may call, and whether some are defined in another file."""
+    module = kernel.parent_op()
+    assert module is not None
+    defined = {symbols.name_of(f): f for f in functions(module) if symbols.KERNEL not in f.attributes}
+    shared = any(at.get_text(f, symbols.LINKAGE) != "internal" for f in [kernel, *defined.values()])
+    reached, unknown = [kernel], False
+    for function in reached:
+        for call in filter(symbols.is_device_call, walk(function)):
+            name = at.get_text(call, "callee")
+            unknown |= name not in defined if name else shared
+            targets = [defined[name]] if name in defined else [] if name else defined.values()
+            reached += [target for target in targets if target not in reached]
+    return reached[1:], unknown
+
+
+def split_collective(threads: Operation) -> Operation | None:
+    """A branch that threads may take differently, with a barrier or warp op on both sides.
+
+    Such ops may pair up across the branch, which code that runs one side first cannot do.
+    """
+    x, *others = body(threads).args
+    warp = {x: Shape(1, WARP_SIZE), **dict.fromkeys(others, UNIFORM)}
+    for kind in (ops.Barrier, ops.Warp):
+        branches = [
+            op
+            for op in walk(threads)
+            if type(op) is scf.IfOp and all(_waits(block.ops, kind) for block in blocks(op))
+        ]
+        if branches:
+            shapes = across_block(threads) if kind is ops.Barrier else Shapes(body(threads), warp, 32)
+            if divergent := [op for op in branches if shapes.is_divergent(op)]:
+                return divergent[0]
+    return None
+
+
+def _waits(region: Iterable[Operation], kind: type[Operation]) -> bool:
+    """Collectives among the lanes that happen to be active wait for no one."""
+    for op in (inner for outer in region for inner in walk(outer)):
+        if type(op) is kind and at.get_text(op, "kind") != "active_mask":
+            members = definer(op.operands[0]) if kind is ops.Warp else op
+            if at.get_text(members, "kind") != "active_mask":
+                return True
+    return False
+
+
+def in_step(op: Operation) -> bool:
+    """Whether the op's result or effect depends on a warp's threads moving together."""
+    return type(op) in (ops.Warp, ops.LaneId, ops.VolatileLoad, ops.VolatileStore)

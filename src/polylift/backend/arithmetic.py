@@ -1,0 +1,130 @@
+"""Lower arithmetic as a GPU does it: conversions saturate, shifts clamp, division cannot trap."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from xdsl.dialects import arith, llvm
+from xdsl.ir import Operation
+
+from polylift.backend.llvm_text import Code, Type, Value, constant
+from polylift.ir import attributes as at
+from polylift.ir import ops
+from polylift.ir.structure import made_by
+
+_BINARY: dict[type[Operation], str] = {
+    arith.AddiOp: "add",
+    arith.SubiOp: "sub",
+    arith.MuliOp: "mul",
+    arith.AndIOp: "and",
+    arith.OrIOp: "or",
+    arith.XOrIOp: "xor",
+    arith.AddfOp: "fadd",
+    arith.SubfOp: "fsub",
+    arith.MulfOp: "fmul",
+    arith.DivfOp: "fdiv",
+}
+_DIVISIONS: dict[type[Operation], str] = {
+    arith.DivSIOp: "sdiv",
+    arith.DivUIOp: "udiv",
+    arith.RemSIOp: "srem",
+    arith.RemUIOp: "urem",
+}
+_SHIFTS: dict[type[Operation], str] = {arith.ShLIOp: "shl", arith.ShRUIOp: "lshr", arith.ShRSIOp: "ashr"}
+_MIN_MAX: dict[type[Operation], str] = {
+    arith.MinSIOp: "smin",
+    arith.MaxSIOp: "smax",
+    arith.MinUIOp: "umin",
+    arith.MaxUIOp: "umax",
+}
+_CASTS: dict[type[Operation], str] = {
+    arith.ExtSIOp: "sext",
+    arith.ExtUIOp: "zext",
+    arith.TruncIOp: "trunc",
+    arith.ExtFOp: "fpext",
+    arith.TruncFOp: "fptrunc",
+    arith.SIToFPOp: "sitofp",
+    arith.UIToFPOp: "uitofp",
+    arith.BitcastOp: "bitcast",
+    ops.Bitcast: "bitcast",
+    llvm.PtrToIntOp: "ptrtoint",
+    llvm.IntToPtrOp: "inttoptr",
+}
+
+
+def lower_arithmetic(code: Code, op: Operation, x: Sequence[Value], t: Type) -> Value | None:
+    kind = type(op)
+    if kind in (arith.AndIOp, arith.OrIOp) and t.scalar == "i1":
+        # A select does not let the second operand's overflow, which the source had guarded
+        # against, poison the result.
+        decided = constant(t, kind is arith.OrIOp)
+        return code.select(x[0], *((x[1], decided) if kind is arith.AndIOp else (decided, x[1])))
+    if kind in _BINARY:
+        flags = [w for w, signed in (("nuw", False), ("nsw", True)) if at.never_wraps(op, signed)]
+        return code.binary(" ".join([_BINARY[kind], *flags, *at.fast_math_flags(op)]), x[0], x[1])
+    if kind in _CASTS:
+        return code.cast(_CASTS[kind], x[0], t)
+    if kind is arith.IndexCastOp:
+        return code.cast("sext" if t.bits > x[0].type.bits else "trunc", x[0], t)
+    if kind in (arith.CmpiOp, arith.CmpfOp):
+        return code.binary(f"{op.name[-1]}cmp {at.predicate(op)}", x[0], x[1])
+    if kind is arith.SelectOp:
+        return code.select(*x)
+    if kind is arith.NegfOp:
+        return code.let(t, f"fneg {' '.join(at.fast_math_flags(op))} {x[0]}")
+    if kind in _MIN_MAX:
+        return code.call(f"llvm.{_MIN_MAX[kind]}.{t.suffix}", t, x)
+    if kind in _SHIFTS:
+        return _shift(code, _SHIFTS[kind], x[0], x[1])
+    if kind in _DIVISIONS:
+        return _divide(code, op, x[0], x[1])
+    if kind in (arith.FPToSIOp, arith.FPToUIOp):
+        return _to_integer(code, kind is arith.FPToSIOp, x[0], t)
+    return None
+
+
+def _shift(code: Code, opcode: str, x: Value, amount: Value) -> Value:
+    t = x.type
+    if opcode == "ashr":
+        most = code.call(f"llvm.umin.{t.suffix}", t, [amount, constant(t, t.bits - 1)])
+        return code.binary(opcode, x, most)
+    in_range = code.binary("icmp ult", amount, t.bits)
+    return code.select(in_range, code.binary(opcode, x, amount), constant(t, 0))
+
+
+def _divide(code: Code, op: Operation, x: Value, y: Value) -> Value:
+    """The result of dividing by zero is unspecified; here it is that of dividing by one."""
+    opcode, t = _DIVISIONS[type(op)], x.type
+    spread = made_by(op.operands[1], ops.Broadcast)
+    if at.integer_value(spread.operands[0] if spread else op.operands[1]) not in (None, 0, -1):
+        return code.binary(opcode, x, y)
+    signed, traps = opcode[0] == "s", code.binary("icmp eq", y, 0)
+    if signed:
+        least = code.binary("icmp eq", x, -(1 << t.bits - 1))
+        traps = code.binary("or", traps, code.binary("and", least, code.binary("icmp eq", y, -1)))
+    y = code.let(t, f"freeze {code.select(traps, constant(t, 1), y)}")
+    if not t.lanes or t.bits > 32:
+        return code.binary(opcode, code.let(t, f"freeze {x}"), y)
+    # No vector unit divides integers, but doubles hold 32-bit quotients exactly.
+    real, letter = t.of("double" if t.bits > 16 else "float"), opcode[0]
+    ratio = code.binary("fdiv", code.cast(f"{letter}itofp", x, real), code.cast(f"{letter}itofp", y, real))
+    quotient = code.cast(f"fpto{letter}i", ratio, t)
+    return quotient if opcode[1] == "d" else code.binary("sub", x, code.binary("mul", quotient, y))
+
+
+def _to_integer(code: Code, signed: bool, x: Value, t: Type) -> Value:
+    opcode = "fptosi" if signed else "fptoui"
+    if t.bits < 32:
+        # A GPU converts to 32 bits, and then drops the high ones.
+        return code.cast("trunc", _to_integer(code, signed, x, t.of("i32")), t)
+    if not t.lanes or x.type.bits < 32:
+        return code.call(f"llvm.{opcode}.sat.{t.suffix}.{x.type.suffix}", t, [x])
+    # LLVM expands the saturating intrinsic on vectors lane by lane.
+    limit = math.ldexp(1, t.bits - signed)
+    least, greatest = (-int(limit) if signed else 0), int(limit) - 1
+    result = code.cast(opcode, x, t)
+    for test, bound, answer in (("oge", limit, greatest), ("ole", float(least), least)):
+        beyond = code.binary(f"fcmp {test}", x, constant(x.type, bound))
+        result = code.select(beyond, constant(t, answer), result)
+    return code.select(code.binary("fcmp uno", x, x), constant(t, 0), result)

@@ -1,0 +1,263 @@
+"""Write one function of structured IR as LLVM IR."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from xdsl.dialects import arith, func, llvm, scf, ub
+from xdsl.dialects.builtin import DenseArrayBase, FunctionType
+from xdsl.ir import Block, Operation, SSAValue
+
+from polylift.backend import primitives
+from polylift.backend.arithmetic import lower_arithmetic
+from polylift.backend.llvm_text import POINTER, VOID, Code, Type, Value, constant, constants, global_name, llvm_type
+from polylift.diagnostics import InternalError
+from polylift.ir import attributes as at
+from polylift.ir import ops, symbols
+from polylift.ir import types as ty
+from polylift.ir.structure import blocks, body, statements, terminator
+from polylift.ir.target import CpuTarget
+
+# A `__host__ __device__` function has one name in both halves, and the linker must not mix them.
+DEVICE_PREFIX = "__polylift_device_"
+LIKELY = "!0"
+METADATA = '!0 = !{!"branch_weights", i32 2000, i32 1}'
+
+
+@dataclass
+class Surroundings:
+    """What the functions of one module share."""
+
+    target: CpuTarget
+    variables: dict[str, Operation]
+    in_math_library: Callable[[str], bool]
+    declarations: dict[str, str] = field(default_factory=dict)
+
+
+def linkage_of(name: str) -> str:
+    return {"weak": "weak_odr", "public": "", "external": "external"}.get(name, "internal")
+
+
+def _result_type(types: Sequence[Type]) -> Type:
+    if len(types) > 1:
+        return Type("{" + ", ".join(map(str, types)) + "}")
+    return types[0] if types else VOID
+
+
+class FunctionWriter:
+    def __init__(self, function: Operation, around: Surroundings) -> None:
+        self._function, self._around = function, around
+        self._code = Code(around.declarations)
+        self._values: dict[SSAValue, Value] = {}
+        self._arrays: list[str] = []
+
+    def write(self, attributes: str) -> str:
+        code, function = self._code, self._function
+        signature = function.properties["function_type"]
+        assert isinstance(signature, FunctionType)
+        result = _result_type([llvm_type(t) for t in signature.outputs])
+        by_value = at.get_numbers(function, symbols.BY_VALUE)
+        is_entry = symbols.KERNEL in function.attributes
+        parameters = []
+        for i, value in enumerate(self._define(body(function).args)):
+            # Nothing writes to a kernel's struct while it runs.
+            constant_struct = not is_entry and i < len(by_value) and by_value[i]
+            promise = f"noalias readonly dereferenceable({by_value[i]})" if constant_struct else ""
+            parameters.append(f"{value.type} {promise} {value.text}")
+        returned = self._block(body(function))
+        packed = returned[0] if len(returned) == 1 else Value(result, "poison" if returned else "")
+        for i, value in enumerate(returned if len(returned) > 1 else ()):
+            packed = code.let(result, f"insertvalue {packed}, {value}, {i}")
+        code.do(f"ret {packed}")
+        linkage = linkage_of("internal" if is_entry else at.get_text(function, symbols.LINKAGE))
+        name = global_name(DEVICE_PREFIX + symbols.name_of(function))
+        header = f"define {linkage} {result} {name}({', '.join(parameters)}) {attributes} {{"
+        return "\n".join([header, "entry:", *self._arrays, *code.lines, "}"])
+
+    def _define(self, values: Sequence[SSAValue]) -> list[Value]:
+        made = [Value(llvm_type(value.type), self._code.fresh()) for value in values]
+        self._values.update(zip(values, made, strict=True))
+        return made
+
+    def _get(self, values: Sequence[SSAValue]) -> list[Value]:
+        return [self._values[value] for value in values]
+
+    def _block(self, block: Block) -> list[Value]:
+        for op in statements(block):
+            x = self._get(op.operands)
+            if op.regions:
+                found = {scf.IfOp: self._branch, scf.ForOp: self._counted, scf.WhileOp: self._repeat}[type(op)](op, x)
+            elif type(op) in (func.CallOp, ops.CallIndirect):
+                found = self._call(op, x)
+            elif op.results:
+                t = llvm_type(op.results[0].type)
+                found = [lower_arithmetic(self._code, op, x, t) or self._value(op, x, t)]
+            else:
+                self._effect(op, x)
+                continue
+            self._values.update(zip(op.results, found, strict=True))
+        return self._get(terminator(block).operands)
+
+    # Control flow.
+
+    def _branch(self, op: Operation, x: list[Value]) -> list[Value]:
+        code = self._code
+        *labels, end = (code.fresh() for _ in range(3))
+        weights = f", !prof {LIKELY}" if "polylift.likely" in op.attributes else ""
+        code.do(f"br {x[0]}, label {labels[0]}, label {labels[1]}{weights}")
+        incoming = []
+        for label, block in zip(labels, blocks(op), strict=True):
+            code.start(label)
+            incoming.append([f"[{value.text}, {code.block}]" for value in self._block(block)])
+            code.do(f"br label {end}")
+        code.start(end)
+        types = map(llvm_type, op.result_types)
+        return [code.let(t, f"phi {t} {a}, {b}") for t, a, b in zip(types, *incoming, strict=True)]
+
+    def _loop(
+        self,
+        carried: Sequence[SSAValue],
+        initial: list[Value],
+        test: Callable[[], Value],
+        turn: Callable[[], list[Value]],
+    ) -> None:
+        code = self._code
+        origin, (head, inside, end) = code.block, (code.fresh() for _ in range(3))
+        code.do(f"br label {head}")
+        code.start(head)
+        phis, place = self._define(carried), len(code.lines)
+        code.do("")
+        code.do(f"br {test()}, label {inside}, label {end}")
+        code.start(inside)
+        following = turn()
+        code.lines[place] = "\n".join(
+            f"  {phi.text} = phi {phi.type} [{first.text}, {origin}], [{later.text}, {code.block}]"
+            for phi, first, later in zip(phis, initial, following, strict=True)
+        )
+        code.do(f"br label {head}")
+        code.start(end)
+
+    def _counted(self, op: Operation, x: list[Value]) -> list[Value]:
+        code, arguments = self._code, body(op).args
+
+        def turn() -> list[Value]:
+            following = self._block(body(op))
+            return [code.binary("add nsw", self._values[arguments[0]], x[2]), *following]
+
+        self._loop(arguments, [x[0], *x[3:]], lambda: code.binary("icmp slt", self._values[arguments[0]], x[1]), turn)
+        return self._get(arguments[1:])
+
+    def _repeat(self, op: Operation, x: list[Value]) -> list[Value]:
+        before, after = blocks(op)
+
+        def test() -> Value:
+            condition, *forwarded = self._block(before)
+            self._values.update(zip(after.args, forwarded, strict=True))
+            return condition
+
+        self._loop(before.args, x, test, lambda: self._block(after))
+        return self._get(after.args)
+
+    def _call(self, op: Operation, x: list[Value]) -> list[Value]:
+        code, name = self._code, at.get_text(op, "callee")
+        types = [llvm_type(t) for t in op.result_types]
+        result = _result_type(types)
+        if name:
+            attributes = "nounwind noreturn cold" if name in symbols.NEVER_RETURN else "nounwind"
+            prefix = DEVICE_PREFIX if symbols.is_device_call(op) else ""
+            packed = code.call(prefix + name, result, x, attributes)
+        else:
+            text = f"call {result} {x[0].text}({', '.join(map(str, x[1:]))})"
+            if not types:
+                code.do(text)
+                return []
+            packed = code.let(result, text)
+        if len(types) == 1:
+            return [packed]
+        return [code.let(t, f"extractvalue {packed}, {i}") for i, t in enumerate(types)]
+
+    # Everything else.
+
+    def _value(self, op: Operation, x: list[Value], t: Type) -> Value:  # noqa: PLR0911
+        code, kind, target = self._code, type(op), self._around.target
+        if kind is arith.ConstantOp:
+            real = at.float_value(op.results[0])
+            return constant(t, at.integer_value(op.results[0]) or 0 if real is None else real)
+        if kind is ub.PoisonOp:
+            # Zero, because an idle lane's value still reaches masks and addresses.
+            return Value(t, "zeroinitializer")
+        if kind is llvm.GEPOp:
+            stride = ty.size_of(op.properties["elem_type"])
+            return code.let(t, f"getelementptr [{stride} x i8], {x[0]}, {x[1]}")
+        if kind is llvm.LoadOp:
+            return code.let(t, f"load {t}, {x[0]}, align {at.get_number(op, 'alignment')}")
+        if kind is ops.Broadcast:
+            first = code.let(t, f"insertelement {t} poison, {x[0]}, i32 0")
+            return code.let(t, f"shufflevector {first}, {t} poison, {t.of('i32')} zeroinitializer")
+        if kind is ops.Step:
+            return constants(t.scalar, range(t.lanes))
+        if kind is ops.Extract:
+            return code.extract(*x)
+        if kind is ops.Shuffle:
+            picks = op.properties["mask"]
+            assert isinstance(picks, DenseArrayBase)
+            return code.shuffle(x[0], x[1], picks.get_values())
+        if kind is ops.MaskedLoad:
+            name = "gather" if x[0].type.lanes else "load"
+            return code.call(f"llvm.masked.{name}.{t.suffix}.{x[0].type.suffix}", t, [*x, Value(t, "zeroinitializer")])
+        if kind is ops.Function:
+            return primitives.function(code, at.get_text(op, "callee"), x, t, target, self._around.in_math_library)
+        if kind is ops.Reduce:
+            return primitives.reduce(code, at.get_text(op, "kind"), x[0])
+        if kind is ops.Permute:
+            return primitives.permute(code, x[0], x[1], target)
+        if kind is ops.Atomic:
+            return primitives.atomic(code, op, x)
+        if kind is ops.VolatileLoad:
+            return code.let(t, self._volatile(op, "load", f"{t}, {x[0]}", t))
+        return self._address(op)
+
+    def _address(self, op: Operation) -> Value:
+        code = self._code
+        if type(op) is llvm.AllocaOp:
+            name, size = code.fresh(), ty.size_of(op.properties["elem_type"])
+            self._arrays.append(f"  {name} = alloca [{size} x i8], align {at.get_number(op, 'alignment')}")
+            return Value(POINTER, name)
+        if type(op) is ops.DynamicShared:
+            attributes = "nounwind willreturn memory(none)"
+            return code.call(symbols.RUNTIME_PREFIX + "dynamic_shared", POINTER, [], attributes)
+        if type(op) is not ops.AddressOf:
+            raise InternalError(f"{op.name} from {at.location_of(op)} was not lowered")
+        name = at.get_text(op, "symbol")
+        variable, symbol = self._around.variables.get(name), DEVICE_PREFIX + name
+        space = at.get_text(variable, "space") if variable else ""
+        if space == "managed":
+            return code.let(POINTER, f"load ptr, ptr {global_name(symbol + '.redirect')}")
+        if variable is None:
+            self._around.declarations.setdefault(symbol, f"declare void {global_name(symbol)}()")
+        address = Value(POINTER, global_name(symbol))
+        return code.call("llvm.threadlocal.address.p0", POINTER, [address]) if space == "shared" else address
+
+    @staticmethod
+    def _volatile(op: Operation, opcode: str, operands: str, t: Type) -> str:
+        if ordering := at.get_text(op, "ordering"):
+            return f"{opcode} atomic {operands} {ordering}, align {t.bits // 8}"
+        return f"{opcode} volatile {operands}, align 1"
+
+    def _effect(self, op: Operation, x: list[Value]) -> None:
+        code, kind = self._code, type(op)
+        if kind is llvm.StoreOp:
+            code.do(f"store {x[0]}, {x[1]}, align {at.get_number(op, 'alignment')}")
+        elif kind is ops.MaskedStore:
+            name = "scatter" if x[1].type.lanes else "store"
+            code.call(f"llvm.masked.{name}.{x[0].type.suffix}.{x[1].type.suffix}", VOID, x)
+        elif kind is ops.VolatileStore:
+            code.do(self._volatile(op, "store", f"{x[0]}, {x[1]}", x[0].type))
+        elif kind is ops.Fence and at.get_text(op, "scope") == "block":
+            # One core runs the block, so only the compiler need be held back.
+            code.do('call void asm sideeffect "", "~{memory}"()')
+        elif kind is ops.Fence:
+            code.do("fence seq_cst")
+        else:
+            raise InternalError(f"{op.name} from {at.location_of(op)} was not lowered")

@@ -1,0 +1,82 @@
+"""From a lowered module to optimised LLVM IR, assembly or an object file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+
+import llvmlite.binding as llvm
+from xdsl.ir import Operation
+
+from polylift.backend.functions import DEVICE_PREFIX, METADATA, FunctionWriter, Surroundings
+from polylift.backend.registration import write_records, write_variable
+from polylift.diagnostics import InternalError
+from polylift.ir import attributes as at
+from polylift.ir import symbols
+from polylift.ir.structure import functions
+from polylift.ir.target import CpuTarget
+
+
+def generate(module: Operation, module_id: str, output: str, math_library: Callable[[int], bytes]) -> bytes:
+    """`output` is llvm, asm or obj."""
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    llvm.initialize_native_asmparser()
+    target, context = CpuTarget.of(module), llvm.create_context()
+
+    @cache
+    def library() -> tuple[llvm.ModuleRef, set[str]]:
+        parsed = llvm.parse_bitcode(math_library(target.vector_bits), context)
+        exported = [f for f in parsed.functions if not f.is_declaration and f.linkage == llvm.Linkage.external]
+        for function in exported:
+            # The linker takes a function of this linkage only if it is used.
+            function.linkage = "linkonce_odr"
+        return parsed, {function.name for function in exported}
+
+    around = Surroundings(target, symbols.globals_of(module), lambda name: name in library()[1])
+    machine = llvm.Target.from_triple(target.triple).create_target_machine(
+        target.cpu, "", opt=2, reloc="pic", codemodel="small"
+    )
+    try:
+        compiled = llvm.parse_assembly(_module_text(module, module_id, around, str(machine.target_data)), context)
+        compiled.verify()
+    except RuntimeError as error:
+        raise InternalError(f"invalid LLVM IR: {error}") from error
+    if library.cache_info().currsize:
+        compiled.link_in(library()[0])
+        for function in compiled.functions:
+            if function.name in library()[1] and not function.is_declaration:
+                function.linkage = "internal"
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_vectorization = tuning.loop_interleaving = any(
+        at.get_text(kernel, "polylift.strategy") == "scalar" for kernel in symbols.kernels(module)
+    )
+    tuning.slp_vectorization = False
+    builder = llvm.create_pass_builder(machine, tuning)
+    builder.getModulePassManager().run(compiled, builder)
+    if output == "obj":
+        return bytes(machine.emit_object(compiled))
+    return str(machine.emit_assembly(compiled) if output == "asm" else compiled).encode()
+
+
+def _module_text(module: Operation, module_id: str, around: Surroundings, layout: str) -> str:
+    target = around.target
+    lines = [f'target datalayout = "{layout}"', f'target triple = "{target.triple}"']
+    for variable in around.variables.values():
+        lines += write_variable(variable, around)
+    for function in functions(module):
+        # Versions stay apart, so that each has its own frame and shows in a profile.
+        apart = "noinline " if "polylift.variant_of" in function.attributes else ""
+        lines.append(FunctionWriter(function, around).write(apart + "#0"))
+    defined = {DEVICE_PREFIX + symbols.name_of(function) for function in functions(module)}
+    lines += [line for name, line in around.declarations.items() if name not in defined]
+    lines += write_records(module, module_id, around)
+    settings = {
+        "target-cpu": target.cpu,
+        "target-features": target.features,
+        "min-legal-vector-width": target.vector_bits,
+        "prefer-vector-width": target.vector_bits,
+        "probe-stack": "inline-asm",
+    }
+    shown = " ".join(f'"{key}"="{value}"' for key, value in settings.items())
+    return "\n".join([*lines, f"attributes #0 = {{ nounwind uwtable {shown} }}", METADATA])

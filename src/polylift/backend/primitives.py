@@ -1,0 +1,97 @@
+"""Lower math functions, atomics and operations across lanes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from xdsl.ir import Operation
+
+from polylift.backend.llvm_text import Code, Type, Value, constant
+from polylift.ir import attributes as at
+from polylift.ir.target import CpuTarget
+
+_PURE = "nounwind willreturn memory(none)"
+_WITH_POISON_FLAG = ("llvm.ctlz", "llvm.cttz", "llvm.abs")
+_REDUCTIONS = {"max": "smax", "min": "smin"}
+
+
+def function(
+    code: Code, name: str, x: Sequence[Value], t: Type, target: CpuTarget, has: Callable[[str], bool]
+) -> Value:
+    """`has` says whether the vector math library defines a symbol."""
+    if name.startswith("llvm."):
+        flag = [constant(Type("i1"), 0)] if name in _WITH_POISON_FLAG else []
+        return code.call(f"{name}.{t.suffix}", t, [*x, *flag])
+    reals = [value.type for value in x if value.type.scalar[0] != "i"]
+    if reals[0].bits == 16:
+        wide = [code.cast("fpext", v, v.type.of("float")) if v.type in reals else v for v in x]
+        return code.cast("fptrunc", function(code, name, wide, t.of("float"), target, has), t)
+    full = name + "f" * (reals[0].bits == 32)
+    if not t.lanes:
+        own = f"__polylift_{full}_v1"
+        return code.call(own, t, x) if has(own) else code.call(full, t, x, _PURE)
+    lanes = target.vector_bits // reals[0].bits
+    if not has(own := f"__polylift_{full}_v{lanes}"):
+        columns = ([code.extract(value, lane) for value in x] for lane in range(t.lanes))
+        return code.assemble([function(code, name, c, Type(t.scalar), target, has) for c in columns])
+    pieces = zip(*(code.split(value, lanes) for value in x), strict=True)
+    return code.join([code.call(own, Type(t.scalar, lanes), piece) for piece in pieces], t.lanes)
+
+
+def reduce(code: Code, kind: str, x: Value) -> Value:
+    t, name = Type(x.type.scalar), f"llvm.vector.reduce.{_REDUCTIONS.get(kind, kind)}.{x.type.suffix}"
+    if kind == "fadd":
+        return code.call(name, t, [constant(t, -0.0), x], flags="reassoc")
+    return code.call(name, t, [x])
+
+
+def permute(code: Code, values: Value, sources: Value, target: CpuTarget) -> Value:
+    """Of 32 lanes of 32 bits. LLVM turns each form into a fixed shuffle if the sources are known."""
+    count, lanes = values.type.lanes, target.lanes
+    if lanes < 8:
+        return code.assemble([code.extract(values, code.extract(sources, i)) for i in range(count)])
+    tables, results = code.split(values, lanes), []
+    for picks in code.split(sources, lanes):
+        if target.has_masks:
+            name = "llvm.x86.avx512.vpermi2var.d.512"
+            results.append(code.call(name, picks.type, [tables[0], picks, tables[1]]))
+            continue
+        options = [code.call("llvm.x86.avx2.permd", picks.type, [table, picks]) for table in tables]
+        for bit in (8, 16):
+            high = code.binary("icmp ne", code.binary("and", picks, bit), 0)
+            options = [code.select(high, y, x) for x, y in zip(options[::2], options[1::2], strict=True)]
+        results.append(options[0])
+    return code.join(results, count)
+
+
+def atomic(code: Code, op: Operation, x: Sequence[Value]) -> Value:
+    kind, t = at.get_text(op, "kind"), x[1].type
+    if at.get_text(op, "scope") == "block" and kind in _UPDATES:
+        old = code.let(t, f"load {t}, {x[0]}")
+        code.do(f"store {_UPDATES[kind](code, old, x[1:])}, {x[0]}")
+        return old
+    ordering = at.get_text(op, "ordering")
+    if kind != "cas":
+        return code.let(t, f"atomicrmw {kind} {x[0]}, {x[1]} {ordering}")
+    failure = {"release": "monotonic", "acq_rel": "acquire"}.get(ordering, ordering)
+    pair = code.let(Type(f"{{{t}, i1}}"), f"cmpxchg {x[0]}, {x[2]}, {x[1]} {ordering} {failure}")
+    return code.let(t, f"extractvalue {pair}, 0")
+
+
+_Update = Callable[[Code, Value, Sequence[Value]], Value]
+
+
+def _by_opcode(opcode: str) -> _Update:
+    return lambda code, old, x: code.binary(opcode, old, x[0])
+
+
+def _by_test(test: str) -> _Update:
+    return lambda code, old, x: code.select(code.binary(f"icmp {test}", old, x[0]), old, x[0])
+
+
+_UPDATES: dict[str, _Update] = {
+    **{kind: _by_opcode(kind) for kind in ("add", "sub", "and", "or", "xor", "fadd", "fsub")},
+    **{k: _by_test(t) for k, t in (("max", "sgt"), ("min", "slt"), ("umax", "ugt"), ("umin", "ult"))},
+    "xchg": lambda _, __, x: x[0],
+    "cas": lambda code, old, x: code.select(code.binary("icmp eq", old, x[1]), x[0], old),
+}

@@ -1,0 +1,118 @@
+"""Write a module's variables, and the records by which the runtime finds them and its kernels.
+
+The layouts are those of runtime/abi.h.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from xdsl.dialects.builtin import BytesAttr
+from xdsl.ir import Operation
+
+from polylift.backend.functions import DEVICE_PREFIX, Surroundings, linkage_of
+from polylift.backend.llvm_text import global_name, quoted
+from polylift.diagnostics import CompileError
+from polylift.ir import attributes as at
+from polylift.ir import symbols
+
+_ABI_VERSION = 1
+_KERNEL = "{ptr, ptr, i32, i32, i32, i32, i64, i64, i64, ptr}"
+_VARIABLE = "{ptr, ptr, i64, ptr}"
+
+
+def _struct(fields: Iterable[str]) -> str:
+    return "{" + ", ".join(fields) + "}"
+
+
+def write_variable(variable: Operation, around: Surroundings) -> list[str]:
+    name, space = DEVICE_PREFIX + symbols.name_of(variable), at.get_text(variable, "space")
+    linkage = linkage_of(at.get_text(variable, "linkage"))
+    local = "thread_local" if space == "shared" else ""
+    start = f"{global_name(name)} = {linkage} {local} {'constant' if space == 'literal' else 'global'}"
+    redirect = f"{global_name(name + '.redirect')} = {linkage} global ptr"
+    if linkage == "external":
+        return [f"{start} i8", redirect]
+    types, values = zip(*_pieces(variable, around), strict=True)
+    fields = _struct(f"{t} {value}" for t, value in zip(types, values, strict=True))
+    alignment = max(at.get_number(variable, "alignment"), 64 * (at.get_number(variable, "size") >= 64))
+    lines = [f"{start} <{_struct(types)}> <{fields}>, align {alignment}"]
+    return [*lines, f"{redirect} {global_name(name)}"] if space == "managed" else lines
+
+
+def _pieces(variable: Operation, around: Surroundings) -> list[tuple[str, str]]:
+    data, size = variable.properties["data"], max(1, at.get_number(variable, "size"))
+    assert isinstance(data, BytesAttr)
+    pieces, end = [], 0
+    for offset, target, addend in [*symbols.relocations(variable), (size, "", 0)]:
+        known = data.data[end:offset].rstrip(b"\0")
+        if known:
+            pieces.append((f"[{len(known)} x i8]", "c" + quoted(known)))
+        if zeros := offset - end - len(known):
+            pieces.append((f"[{zeros} x i8]", "zeroinitializer"))
+        if target:
+            symbol, other = global_name(DEVICE_PREFIX + target), around.variables.get(target)
+            if other is None:
+                around.declarations.setdefault(DEVICE_PREFIX + target, f"declare void {symbol}()")
+            elif at.get_text(other, "space") in ("managed", "shared"):
+                message = f"the address of a {at.get_text(other, 'space')} variable is not a constant"
+                raise CompileError.at(at.location_of(variable), message)
+            pieces.append(("ptr", f"getelementptr (i8, ptr {symbol}, i64 {addend})"))
+        end = offset + 8
+    return pieces
+
+
+def write_records(module: Operation, module_id: str, around: Surroundings) -> list[str]:
+    lines: list[str] = []
+
+    def private(t: str, value: str) -> str:
+        lines.append(f"@record.{len(lines)} = private constant {t} {value}")
+        return f"ptr @record.{len(lines) - 1}"
+
+    def string(text: str) -> str:
+        data = text.encode(errors="surrogateescape") + b"\0"
+        return private(f"[{len(data)} x i8]", "c" + quoted(data))
+
+    def array(t: str, items: list[str]) -> str:
+        return private(f"[{len(items)} x {t}]", f"[{', '.join(f'{t} {item}' for item in items)}]")
+
+    kernels = []
+    for kernel in symbols.kernels(module):
+        name, sizes = symbols.name_of(kernel), at.get_numbers(kernel, symbols.PARAMETER_SIZES)
+        masks = (sum(1 << i for i in at.get_numbers(kernel, k)) for k in (symbols.EXCLUSIVE, symbols.CHECKED))
+        counts = (
+            len(sizes),
+            at.get_number(kernel, symbols.MAX_THREADS),
+            at.get_number(kernel, symbols.SHARED_BYTES),
+            int(symbols.ORDERED in kernel.attributes),
+        )
+        fields = [string(name), f"ptr {global_name(DEVICE_PREFIX + name)}"]
+        fields += [f"i32 {count}" for count in counts]
+        fields += [f"i64 {n}" for n in (*masks, at.get_number(kernel, symbols.THREAD_CYCLES))]
+        kernels.append(_struct([*fields, array("i32", list(map(str, sizes)))]))
+    variables = []
+    for name, variable in around.variables.items():
+        space, symbol = at.get_text(variable, "space"), DEVICE_PREFIX + name
+        if space in ("global", "constant", "managed") and at.get_text(variable, "linkage") != "external":
+            redirect = global_name(symbol + ".redirect") if space == "managed" else "null"
+            size = at.get_number(variable, "size")
+            variables.append(_struct([string(name), f"ptr {global_name(symbol)}", f"i64 {size}", f"ptr {redirect}"]))
+    fields = [f"i32 {n}" for n in (_ABI_VERSION, len(kernels), len(variables), 0)]
+    fields += [string(module_id), string(",".join(around.target.enabled))]
+    fields += [array(_KERNEL, kernels), array(_VARIABLE, variables)]
+    record = "{i32, i32, i32, i32, ptr, ptr, ptr, ptr}"
+    return [
+        *lines,
+        f"@record.module = private constant {record} {_struct(fields)}",
+        f"{global_name('__polylift_module_' + module_id)} = weak alias {record}, ptr @record.module",
+        "declare void @__polylift_rt_register_module(ptr)",
+        # It runs before the processor has been checked, so it may use only baseline instructions.
+        'define internal void @record.register() "target-cpu"="{}" "target-features"="" {{'.format(
+            "x86-64" if around.target.is_x86 else "generic"
+        ),
+        "  call void @__polylift_rt_register_module(ptr @record.module)",
+        "  ret void",
+        "}",
+        "@llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] "
+        "[{i32, ptr, ptr} {i32 101, ptr @record.register, ptr null}]",
+    ]

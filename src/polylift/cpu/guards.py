@@ -1,0 +1,188 @@
+"""Fold a guard on the thread index into the bounds of the thread loop.
+
+    parallel t in [0, size):              if 0 < min(size, n - base):
+        if base + t < n:            ->        parallel t in [0, min(size, n - base)):
+            body                                  body
+
+Needs: the guard is the loop's only effect, and `base + t` cannot wrap. Full vectors then run
+without masks, and idle threads cost nothing. A thread loop stays non-empty, so loads that are
+the same for all its threads can move out of it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from xdsl.dialects import arith, llvm, scf
+from xdsl.ir import Operation, SSAValue
+
+from polylift.analysis import effects
+from polylift.analysis.linear import Form, Forms
+from polylift.analysis.ranges import Ranges, whole, within
+from polylift.cpu import abi
+from polylift.ir import attributes as at
+from polylift.ir import types as ty
+from polylift.ir.builder import Builder
+from polylift.ir.structure import (
+    body,
+    defined_inside,
+    erase,
+    inline_block,
+    made_by,
+    move_before,
+    parallel_bounds,
+    redirect,
+    statements,
+    walk,
+)
+from polylift.transforms.simplify import simplify
+
+SINGLE = "polylift.single"  # of a parallel loop: the axes that have one iteration
+
+
+@dataclass(frozen=True)
+class FoldGuards(abi.VariantPass):
+    name = "fold-guards"
+
+    def run(self, function: Operation) -> None:
+        b = Builder(function)
+        for loop in walk(function):
+            if type(loop) is scf.ParallelOp:
+                _hoist_uniform_work(loop)
+                while (guard := _sole_guard(loop)) and _fold(b, loop, guard):
+                    _hoist_uniform_work(loop)
+        simplify(function)
+
+
+def evaluate(b: Builder, form: Form) -> SSAValue:
+    total = b.constant(0, ty.I64)
+    for (value, signed), factor in form.terms.items():
+        total = b.add(total, b.mul(b.resize(value, ty.I64, signed), factor))
+    return b.add(total, form.constant)
+
+
+def _hoist_uniform_work(loop: Operation) -> None:
+    written: set[effects.Root] = set()
+    for op in statements(body(loop)):
+        movable = type(op) in effects.PURE or (
+            type(op) is llvm.LoadOp
+            and not effects.may_overlap(written, effects.roots(op.operands[0]))
+        )
+        if movable and not any(defined_inside(value, loop) for value in op.operands):
+            move_before([op], loop)
+        else:
+            written |= effects.written_roots(op)
+
+
+def _sole_guard(loop: Operation) -> Operation | None:
+    acting = [op for op in statements(body(loop)) if effects.has_effects(op)]
+    if len(acting) != 1 or type(acting[0]) is not scf.IfOp:
+        return None
+    sides = [any(map(effects.has_effects, statements(body(acting[0], k)))) for k in (0, 1)]
+    return acting[0] if sides.count(True) == 1 else None
+
+
+def _conjuncts(condition: SSAValue, holds: bool) -> list[tuple[SSAValue, bool]]:
+    if op := made_by(condition, arith.AndIOp if holds else arith.OrIOp):
+        return [part for value in op.operands for part in _conjuncts(value, holds)]
+    if (op := made_by(condition, arith.XOrIOp)) and at.integer_value(op.operands[1]):
+        return _conjuncts(op.operands[0], not holds)
+    return [(condition, holds)]
+
+
+def _inequalities(loop: Operation, condition: SSAValue, holds: bool) -> list[Form]:
+    """Forms that are all at least zero exactly when the condition has that value."""
+    test = made_by(condition, arith.CmpiOp)
+    if test is None or ty.bits(test.operands[0].type) > 64:
+        return []
+    ranges, order = Ranges(), at.predicate(test) if holds else at.NEGATED[at.predicate(test)]
+    forms = Forms(ranges, lambda value: not defined_inside(value, loop), modular=False)
+    x, y = (forms.of(value, signed=order[0] != "u") for value in test.operands)
+    above, below, less = x.plus(y, -1), y.plus(x, -1), Form({}, -1)
+    if order == "ne" and not y.terms and ranges.of(test.operands[0])[0] == y.constant:
+        order = "gt"
+    return {
+        "eq": [above, below],
+        "ge": [above],
+        "le": [below],
+        "gt": [above.plus(less)],
+        "lt": [below.plus(less)],
+    }.get(order[-2:], [])
+
+
+def _axis(loop: Operation, form: Form) -> int | None:
+    """The one axis that an inequality bounds, if it can be solved for that."""
+    inside = [term for term in form.terms if defined_inside(term[0], loop)]
+    indices = body(loop).args
+    if len(inside) != 1 or inside[0][0] not in indices:
+        return None
+    axis = indices.index(inside[0][0])
+    # A warp must start at a multiple of 32.
+    if axis == 0 and abi.IN_STEP in loop.attributes and form.terms[inside[0]] > 0:
+        return None
+    return axis
+
+
+def _solve(b: Builder, form: Form, index: SSAValue) -> SSAValue:
+    """The least index that satisfies a lower bound, or one past the greatest for an upper."""
+    ranges, factor = Ranges(), form.coefficient(index)
+    rest = form.plus(Form({(index, True): factor}), -1)
+    spans = [(ranges.of if signed else ranges.unsigned)(value) for value, signed in rest.terms]
+    small = all(within(span, whole(40)) for span in spans)
+    small &= all(abs(k) < 2**20 for k in (rest.constant, *rest.terms.values()))
+    wide = ty.I64 if small else ty.integer(128)
+    total = b.constant(rest.constant, wide)
+    for (value, signed), k in rest.terms.items():
+        total = b.add(total, b.mul(b.resize(value, wide, signed), k))
+    total = b.sub(b.constant(factor - 1, wide), total) if factor > 0 else b.add(total, -factor)
+    total = b.resize(b.minimum(b.maximum(total, 0), 2**62), ty.INDEX)
+    return b.div(total, abs(factor))
+
+
+def _fold(b: Builder, loop: Operation, guard: Operation) -> bool:
+    side = 0 if any(map(effects.has_effects, statements(body(guard)))) else 1
+    lower, upper = parallel_bounds(loop)
+    outside, kept, progress = [], [], False
+    single = set(at.get_numbers(loop, SINGLE))
+    b.before(loop)
+    for condition, holds in _conjuncts(guard.operands[0], side == 0):
+        if not defined_inside(condition, loop):
+            outside.append(condition if holds else b.negate(condition))
+            continue
+        forms = _inequalities(loop, condition, holds)
+        solved = [(form, axis) for form in forms if (axis := _axis(loop, form)) is not None]
+        for form, axis in solved:
+            bound = _solve(b, form, body(loop).args[axis])
+            if form.coefficient(body(loop).args[axis]) > 0:
+                lower[axis] = b.maximum(lower[axis], bound)
+            else:
+                upper[axis] = b.minimum(upper[axis], bound)
+        if forms and len(solved) == len(forms):
+            progress = True
+            single.update(axis for _, axis in solved[1:])
+        else:
+            kept.append((condition, holds))
+    outside += [b.compare("slt", low, high) for low, high in zip(lower, upper, strict=True)]
+    loop.operands = [*lower, *upper, *loop.operands[2 * len(lower) :]]
+    if single:
+        loop.attributes[SINGLE] = at.numbers(sorted(single))
+    entered = b.op(scf.YieldOp)
+    b.before(entered).branch(b.all_of(outside), lambda: _take(b, loop))
+    erase(entered)
+    if progress:
+        at.add_remark(b.function, "guard-folded", guard, "this guard is folded into the loop bounds")
+    b.before(guard)
+    if kept:
+        rest = b.all_of([value if holds else b.negate(value) for value, holds in kept])
+        guard.operands[0] = rest if side == 0 else b.negate(rest)
+        return False
+    for result in guard.results:
+        redirect(result, b.poison(result.type))
+    inline_block(body(guard, side), guard, ())
+    erase(guard)
+    return True
+
+
+def _take(b: Builder, loop: Operation) -> None:
+    loop.detach()
+    b.insert(loop)

@@ -1,0 +1,110 @@
+"""Sort a vector's loads and stores by how their lanes' addresses relate."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from xdsl.dialects import llvm
+from xdsl.ir import Block, Operation, SSAValue
+
+from polylift.analysis import effects
+from polylift.analysis.linear import Form, Forms
+from polylift.analysis.uniformity import Shapes
+from polylift.cpu.simd.speculation import Guesses
+from polylift.ir import types as ty
+from polylift.ir.structure import statements
+
+MOST_INTERLEAVED = 8  # elements from one lane to the next that one wide access may span
+
+
+@dataclass
+class Access:
+    """One op, or several that touch neighbouring elements: the fields of a struct, say."""
+
+    start: SSAValue
+    form: Form  # the bytes from `start` to the lowest element
+    stride: int | None  # in bytes from lane to lane, for certain or on a guess
+    size: int
+    members: list[tuple[Operation, int]] = field(default_factory=list)  # and which element each is
+
+    @property
+    def period(self) -> int | None:
+        """The stride in elements, if one wide access can serve all lanes."""
+        if self.stride is None or self.stride % self.size or self.size & (self.size - 1):
+            return None
+        period = self.stride // self.size
+        return period if -1 <= period <= MOST_INTERLEAVED else None
+
+    @property
+    def span(self) -> int:
+        return 1 + max(position for _, position in self.members)
+
+
+class Addresses:
+    def __init__(self, shapes: Shapes) -> None:
+        self.shapes, self.guesses = shapes, Guesses(shapes)
+        self._forms = Forms(shapes.ranges)
+
+    def single(self, op: Operation) -> Access:
+        pointer = effects.address(op)
+        assert pointer is not None
+        start, form = self._forms.of_address(pointer)
+        terms = [(start, 1), *((value, k) for (value, _), k in form.terms.items())]
+        strides = [k * s for value, k in terms if (s := self.guesses.of(value)) is not None]
+        stride = sum(strides) if len(strides) == len(terms) else None
+        return Access(start, form, stride, ty.size_of(effects.accessed(op).type), [(op, 0)])
+
+    def grouped(self, block: Block) -> dict[Operation, Access]:
+        """The access of each plain load and store. A group of loads may be made at its first
+        member, and a group of stores at its last."""
+        found: dict[Operation, Access] = {}
+        pending: dict[object, list[Access]] = {}
+
+        def close(key: object) -> None:
+            for access in _merge(pending.pop(key)):
+                found.update((op, access) for op, _ in access.members)
+
+        for op in statements(block):
+            if type(op) in effects.PURE:
+                continue
+            key = None
+            if type(op) in (llvm.LoadOp, llvm.StoreOp):
+                access = self.single(op)
+                key = type(op), access.start, frozenset(access.form.terms.items()), access.size
+            for other, waiting in list(pending.items()):
+                if other != key and _conflict(op, waiting[0]):
+                    close(other)
+            if key:
+                pending.setdefault(key, []).append(access)
+        for key in list(pending):
+            close(key)
+        return found
+
+
+def _conflict(op: Operation, waiting: Access) -> bool:
+    other = waiting.members[0][0]
+    if type(op) is llvm.LoadOp:
+        touched = effects.roots(op.operands[0]) if type(other) is llvm.StoreOp else frozenset()
+    elif type(op) is llvm.StoreOp or type(other) is llvm.LoadOp:
+        touched = effects.written_roots(op)
+    else:
+        return True
+    return effects.may_overlap(touched, effects.roots(waiting.start))
+
+
+def _merge(accesses: list[Access]) -> list[Access]:
+    """Accesses that differ by constants, in program order, as groups where that pays."""
+    first, size = accesses[0], accesses[0].size
+    offsets = [access.form.constant for access in accesses]
+    low = min(offsets)
+    regular = all((offset - low) % size == 0 for offset in offsets) and len(set(offsets)) == len(offsets)
+    moved = effects.accessed(first.members[0][0]).type
+    if len(accesses) == 1 or not regular or first.period in (0, 1, -1) or ty.bits(moved) != 8 * size:
+        return accesses
+    members = [(a.members[0][0], (a.form.constant - low) // size) for a in accesses]
+    group = Access(first.start, Form(first.form.terms, low), first.stride, size, members)
+    if first.period:
+        return [group] if group.span <= first.period else accesses
+    # With no short stride, each lane moves whole runs of 16 bytes, which are then transposed.
+    dense = group.span == len(members) and size in (4, 8) and group.span * size % 16 == 0
+    return [group] if dense else accesses

@@ -1,0 +1,143 @@
+"""Addresses that are linear in most groups of lanes, though not provably in all.
+
+An unsigned index may wrap, `i % n` may start a new row, `min(i, n - 1)` may reach the edge. A
+test on each group of lanes picks between a plain vector access and a gather.
+"""
+
+from __future__ import annotations
+
+from xdsl.dialects import arith, llvm
+from xdsl.ir import Operation, SSAValue
+
+from polylift.analysis.effects import PURE
+from polylift.analysis.linear import stride_of
+from polylift.analysis.uniformity import Shapes, low_bits
+from polylift.cpu.simd.lanes import Lanes, Mask, without_promises
+from polylift.ir import attributes as at
+from polylift.ir import folding
+from polylift.ir import types as ty
+from polylift.ir.structure import producer
+
+_CHOICES = folding.MIN_MAX | {arith.SelectOp}
+_REMAINDERS = (arith.RemSIOp, arith.RemUIOp)
+
+
+class Guesses:
+    """The stride that a value has whenever the tests pass."""
+
+    def __init__(self, shapes: Shapes) -> None:
+        self._shapes = shapes
+        self._known: dict[SSAValue, int | None] = {}
+
+    def of(self, value: SSAValue) -> int | None:
+        stride, op = self._shapes.of(value).stride, producer(value)
+        if stride is not None or op is None or type(op) not in PURE:
+            return stride
+        if value not in self._known:
+            self._known[value] = self._guess(op) if ty.bits(value.type) <= 64 else None
+        return self._known[value]
+
+    def side(self, op: Operation) -> int | None:
+        """The operand that a select, a minimum or a maximum is expected to give."""
+        positions = (1, 2) if type(op) is arith.SelectOp else (0, 1)
+        moving = [i for i in positions if self.of(op.operands[i])]
+        # A reflection or a wrap-around is computed from the ordinary index, and so comes later.
+        return min(moving, key=lambda i: _depth(op.operands[i])) if moving else None
+
+    def _guess(self, op: Operation) -> int | None:
+        kind, strides = type(op), [self.of(value) for value in op.operands]
+        if all(stride == 0 for stride in strides):
+            return 0
+        if kind in _CHOICES:
+            side = self.side(op)
+            return None if side is None else strides[side]
+        x, y = strides[0], strides[-1]
+        if x is None or y is None or not ty.is_integer(op.operands[-1].type) or kind is arith.CmpiOp:
+            return None
+        known = at.integer_value(op.operands[-1])
+        if kind in (arith.AddiOp, arith.SubiOp, llvm.GEPOp):
+            return x + y * (stride_of(op) if kind is llvm.GEPOp else 1 if kind is arith.AddiOp else -1)
+        if kind is arith.MuliOp:
+            return None if known is None else x * known
+        if kind in folding.INTEGER_CASTS:
+            return x if min(ty.bits(op.results[0].type), ty.bits(op.operands[0].type)) >= 16 else None
+        lanes, split = self._shapes.lanes, low_bits(op)
+        if (x, y) == (1, 0) and (split or kind in folding.DIVISIONS):
+            period = split[0] if split else known
+            keeps = split[1] if split else kind in _REMAINDERS
+            return int(keeps) if period is None or period >= lanes else None
+        if sorted((x, y)) == [0, 1] and kind in (arith.AndIOp, arith.OrIOp, arith.XOrIOp):
+            return 1 if known is None or (known + (kind is arith.AndIOp)) % lanes == 0 else None
+        return None
+
+
+def _depth(value: SSAValue, limit: int = 6) -> int:
+    op = producer(value)
+    if op is None or not limit or type(op) not in PURE:
+        return 0
+    return 1 + max((_depth(operand, limit - 1) for operand in op.operands), default=0)
+
+
+class Speculation:
+    """Computes first-lane values on the guess, and collects the tests that justify it."""
+
+    def __init__(self, lanes: Lanes, guesses: Guesses, mask: Mask) -> None:
+        self._lanes, self._guesses, self._mask = lanes, guesses, mask
+        self._firsts: dict[SSAValue, SSAValue] = {}
+        self.tests: list[SSAValue] = []
+
+    def first(self, value: SSAValue) -> SSAValue:
+        op = producer(value)
+        if op is None or self._lanes.shapes.of(value).stride is not None:
+            return self._lanes.scalar(value)
+        if value not in self._firsts:
+            self._firsts[value] = self._first(op)
+        return self._firsts[value]
+
+    def must_not_wrap(self, value: SSAValue, signed: bool) -> None:
+        b, width = self._lanes.b, ty.bits(value.type)
+        span = (self._guesses.of(value) or 0) * (self._lanes.count - 1)
+        if not span or width == 64 or self._lanes.shapes.cannot_wrap(value):
+            return
+        least = -(1 << width - 1) if signed else 0
+        limit = least + (1 << width) - 1 - span if span > 0 else least - span
+        order = ("s" if signed else "u") + ("le" if span > 0 else "ge")
+        fits = abs(span) < 1 << width
+        self.tests.append(b.compare(order, self.first(value), limit) if fits else b.boolean(False))
+
+    def _first(self, op: Operation) -> SSAValue:
+        lanes, b, kind = self._lanes, self._lanes.b, type(op)
+        strides = [self._guesses.of(value) for value in op.operands]
+        if kind in _CHOICES and any(stride != 0 for stride in strides):
+            side = self._guesses.side(op)
+            assert side is not None
+            if kind is arith.SelectOp:
+                chosen = lanes.vector(op.operands[0])
+                chosen = chosen if side == 1 else b.negate(chosen)
+            else:
+                chosen = b.compare("eq", lanes.vector(op.results[0]), lanes.vector(op.operands[side]))
+            self.tests.append(lanes.all_active(self._mask, chosen))
+            return self.first(op.operands[side])
+        inputs = [self.first(value) for value in op.operands]
+        result = b.apply(kind, inputs, op.results[0].type, without_promises(op))
+        if not any(strides):
+            return result
+        split, last = low_bits(op), lanes.count - 1
+        if kind in folding.INTEGER_CASTS and ty.bits(result.type) > ty.bits(inputs[0].type):
+            self.must_not_wrap(op.operands[0], signed=kind is not arith.ExtUIOp)
+        elif split:
+            self.tests.append(b.compare("ult", b.both(inputs[0], split[0] - 1), split[0] - last))
+        elif kind in folding.DIVISIONS:
+            x, divisor = inputs
+            self.tests += [
+                b.compare("ult", x, (1 << ty.bits(x.type) - 1) - lanes.count),
+                b.compare("slt", b.add(b.rem(x, divisor), last), divisor),
+                b.compare("sgt", divisor, 0),
+            ]
+        elif kind in (arith.AndIOp, arith.OrIOp, arith.XOrIOp):
+            moving, fixed = inputs if strides[0] else inputs[::-1]
+            self.tests += [
+                b.compare("eq", b.both(moving, last), 0),
+                b.compare("eq", b.both(fixed, last), last if kind is arith.AndIOp else 0),
+            ]
+        return result

@@ -1,0 +1,153 @@
+"""Turn each barrier-free parallel loop into ordinary loops, over threads or over vectors of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from xdsl.dialects import llvm, scf
+from xdsl.ir import Operation, SSAValue
+
+from polylift.analysis.uniformity import LANE_STRIDE
+from polylift.cpu import abi, private
+from polylift.cpu.simd import plan as planning
+from polylift.cpu.simd.lanes import Lanes
+from polylift.cpu.simd.plan import Plan
+from polylift.cpu.simd.row_walks import unroll_row_walks
+from polylift.cpu.simd.vectoriser import Vectoriser
+from polylift.ir import attributes as at
+from polylift.ir import types as ty
+from polylift.ir.builder import Builder
+from polylift.ir.structure import body, erase, parallel_bounds, walk
+from polylift.ir.target import CpuTarget
+from polylift.transforms.accumulators import MAY_ASSUME
+from polylift.transforms.coarsening import coarsened
+from polylift.transforms.dead_code import remove_dead_code
+from polylift.transforms.loop_forms import rewrite_as_while
+
+Indices = dict[int, SSAValue]
+
+
+@dataclass(frozen=True)
+class LowerThreadLoops(abi.VariantPass):
+    name = "lower-thread-loops"
+
+    def run(self, function: Operation) -> None:
+        b, target = Builder(function), CpuTarget.of(function)
+        simd = at.get_text(function, abi.STRATEGY) == "simd"
+        thorough = MAY_ASSUME in function.attributes
+        for loop in [op for op in walk(function) if type(op) is scf.ParallelOp]:
+            plan = planning.choose(loop, target, thorough) if simd else None
+            if plan is None:
+                _scalar(b.before(loop), loop)
+            else:
+                _Tiler(b, loop, plan, target).run()
+            erase(loop)
+        remove_dead_code(function)
+
+
+def _nest(
+    b: Builder, loop: Operation, axes: Sequence[int], given: Indices, run: Callable[[Indices], None]
+) -> None:
+    """Loops over these axes, the last outermost."""
+    if not axes:
+        run(given)
+        return
+    lower, upper = parallel_bounds(loop)
+    axis = axes[-1]
+
+    def turn(index: SSAValue) -> None:
+        _nest(b, loop, axes[:-1], given | {axis: index}, run)
+
+    if planning.extents(loop)[axis] == 1:
+        turn(lower[axis])
+    else:
+        b.counted_loop(lower[axis], upper[axis], 1, turn)
+
+
+def _scalar(b: Builder, loop: Operation) -> None:
+    def run(indices: Indices) -> None:
+        b.copy_block(body(loop), {body(loop).args[axis]: index for axis, index in indices.items()})
+
+    _nest(b, loop, range(len(body(loop).args)), {}, run)
+
+
+class _Tiler:
+    def __init__(self, b: Builder, loop: Operation, plan: Plan, target: CpuTarget) -> None:
+        self._b, self._loop, self._plan, self._target = b, loop, plan, target
+        self._lower, self._upper = parallel_bounds(loop)
+
+    def run(self) -> None:
+        b, loop, plan = self._b, self._loop, self._plan
+        for op in walk(loop):
+            if type(op) is llvm.AllocaOp:
+                distance = private.replicate(op, max(plan.wide, plan.narrow))
+                op.attributes[LANE_STRIDE] = at.number(distance)
+        while divergent := self._divergent_loops():
+            for inner in reversed(divergent):
+                rewrite_as_while(b, inner)
+        bulk = None
+        if plan.wide:
+            bulk = coarsened(b.before(loop), loop, plan.row_axis, plan.rows) if plan.rows > 1 else b.before(loop).copy(loop, {})
+            unroll_row_walks(b, bulk, planning.shapes_along(bulk, plan.axis, plan.wide))
+        shown = f"{plan.wide or plan.narrow} lanes along {'xyz'[plan.axis % 3]}"
+        shown += f" by {plan.rows} rows" if plan.rows > 1 else ""
+        at.add_remark(b.function, "vectorised", loop, f"threads run {shown} at a time")
+        tiled = (plan.axis, plan.row_axis if plan.rows > 1 else plan.axis)
+        others = [axis for axis in range(len(self._lower)) if axis not in tiled]
+        _nest(b.before(loop), loop, others, {}, lambda given: self._plane(bulk, given))
+        if bulk:
+            erase(bulk)
+
+    def _divergent_loops(self) -> list[Operation]:
+        plan, found = self._plan, set[Operation]()
+        counted = [op for op in walk(self._loop) if type(op) is scf.ForOp]
+        for count in {plan.narrow, plan.wide or plan.narrow} if counted else ():
+            shapes = planning.shapes_along(self._loop, plan.axis, count)
+            found.update(filter(shapes.is_divergent, counted))
+        return [op for op in counted if op in found]
+
+    def _whole(self, axis: int, multiple: int) -> SSAValue:
+        """Where the last whole tile along an axis ends."""
+        b, low, high = self._b, self._lower[axis], self._upper[axis]
+        return b.sub(high, b.both(b.sub(high, low), multiple - 1))
+
+    def _plane(self, bulk: Operation | None, given: Indices) -> None:
+        b, plan = self._b, self._plan
+        x, y = plan.axis, plan.row_axis
+        done = self._whole(x, plan.wide) if bulk else self._lower[x]
+        if plan.rows == 1:
+            if bulk:
+                b.counted_loop(self._lower[x], done, plan.wide, lambda i: self._group(bulk, plan.wide, given | {x: i}))
+            self._edge(done, given)
+            return
+        assert bulk is not None
+        rows_done = self._whole(y, plan.rows)
+
+        # Rows run innermost, so that what they share stays in the cache.
+        def column(i: SSAValue) -> None:
+            b.counted_loop(self._lower[y], rows_done, plan.rows, lambda j: self._group(bulk, plan.wide, given | {x: i, y: j}))
+
+        def edge(j: SSAValue) -> None:
+            below = rows_done is not self._upper[y]
+            start = b.select(b.compare("slt", j, rows_done), done, self._lower[x]) if below else done
+            self._edge(start, given | {y: j})
+
+        b.counted_loop(self._lower[x], done, plan.wide, column)
+        b.counted_loop(self._lower[y], self._upper[y], 1, edge)
+
+    def _edge(self, start: SSAValue, given: Indices) -> None:
+        plan, stop = self._plan, self._upper[self._plan.axis]
+        if start is not stop:
+            self._b.counted_loop(start, stop, plan.narrow, lambda i: self._group(self._loop, plan.narrow, given | {plan.axis: i}, stop))
+
+    def _group(self, loop: Operation, count: int, indices: Indices, stop: SSAValue | None = None) -> None:
+        b, plan = self._b, self._plan
+        shapes = planning.shapes_along(loop, plan.axis, count)
+        lanes = Lanes(b, shapes, self._target, report=stop is None or not plan.wide)
+        lanes.scalars.update({body(loop).args[axis]: index for axis, index in indices.items()})
+        mask = None
+        if stop is not None:
+            left = b.resize(b.sub(stop, indices[plan.axis]), ty.I32)
+            mask = b.compare("slt", lanes.steps(ty.I32), b.broadcast(left, count))
+        Vectoriser(lanes).block(body(loop), mask)

@@ -1,0 +1,142 @@
+"""Choose each kernel's strategy, and make the versions of it that will be compiled.
+
+A version is a function of the kernel's parameters, the launch record and a range of blocks. The
+fast ones assume something that the entry tests once a call: a block size, indices that fit 31
+bits, arguments that do not overlap. The last assumes nothing and is compiled for size.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+
+from polylift.analysis import synchronisation as sync
+from polylift.analysis.effects import has_barrier
+from polylift.cpu import abi
+from polylift.diagnostics import CompileError
+from polylift.ir import attributes as at
+from polylift.ir import ops, symbols
+from polylift.ir import types as ty
+from polylift.ir.builder import Builder, new_function
+from polylift.ir.structure import body, erase, inline_block, statements, walk
+from polylift.transforms.accumulators import MAY_ASSUME
+
+_MOST_SPECIALISED = 3
+_SMALL_KERNEL = 600  # ops; a larger kernel is specialised for one block size at most
+
+
+def thread_loop(function: Operation) -> Operation:
+    """The innermost parallel loop of a kernel that is still whole."""
+    return [op for op in walk(function) if type(op) is scf.ParallelOp][-1]
+
+
+def _obstacle(kernel: Operation) -> tuple[Operation, str] | None:
+    """What only fibers can run."""
+    threads = thread_loop(kernel)
+    reached, unknown = sync.callees(kernel)
+    calls = [op for op in walk(kernel) if symbols.is_device_call(op)]
+    if unknown:
+        return calls[0], "it calls a function of another file, which may synchronise"
+    for function in reached:
+        for op in walk(function):
+            if type(op) in sync.SYNCHRONISING:
+                return op, "it synchronises in a function that cannot be inlined"
+    for loop, _ in sync.waiting_loops(threads):
+        return loop, "this loop may wait for another thread of its block"
+    if branch := sync.split_collective(threads):
+        return branch, "threads may synchronise with others on the opposite side of this branch"
+    return None
+
+
+def _warp_dependence(kernel: Operation) -> Operation | None:
+    return next((op for op in walk(kernel) if sync.in_step(op)), None)
+
+
+@dataclass(frozen=True)
+class ChooseStrategy(ModulePass):
+    name = "choose-strategy"
+
+    strategy: str = "auto"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for kernel in symbols.kernels(op):
+            obstacle, name = _obstacle(kernel), at.get_text(kernel, symbols.KERNEL)
+            if self.strategy == "scalar" and not obstacle and (found := _warp_dependence(kernel)):
+                obstacle = found, "it relies on the threads of a warp moving together"
+            if obstacle and self.strategy in ("simd", "scalar"):
+                message = f"'{name}' cannot take the {self.strategy} strategy: {obstacle[1]}"
+                raise CompileError.at(at.location_of(obstacle[0]), message, "use --cpu-strategy=auto")
+            if self.strategy != "auto":
+                chosen, about, reason = self.strategy, kernel, "--cpu-strategy asks for it"
+            elif obstacle:
+                chosen, (about, reason) = "fibers", obstacle
+            else:
+                chosen, about, reason = "simd", kernel, "its threads can run as vector lanes"
+            kernel.attributes[abi.STRATEGY] = at.text(chosen)
+            at.add_remark(kernel, "strategy", about, f"takes the {chosen} strategy: {reason}")
+            reached, unknown = sync.callees(kernel)
+            loops = [op for f in (kernel, *reached) for op in walk(f) if type(op) is scf.WhileOp]
+            waits = any(map(sync.waiting_loops, (kernel, *reached)))
+            if unknown or waits or any(sync.polls(op) for op in loops if has_barrier(op)):
+                kernel.attributes[abi.ORDERED] = at.UNIT
+
+
+@dataclass(frozen=True)
+class MakeVariants(ModulePass):
+    name = "make-variants"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for kernel in symbols.kernels(op):
+            flat = at.get_numbers(kernel, abi.SEEN_BLOCK_SIZES)
+            seen = [flat[i : i + 3] for i in range(0, len(flat), 3)]
+            plans: list[tuple[tuple[int, ...], bool]] = []
+            if at.get_text(kernel, abi.STRATEGY) != "fibers":
+                most = _MOST_SPECIALISED if len(walk(kernel)) < _SMALL_KERNEL else 1
+                sizes = seen if len(seen) <= most else []
+                plans = [(size, True) for size in sizes]
+                if not sizes or abi.ALL_SIZES_SEEN not in kernel.attributes:
+                    plans.append(((), True))
+            for number, (size, assumes) in enumerate([*plans, ((), False)]):
+                body(op).insert_op_before(_variant(kernel, number, size, assumes), kernel)
+            for size, _ in plans:
+                if size:
+                    shown = " x ".join(map(str, size))
+                    at.add_remark(kernel, "specialised", kernel, f"has a version for blocks of {shown}")
+            abi.describe_parameters(kernel)
+            for inner in reversed(statements(body(kernel))):
+                erase(inner)
+
+
+def _variant(kernel: Operation, number: int, size: tuple[int, ...], assumes: bool) -> Operation:
+    parameters = body(kernel).args[:-6]
+    inputs = [*(value.type for value in parameters), ty.PTR, ty.INDEX, ty.INDEX]
+    variant = new_function(f"{symbols.name_of(kernel)}.{number}", inputs, [], kernel.location)
+    for key in (symbols.BY_VALUE, abi.STRATEGY, abi.ORDERED):
+        if key in kernel.attributes:
+            variant.attributes[key] = kernel.attributes[key]
+    variant.attributes[abi.VARIANT_OF] = at.text(symbols.name_of(kernel))
+    variant.attributes[abi.BLOCK_SIZE] = at.numbers(size)
+    if assumes:
+        variant.attributes[MAY_ASSUME] = at.UNIT
+    b = Builder(variant)
+    *own, launch, first, end = body(variant).args
+    launch.name_hint, first.name_hint, end.name_hint = "launch", "first", "end"
+    for old, new in zip(parameters, own, strict=True):
+        new.name_hint = old.name_hint
+    sizes: list[SSAValue] = abi.launch_sizes(b, launch)
+    sizes[3 : 3 + len(size)] = map(b.index, size)
+    b.copy_block(body(kernel), dict(zip(body(kernel).args, [*own, *sizes], strict=True)))
+    b.op(func.ReturnOp)
+    for op in walk(variant):
+        if type(op) is ops.GpuWrapper:
+            inline_block(body(op), op, ())
+            erase(op)
+        elif op.name == "arith.index_cast":
+            # The loops' bounds now say more.
+            op.attributes.pop(symbols.RANGE, None)
+    return variant

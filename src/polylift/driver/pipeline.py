@@ -1,0 +1,115 @@
+"""The whole order of the passes, from clang's LLVM IR to machine code."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+
+from polylift.backend.machine_code import generate
+from polylift.cpu import abi
+from polylift.cpu.barriers import RemoveBarriers
+from polylift.cpu.blocks import MapBlocks
+from polylift.cpu.callees import PassThreadContext
+from polylift.cpu.entry import MakeEntries
+from polylift.cpu.fibers import MakeFibers
+from polylift.cpu.fission import SplitAtBarriers
+from polylift.cpu.guards import FoldGuards
+from polylift.cpu.storage import PlaceArrays, UnlockAtomics
+from polylift.cpu.thread_loops import LowerThreadLoops
+from polylift.cpu.threads import FormWarps
+from polylift.cpu.variants import ChooseStrategy, MakeVariants
+from polylift.diagnostics import Location
+from polylift.driver.device_job import DeviceJob, DeviceResult, KernelReport
+from polylift.frontend.import_module import Program, import_program
+from polylift.ir import attributes as at
+from polylift.ir import symbols
+from polylift.ir.structure import functions
+from polylift.ir.target import CpuTarget
+from polylift.ir.text import to_text
+from polylift.ir.verifier import verify
+from polylift.raising.grid import WrapGrid
+from polylift.raising.loops import RaiseLoops
+from polylift.raising.structuring import structure
+from polylift.transforms.accumulators import PromoteAccumulators
+from polylift.transforms.local_arrays import PromoteArrays
+from polylift.transforms.simplify import Simplify
+
+
+def raising_passes() -> list[ModulePass]:
+    return [Simplify(), WrapGrid(), Simplify(), RaiseLoops()]
+
+
+def cpu_passes(strategy: str) -> list[ModulePass]:
+    return [
+        PromoteArrays(),
+        ChooseStrategy(strategy),
+        PassThreadContext(),
+        UnlockAtomics(),
+        MakeVariants(),
+        RemoveBarriers(),
+        FormWarps(),
+        Simplify(),
+        MapBlocks(),
+        Simplify(),
+        RaiseLoops(),
+        SplitAtBarriers(),
+        Simplify(),
+        FoldGuards(),
+        PromoteAccumulators(),
+        LowerThreadLoops(),
+        MakeFibers(),
+        PlaceArrays(),
+        MakeEntries(),
+    ]
+
+
+def pass_names() -> list[str]:
+    return [each.name for each in (*raising_passes(), *cpu_passes("auto"))]
+
+
+def run_passes(module: ModuleOp, passes: Sequence[ModulePass], dump_after: frozenset[str]) -> None:
+    context = Context()
+    for each in passes:
+        each.apply(context, module)
+        if dump_after & {each.name, "all"}:
+            print(f"// after {each.name}\n{to_text(module)}", file=sys.stderr)
+            verify(module)
+    verify(module)
+
+
+def compile_device(ir_text: str, job: DeviceJob) -> DeviceResult:
+    program = import_program(ir_text, job.relocatable)
+    module = ModuleOp([*program.variables, *map(structure, program.graphs)])
+    run_passes(module, raising_passes(), job.dump_after)
+    raised = to_text(module).encode() if job.output == "mlir" else b""
+    CpuTarget(job.triple, job.cpu, job.features).attach(module)
+    for kernel in symbols.kernels(module):
+        if seen := job.launches.get(symbols.name_of(kernel)):
+            sizes = (n for size in seen.block_sizes for n in size)
+            kernel.attributes[abi.SEEN_BLOCK_SIZES] = at.numbers(sizes)
+            if seen.complete:
+                kernel.attributes[abi.ALL_SIZES_SEEN] = at.UNIT
+    run_passes(module, cpu_passes(job.strategy), job.dump_after)
+    reports = tuple(_report(module, kernel, program) for kernel in symbols.kernels(module))
+    if job.output in ("mlir", "report"):
+        return DeviceResult(raised, reports)
+    return DeviceResult(generate(module, job.module_id, job.output, job.math_library), reports)
+
+
+def _report(module: Operation, kernel: Operation, program: Program) -> KernelReport:
+    symbol = symbols.name_of(kernel)
+    fastest = next(f for f in functions(module) if at.get_text(f, abi.VARIANT_OF) == symbol)
+    remarks = dict.fromkeys([*at.remarks_of(kernel), *at.remarks_of(fastest)])
+    return KernelReport(
+        symbol,
+        at.get_text(kernel, symbols.KERNEL),
+        at.location_of(kernel) or Location(""),
+        program.parameters[symbol],
+        at.get_text(kernel, abi.STRATEGY),
+        tuple(remarks),
+    )

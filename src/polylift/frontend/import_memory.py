@@ -1,0 +1,106 @@
+"""Copies and fills of known size become loads and stores, which every later pass understands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from xdsl.ir import Attribute, SSAValue
+
+from polylift.frontend import llvm_syntax as ll
+from polylift.ir import attributes as at
+from polylift.ir import types as ty
+from polylift.ir.builder import Builder
+
+_MOST_PIECES = 32  # more than this many make a loop
+_FLOATS = {"half": ty.F16, "bfloat": ty.BF16, "float": ty.F32, "double": ty.F64}
+Piece = tuple[int, Attribute]
+
+
+def scalar_type(kind: ll.Type) -> Attribute:
+    if kind.kind == "float":
+        return _FLOATS[kind.name]
+    return ty.PTR if kind.kind == "pointer" else ty.integer(kind.bits)
+
+
+def alignment_at(alignment: int, offset: int) -> int:
+    return min(alignment, offset & -offset) if offset else alignment
+
+
+def copy(
+    b: Builder, to: SSAValue, source: SSAValue, size: SSAValue, alignment: int, hint: ll.Type | None
+) -> None:
+    """The ranges do not overlap. `hint` is the type of an object at either end."""
+
+    def move(offset: SSAValue | int, pieces: list[Piece]) -> None:
+        start, end = b.offset(source, offset), b.offset(to, offset)
+        shifts = [(shift, t, min(alignment_at(alignment, shift), ty.size_of(t))) for shift, t in pieces]
+        values = [b.load(b.offset(start, shift), t, aligned) for shift, t, aligned in shifts]
+        for value, (shift, _, aligned) in zip(values, shifts, strict=True):
+            b.store(value, b.offset(end, shift), aligned)
+
+    if not _piecewise(b, size, alignment, hint, move):
+        b.call("memmove", [to, source, b.resize(size, ty.I64, signed=False)], [ty.PTR])
+
+
+def fill(
+    b: Builder, to: SSAValue, byte: SSAValue, size: SSAValue, alignment: int, hint: ll.Type | None
+) -> None:
+    def store(offset: SSAValue | int, pieces: list[Piece]) -> None:
+        start = b.offset(to, offset)
+        for shift, t in pieces:
+            count = ty.size_of(t)
+            wide = b.resize(byte, ty.integer(8 * count), signed=False)
+            pattern = b.mul(wide, int.from_bytes(b"\1" * count))
+            value = b.constant(0, t) if at.integer_value(pattern) == 0 else b.reinterpret(pattern, t)
+            b.store(value, b.offset(start, shift), min(alignment_at(alignment, shift), count))
+
+    if not _piecewise(b, size, alignment, hint, store):
+        arguments = [to, b.resize(byte, ty.I32, signed=False), b.resize(size, ty.I64, signed=False)]
+        b.call("memset", arguments, [ty.PTR])
+
+
+def _piecewise(
+    b: Builder,
+    size: SSAValue,
+    alignment: int,
+    hint: ll.Type | None,
+    emit: Callable[[SSAValue | int, list[Piece]], None],
+) -> bool:
+    total = at.integer_value(size)
+    if total is None:
+        return False
+    if total == 0:
+        return True
+    # Following the object's own fields keeps each access the size of the others to it.
+    while hint is not None and hint.kind == "array":
+        hint = hint.members[0]
+    if hint is not None and 0 < hint.size <= 8 * _MOST_PIECES and total % hint.size == 0:
+        period, pieces = hint.size, _fields(hint)
+    else:
+        period = min(total & -total, 4)
+        pieces = [(0, ty.integer(8 * period))]
+    repeats = total // period
+    if repeats == 1 or repeats * len(pieces) <= _MOST_PIECES:
+        emit(0, [(k * period + shift, t) for k in range(repeats) for shift, t in pieces])
+    elif alignment_at(alignment, period) >= min(alignment, max(ty.size_of(t) for _, t in pieces)):
+        zero = b.constant(0, ty.I64)
+        b.counted_loop(zero, repeats, 1, lambda k: emit(b.mul(k, period), pieces))
+    else:
+        return False
+    return True
+
+
+def _fields(kind: ll.Type) -> list[Piece]:
+    """Covers every byte: what is padding in one member of a union is data in another."""
+    pieces: list[Piece] = []
+    end = 0
+    for offset, leaf in (*kind.leaves, (kind.size, None)):
+        while end < offset:
+            width = 4 if end % 4 == 0 and offset - end >= 4 else 1
+            pieces.append((end, ty.integer(8 * width)))
+            end += width
+        if leaf is not None:
+            whole = leaf.bits == 8 * leaf.size
+            pieces.append((offset, scalar_type(leaf) if whole else ty.integer(8 * leaf.size)))
+            end = offset + leaf.size
+    return pieces

@@ -1,0 +1,255 @@
+"""Import the device half of a program: its kernels, and what they reach."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from xdsl.dialects import func
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+
+from polylift.diagnostics import CompileError
+from polylift.frontend import import_memory
+from polylift.frontend import llvm_syntax as ll
+from polylift.frontend.debug_info import DebugInfo
+from polylift.frontend.import_globals import SHARED_SPACE, import_global, linkage
+from polylift.frontend.import_instructions import InstructionImporter, leaf_types
+from polylift.frontend.llvm_cleanup import clean
+from polylift.frontend.llvm_parser import parse_module
+from polylift.ir import attributes as at
+from polylift.ir import ops, symbols
+from polylift.ir import types as ty
+from polylift.ir.builder import Builder, Values, new_function
+from polylift.ir.cfg import Edge, Graph, Node
+from polylift.ir.structure import all_ops, body
+from polylift.signature import Parameter
+
+_UNUSABLE = re.compile(r"^\d+|\..*|[^\w]", re.ASCII)
+
+
+@dataclass
+class Program:
+    variables: list[Operation] = field(default_factory=list)
+    graphs: list[Graph] = field(default_factory=list)
+    parameters: dict[str, tuple[Parameter, ...]] = field(default_factory=dict)  # of each kernel
+
+
+def import_program(ir_text: str, relocatable: bool = False) -> Program:
+    return _ModuleImporter(parse_module(clean(ir_text)), relocatable).run()
+
+
+class _ModuleImporter:
+    def __init__(self, module: ll.Module, relocatable: bool) -> None:
+        self.module, self.relocatable = module, relocatable
+        self.debug = DebugInfo(module)
+        self._wanted: dict[str, None] = {}
+        self._pending: list[str] = []
+
+    def run(self) -> Program:
+        program, module = Program(), self.module
+        for function in module.functions.values():
+            exported = linkage(function.words, self.relocatable) != "internal"
+            if function.blocks and ("ptx_kernel" in function.words or exported):
+                self._want(function.name)
+        for variable in module.globals.values():
+            if "externally_initialized" in variable.words and variable.initialiser:
+                self._want(variable.name)
+        for name in self._pending:
+            if name in module.globals:
+                made = import_global(module.globals[name], self.debug, self.relocatable)
+                program.variables.append(made)
+                for _, target, _ in symbols.relocations(made):
+                    self._want(target)
+            elif (function := module.functions[module.aliases.get(name, name)]).blocks:
+                graph = _FunctionImporter(self, function, name).run()
+                program.graphs.append(graph)
+                if "ptx_kernel" in function.words:
+                    program.parameters[name] = self.debug.parameters(function)
+        return program
+
+    def _want(self, name: str) -> None:
+        if name not in self._wanted:
+            self._wanted[name] = None
+            self._pending.append(name)
+
+    def resolve(self, b: Builder, name: str) -> SSAValue:
+        variable = self.module.globals.get(name)
+        if variable and variable.initialiser is None:
+            if variable.address_space == SHARED_SPACE:
+                return b.apply(ops.DynamicShared, (), ty.PTR)
+            if "extern_weak" in variable.words:
+                return b.constant(0, ty.PTR)
+        self._want(name)
+        return b.address_of(name)
+
+    def callee(self, name: str) -> tuple[str, bool]:
+        name = self.module.aliases.get(name, name)
+        self._want(name)
+        return name, bool(self.module.functions[name].blocks)
+
+    def check_defined(self, op: Operation) -> None:
+        name = at.get_text(op, "callee") or at.get_text(op, "symbol")
+        function, variable = self.module.functions.get(name), self.module.globals.get(name)
+        called = type(op) is not func.CallOp or symbols.is_device_call(op)
+        missing = (function and called and not function.blocks) or (
+            variable and not variable.initialiser
+        )
+        if missing and not self.relocatable:
+            shown = (function and self.debug.qualified_name(function.debug)) or name
+            note = "if another file defines it, build every file with -rdc=true"
+            raise CompileError.at(at.location_of(op), f"device code uses undefined '{shown}'", note)
+
+
+class _FunctionImporter:
+    def __init__(self, owner: _ModuleImporter, source: ll.Function, name: str) -> None:
+        self._owner, self._source, self._debug = owner, source, owner.debug
+        inputs = [t for parameter in source.parameters for t in leaf_types(parameter.type)]
+        place = at.location_attribute(self._debug.location(source.debug))
+        self._function = new_function(name, inputs, leaf_types(source.result), place)
+        self._b = Builder(self._function)
+        self._values = InstructionImporter(self._b, self._debug, owner.resolve, owner.callee)
+        self._nodes: dict[str, Node] = {}
+        self._phis: dict[str, list[ll.Instruction]] = {}
+        self._exit = Node(Block(arg_types=leaf_types(source.result)))
+
+    def run(self) -> Graph:
+        self._describe()
+        order = _reverse_postorder(self._source)
+        for label in order:
+            phis = [made for made in self._source.blocks[label] if made.opcode == "phi"]
+            block = Block(arg_types=[t for phi in phis for t in leaf_types(phi.type)])
+            self._nodes[label], self._phis[label] = Node(block), phis
+            arguments = iter(block.args)
+            for phi in phis:
+                self._define(phi.name, [next(arguments) for _ in phi.type.leaves])
+        with self._b.inside(self._nodes[order[0]].block):
+            self._receive_parameters()
+        for label in order:
+            with self._b.inside(self._nodes[label].block):
+                self._block(label)
+        for node in self._nodes.values():
+            for op in all_ops(node.block):
+                if type(op) in (func.CallOp, ops.AddressOf):
+                    self._owner.check_defined(op)
+        return Graph(self._function, self._nodes[order[0]], self._exit)
+
+    def _describe(self) -> None:
+        source, attributes = self._source, self._function.attributes
+        attributes[symbols.LINKAGE] = at.text(linkage(source.words, self._owner.relocatable))
+        if "ptx_kernel" not in source.words:
+            return
+        if any(parameter.type.is_aggregate for parameter in source.parameters):
+            place = at.location_of(self._function)
+            raise CompileError.at(place, "a kernel parameter of vector type is not supported")
+        bounds = self._owner.module.attribute_groups.get(source.attribute_group, {})
+        facts: dict[str, Attribute] = {
+            symbols.KERNEL: at.text(self._debug.qualified_name(source.debug) or source.name),
+            symbols.MAX_THREADS: at.number(int(bounds.get("nvvm.maxntid", "1024").split(",")[0])),
+            symbols.BY_VALUE: at.numbers(p.by_value.size if p.by_value else 0 for p in source.parameters),
+        }
+        attributes.update(facts)
+
+    def _receive_parameters(self) -> None:
+        b, arguments = self._b, iter(body(self._function).args)
+        is_kernel = symbols.KERNEL in self._function.attributes
+        for parameter in self._source.parameters:
+            self._define(parameter.name, [next(arguments) for _ in parameter.type.leaves])
+            kind = parameter.by_value
+            if kind is None:
+                continue
+            self._values.objects[parameter.name] = kind
+            # All threads read a kernel's struct where it lies, unless one may change its own.
+            if not (is_kernel and _only_read(self._source, parameter.name)):
+                alignment = parameter.alignment or kind.alignment
+                with b.elsewhere():
+                    own = b.at_start(body(self._function)).allocate(kind.size or 1, alignment)
+                given = self._values.locals[parameter.name][0]
+                import_memory.copy(b, own, given, b.constant(kind.size, ty.I64), alignment, kind)
+                self._values.locals[parameter.name] = [own]
+
+    def _define(self, name: str, values: Values) -> None:
+        self._values.locals[name] = values
+        record = self._source.variables.get(name)
+        named = record or any(parameter.name == name for parameter in self._source.parameters)
+        if named and len(values) == 1 and at.integer_value(values[0]) is None:
+            hint = _UNUSABLE.sub("", self._debug.name(record) if record else name)
+            values[0].name_hint = values[0].name_hint or hint or None
+
+    def _block(self, label: str) -> None:
+        b = self._b
+        *instructions, ending = self._source.blocks[label]
+        for made in [*instructions, ending]:
+            if place := self._debug.location(made.debug):
+                b.location = at.location_attribute(place)
+            if made is not ending and made.opcode != "phi":
+                results = self._values.translate(made)
+                if made.name:
+                    self._define(made.name, results)
+        node = self._nodes[label]
+        node.location = b.location
+        operands = [leaf for value in ending.operands for leaf in self._values.leaves(value)]
+        if ending.opcode == "ret":
+            node.edges = [Edge(self._exit, operands)]
+        elif ending.opcode == "br":
+            node.edges = [self._edge(label, target) for target in ending.labels]
+            node.condition = operands[0] if operands else None
+        elif ending.opcode == "switch":
+            self._switch(label, operands[0], operands[1:], ending.labels)
+        elif ending.opcode == "unreachable":
+            last = node.block.last_op
+            if last is None or at.get_text(last, "callee") not in symbols.NEVER_RETURN:
+                b.call(symbols.TRAP)
+        else:
+            raise self._values.error(ending, f"'{ending.opcode}' is not supported in device code")
+
+    def _edge(self, source: str, target: str) -> Edge:
+        incoming = [phi.operands[phi.labels.index(source)] for phi in self._phis[target]]
+        return Edge(self._nodes[target], [v for value in incoming for v in self._values.leaves(value)])
+
+    def _switch(self, label: str, value: SSAValue, cases: Values, targets: list[str]) -> None:
+        """A chain of two-way branches, one for each distinct target."""
+        b, node = self._b, self._nodes[label]
+        edges = {target: self._edge(label, target) for target in dict.fromkeys(targets)}
+        default = edges.pop(targets[0])
+        for target, edge in edges.items():
+            with b.inside(node.block):
+                node.condition = b.boolean(False)
+                for case, its_target in zip(cases, targets[1:], strict=True):
+                    if its_target == target:
+                        node.condition = b.either(node.condition, b.compare("eq", value, case))
+            following = Node(Block(), location=node.location)
+            node.edges = [edge, Edge(following, [])]
+            node = following
+        node.edges = [default]
+
+
+def _reverse_postorder(function: ll.Function) -> list[str]:
+    entry = next(iter(function.blocks))
+    seen, order = {entry}, []
+    stack = [(entry, iter(function.blocks[entry][-1].labels))]
+    while stack:
+        successors = stack[-1][1]
+        following = next((s for s in successors if s not in seen), None)
+        if following is None:
+            order.append(stack.pop()[0])
+        else:
+            seen.add(following)
+            stack.append((following, iter(function.blocks[following][-1].labels)))
+    return order[::-1]
+
+
+def _only_read(function: ll.Function, name: str) -> bool:
+    derived = {name}
+    for label in _reverse_postorder(function):
+        for made in function.blocks[label]:
+            derives = made.opcode in ("getelementptr", "addrspacecast")
+            if derives and made.operands[0].name in derived:
+                derived.add(made.name)
+    for instructions in function.blocks.values():
+        for made in instructions:
+            copies = made.opcode == "call" and made.operands[0].name.startswith("llvm.memcpy")
+            for position, value in enumerate(made.operands):
+                reads = made.name in derived or made.opcode == "load" or (copies and position == 2)
+                if value.kind == "local" and value.name in derived and not reads:
+                    return False
+    return True

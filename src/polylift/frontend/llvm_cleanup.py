@@ -1,0 +1,37 @@
+"""Have LLVM inline helpers and put variables in registers, and nothing more.
+
+Anything further (unrolling, rotation, strength reduction) would hide the structure to be raised.
+"""
+
+from __future__ import annotations
+
+import llvmlite.binding as llvm
+
+_ROUNDS = 8
+
+
+def clean(ir_text: str) -> str:
+    llvm.initialize_all_targets()
+    module = llvm.parse_assembly(ir_text, llvm.create_context())
+    for function in module.functions:
+        attributes = b" ".join(function.attributes).split()
+        if not function.is_declaration and b"noinline" not in attributes:
+            function.add_function_attribute("alwaysinline")
+    machine = llvm.Target.from_triple(module.triple).create_target_machine()
+    tuning = llvm.create_pipeline_tuning_options(speed_level=0)
+    # Virtual calls and calls through pointers become direct once their object is in registers,
+    # and can be inlined in the next round.
+    for _ in range(_ROUNDS):
+        before = sum(1 for _ in module.functions)
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_always_inliner_pass()
+        passes.add_sroa_pass()
+        passes.add_sccp_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_dead_code_elimination_pass()
+        passes.add_global_dead_code_eliminate_pass()
+        passes.run(module, llvm.create_pass_builder(machine, tuning))
+        if sum(1 for _ in module.functions) == before:
+            break
+    return str(module)

@@ -1,0 +1,170 @@
+"""The ops that xDSL lacks.
+
+Each is a bare operation that prints in generic syntax: an IRDL definition costs milliseconds
+of every start-up, and `ir.verifier` checks what matters about them.
+"""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from xdsl.ir import Operation, OpTraits
+from xdsl.traits import IsTerminator
+
+
+class _Bare(Operation):
+    traits: ClassVar[OpTraits] = OpTraits(())
+
+
+class GpuWrapper(_Bare):
+    """A whole launch. Operands: the grid's three sizes, then the block's."""
+
+    name = "polygeist.gpu_wrapper"
+
+
+class GpuYield(_Bare):
+    name = "polygeist.polygeist_yield"
+    traits = OpTraits((IsTerminator(),))
+
+
+class Barrier(_Bare):
+    """Waits for the threads of the block that have not returned."""
+
+    name = "polygeist.barrier"
+
+
+class LaunchValue(_Bare):
+    """`kind` (thread, block, block_size or grid_size) along `axis`, outside a wrapper."""
+
+    name = "polylift.launch_value"
+
+
+class DynamicShared(_Bare):
+    """The address of the block's dynamically sized shared memory."""
+
+    name = "polylift.dynamic_shared"
+
+
+class LaneId(_Bare):
+    """The thread's place in its warp of 32."""
+
+    name = "polylift.lane_id"
+
+
+class Warp(_Bare):
+    """A collective of `kind` shuffle, ballot, match_any, active_mask or sync_warp.
+
+    All but active_mask take the mask of member lanes first.
+    """
+
+    name = "polylift.warp"
+
+
+class Function(_Bare):
+    """A pure function of numbers: `callee` is an LLVM intrinsic's stem or a C math function."""
+
+    name = "polylift.function"
+
+
+class VolatileLoad(_Bare):
+    """A volatile load; with an `ordering`, an atomic one."""
+
+    name = "polylift.volatile_load"
+
+
+class VolatileStore(_Bare):
+    """Operands: value, address."""
+
+    name = "polylift.volatile_store"
+
+
+class Atomic(_Bare):
+    """Operands: address, value, and for `kind` cas the expected value. Gives the old value.
+
+    The other kinds are those of LLVM's atomicrmw.
+    """
+
+    name = "polylift.atomic"
+
+
+class Fence(_Bare):
+    """Orders memory for the `scope` block or device."""
+
+    name = "polylift.fence"
+
+
+class CallIndirect(_Bare):
+    """Operands: the function's address, then its arguments."""
+
+    name = "polylift.call_indirect"
+
+
+class Global(_Bare):
+    """A variable of `size` bytes in a `space`: global, constant, literal, managed or shared.
+
+    `data` holds its first bytes (the rest are zero), and `relocations` its pointers, each as
+    [offset, symbol, addend]. `linkage` is internal, weak, public or external (not defined here).
+    """
+
+    name = "polylift.global"
+
+
+class AddressOf(_Bare):
+    """The address of the global or function `symbol`."""
+
+    name = "polylift.address_of"
+
+
+class Broadcast(_Bare):
+    name = "vector.broadcast"
+
+
+class Step(_Bare):
+    """The vector 0, 1, 2 and so on."""
+
+    name = "llvm.intr.stepvector"
+
+
+class Extract(_Bare):
+    """Operands: vector, lane."""
+
+    name = "llvm.extractelement"
+
+
+class Shuffle(_Bare):
+    """The lanes `mask` of two vectors of one type, laid end to end."""
+
+    name = "llvm.shufflevector"
+
+
+class Permute(_Bare):
+    """Operands: values, and for each lane the one that it takes its value from."""
+
+    name = "polylift.permute"
+
+
+class Reduce(_Bare):
+    """Combines a vector's lanes in any order, by the atomicrmw operation `kind`."""
+
+    name = "polylift.reduce"
+
+
+class Bitcast(_Bare):
+    """A cast that may change the number of lanes, such as from a mask to its bits."""
+
+    name = "llvm.bitcast"
+
+
+class MaskedLoad(_Bare):
+    """Operands: address, mask. A vector of addresses makes it a gather. Idle lanes give zero."""
+
+    name = "polylift.masked_load"
+
+
+class MaskedStore(_Bare):
+    """Operands: value, address, mask. A vector of addresses makes it a scatter."""
+
+    name = "polylift.masked_store"
+
+
+ALL: tuple[type[Operation], ...] = tuple(_Bare.__subclasses__())

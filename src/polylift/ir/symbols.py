@@ -1,0 +1,84 @@
+"""What functions and globals say about themselves."""
+
+from __future__ import annotations
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ArrayAttr, FunctionType, IntegerAttr, StringAttr
+from xdsl.ir import Operation, Region
+
+from polylift.ir import attributes as at
+from polylift.ir import ops
+from polylift.ir.structure import all_ops, body, functions, walk
+
+RUNTIME_PREFIX = "__polylift_rt_"
+TRAP = RUNTIME_PREFIX + "trap"
+PRINT = RUNTIME_PREFIX + "vprintf"
+NEVER_RETURN = frozenset({TRAP, RUNTIME_PREFIX + "assert_fail"})
+# The C library's functions that compiled code calls by their own names.
+LIBRARY_CALLS = frozenset({"memmove", "memset"})
+
+MOST_BLOCKS = (2**31 - 1, 65535, 65535)
+MOST_THREADS = (1024, 1024, 64)
+
+# Attributes of a function.
+KERNEL = "polylift.kernel"  # its name in the source
+LINKAGE = "polylift.linkage"  # internal, weak or public
+BY_VALUE = "polylift.by_value"  # for each parameter, the size of the struct it points to, or 0
+MAX_THREADS = "polylift.max_threads"
+# Of a kernel's entry on the CPU: the fields of polylift_kernel in runtime/abi.h.
+ORDERED = "polylift.ordered"
+PARAMETER_SIZES = "polylift.parameter_sizes"
+SHARED_BYTES = "polylift.shared_bytes"
+THREAD_CYCLES = "polylift.thread_cycles"
+EXCLUSIVE = "polylift.exclusive"  # the arguments that must overlap none of the others in CHECKED
+CHECKED = "polylift.checked"
+# Of any op with one integer result: the least and greatest value that it can have.
+RANGE = "polylift.range"
+# Of an alloca.
+SHARED = "polylift.shared"
+
+
+def name_of(op: Operation) -> str:
+    return at.get_text(op, "sym_name")
+
+
+def kernels(module: Operation) -> list[Operation]:
+    return [function for function in functions(module) if KERNEL in function.attributes]
+
+
+def globals_of(module: Operation) -> dict[str, Operation]:
+    return {name_of(op): op for op in all_ops(body(module)) if type(op) is ops.Global}
+
+
+def relocations(variable: Operation) -> list[tuple[int, str, int]]:
+    """The pointers in a global's initial value: offset, symbol and addend."""
+    found = variable.properties.get("relocations")
+    result = []
+    for entry in found.data if type(found) is ArrayAttr else ():
+        offset, target, addend = entry.data
+        assert type(offset) is IntegerAttr
+        assert type(target) is StringAttr
+        assert type(addend) is IntegerAttr
+        result.append((offset.value.data, target.data, addend.value.data))
+    return result
+
+
+def is_device_call(op: Operation) -> bool:
+    """Whether the op calls the user's own code, which may do anything."""
+    if type(op) is not func.CallOp:
+        return type(op) is ops.CallIndirect
+    callee = at.get_text(op, "callee")
+    return not callee.startswith(RUNTIME_PREFIX) and callee not in LIBRARY_CALLS
+
+
+def declare_callees(module: Operation) -> list[Operation]:
+    """Declares each function that is called and not defined, as MLIR text must."""
+    known = {name_of(op) for op in all_ops(body(module))}
+    added: list[Operation] = []
+    for call in walk(module):
+        if type(call) is func.CallOp and (name := at.get_text(call, "callee")) not in known:
+            known.add(name)
+            signature = FunctionType.from_lists(call.operand_types, call.result_types)
+            added.append(func.FuncOp(name, signature, Region(), "private"))
+    body(module).add_ops(added)
+    return added

@@ -1,0 +1,184 @@
+"""Give loops their simplest form: tested at the top, and counted where that is exact.
+
+    while:                           while i < n:             for i in lo to n step s:
+        if i < n: body; i += s  ->       body; i += s    ->       body
+        condition(i < n)
+
+An `scf.for` here has a positive step, and a counter that never wraps.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from xdsl.dialects import arith, scf
+from xdsl.ir import Operation, SSAValue
+
+from polylift.analysis.effects import PURE
+from polylift.analysis.ranges import Ranges, whole
+from polylift.ir import attributes as at
+from polylift.ir import types as ty
+from polylift.ir.builder import Builder, Values
+from polylift.ir.passes import FunctionPass
+from polylift.ir.structure import (
+    blocks,
+    body,
+    defined_inside,
+    erase,
+    free_values,
+    inline_block,
+    made_by,
+    producer,
+    redirect,
+    replace,
+    statements,
+    terminator,
+    walk,
+)
+from polylift.transforms.simplify import simplify
+
+Counting = Callable[[SSAValue], SSAValue]
+
+
+@dataclass(frozen=True)
+class RaiseLoops(FunctionPass):
+    name = "raise-loops"
+
+    def run(self, function: Operation) -> None:
+        b = Builder(function)
+        for rewrite in (_test_at_top, _count):
+            loops = [op for op in walk(function) if type(op) is scf.WhileOp]
+            if any([rewrite(b, loop) for loop in loops]):  # noqa: C419 - every loop is tried
+                simplify(function)
+
+
+def _continuing_side(branch: Operation, again: SSAValue) -> int | None:
+    """The side of `branch` that is taken exactly when the loop goes on."""
+    condition = branch.operands[0]
+    if again is condition:
+        return 0
+    x, y = producer(again), producer(condition)
+    if x is None or y is None:
+        return None
+    for one, other in ((x, condition), (y, again)):
+        if type(one) is arith.XOrIOp and one.operands[0] is other:
+            return 1 if at.integer_value(one.operands[1]) else None
+    compares = type(x) is type(y) is arith.CmpiOp and x.operands == y.operands
+    return 1 if compares and at.predicate(x) == at.NEGATED[at.predicate(y)] else None
+
+
+def _test_at_top(b: Builder, loop: Operation) -> bool:
+    before, after = blocks(loop)
+    condition, head = terminator(before), statements(before)
+    branch = head[-1] if head else None
+    if statements(after) or branch is None or type(branch) is not scf.IfOp:
+        return False
+    side = _continuing_side(branch, condition.operands[0])
+    if side is None or statements(body(branch, 1 - side)):
+        return False
+    going, leaving = body(branch, side), terminator(body(branch, 1 - side)).operands
+    forwarded = condition.operands[1:]
+    on_exit = dict(zip(branch.results, leaving, strict=True))
+    final = [on_exit.get(value, value) for value in forwarded]
+    direct = [value for value in forwarded if value not in on_exit]
+    wanted = [*free_values(branch), *direct, *final]
+    passed = list(dict.fromkeys(value for value in wanted if defined_inside(value, loop)))
+    arguments = [after.insert_arg(value.type, len(after.args)) for value in passed]
+    inside = dict(zip(passed, arguments, strict=True))
+    condition.operands = [condition.operands[0], *passed]
+    for old, new in inside.items():
+        new.name_hint = old.name_hint
+        redirect(old, new, lambda user: user.parent is not before)
+    on_turn = dict(zip(branch.results, inline_block(going, terminator(after), ()), strict=True))
+    for argument, value in zip(after.args[: len(forwarded)], forwarded, strict=True):
+        redirect(argument, on_turn.get(value) or inside.get(value, value))
+        after.erase_arg(argument)
+    erase(branch)
+    regions = [loop.detach_region(region).detach_block(0) for region in loop.regions]
+    types = [value.type for value in passed]
+    rotated = b.before(loop).op(scf.WhileOp, loop.operands, types, blocks=regions)
+    outside = dict(zip(passed, rotated.results, strict=True))
+    replace(loop, [outside.get(value, value) for value in final])
+    return True
+
+
+@dataclass(frozen=True)
+class _Counter:
+    position: int
+    bound: SSAValue
+    step: SSAValue
+    test: str  # as in `counter <test> bound`
+    never_wraps: bool
+
+
+def _find_counter(loop: Operation) -> _Counter | None:
+    before, after = blocks(loop)
+    condition = terminator(before)
+    test = made_by(condition.operands[0], arith.CmpiOp)
+    if test is None or any(type(op) not in PURE for op in statements(before)):
+        return None
+    twin = dict(zip(after.args, condition.operands[1:], strict=True))
+    order = at.predicate(test)
+    for (counter, bound), name in ((test.operands[:], order), (test.operands[::-1], at.SWAPPED[order])):
+        if counter not in before.args or defined_inside(bound, loop):
+            continue
+        position = before.args.index(counter)
+        update = made_by(terminator(after).operands[position], arith.AddiOp)
+        for old, step in (update.operands[:], update.operands[::-1]) if update else ():
+            if update and twin.get(old) is counter and not defined_inside(step, loop):
+                return _Counter(position, bound, step, name, at.never_wraps(update, signed=True))
+    return None
+
+
+def _count(b: Builder, loop: Operation) -> bool:
+    found = _find_counter(loop)
+    if found is None:
+        return False
+    ranges, start = Ranges(), loop.operands[found.position]
+    width, step = ty.bits(start.type), at.integer_value(found.step)
+    test, limit = found.test, ranges.of(found.bound)
+    if test[0] == "u" and limit[0] >= 0 and ranges.is_natural(start) and test[1] == "l":
+        test = "s" + test[1:]
+    room = limit[1] + ranges.of(found.step)[1] - (test == "slt") <= whole(width)[1]
+    b.before(loop)
+    if test in ("slt", "sle") and ranges.of(found.step)[0] > 0 and (found.never_wraps or room):
+        stop = b.add(found.bound, int(test == "sle"), nsw=True)
+        _rebuild(b, loop, found, (start, stop, found.step), lambda counter: counter)
+    elif test == "ult" and step == 1 and width < 64:
+        # An unsigned counter is counted in 64 bits, where its bounds compare rightly as signed.
+        wide = [b.resize(value, ty.I64, signed=False) for value in (start, found.bound, found.step)]
+        _rebuild(b, loop, found, wide, lambda counter: b.resize(counter, start.type))
+    elif test == "ult" and step == 1 and at.integer_value(start) == 0:
+        # No loop gets to turn 2^63 times, so a larger bound may be lowered to that.
+        stop = b.binary(arith.MinUIOp, found.bound, whole(64)[1])
+        _rebuild(b, loop, found, (start, stop, found.step), lambda counter: counter)
+    elif test in ("sgt", "sge") and step and step < 0 and found.never_wraps and width < 64:
+        first, last = (b.resize(value, ty.I64) for value in (start, found.bound))
+        span = b.add(b.sub(first, last), int(test == "sge"))
+        bounds = (b.constant(0, ty.I64), span, b.constant(-step, ty.I64))
+        _rebuild(b, loop, found, bounds, lambda done: b.resize(b.sub(first, done), start.type))
+    else:
+        return False
+    return True
+
+
+def _rebuild(b: Builder, loop: Operation, found: _Counter, bounds: Values, counter_of: Counting) -> None:
+    """The old counter is still carried, for its value after the loop; it is dropped if unused."""
+    before, after = blocks(loop)
+    name = before.args[found.position].name_hint
+
+    def turn(counter: SSAValue, *carried: SSAValue) -> Values:
+        values = list(carried)
+        values[found.position] = counter_of(counter)
+        counter.name_hint = values[found.position].name_hint = name
+        for old, new in zip(before.args, carried, strict=True):
+            new.name_hint = old.name_hint
+        forwarded = b.copy_block(before, dict(zip(before.args, values, strict=True)))[1:]
+        marker = b.op(scf.YieldOp)
+        following = inline_block(after, marker, forwarded)
+        erase(marker)
+        return following
+
+    results = b.counted_loop(bounds[0], bounds[1], bounds[2], turn, loop.operands)
+    replace(loop, b.copy_block(before, dict(zip(before.args, results, strict=True)))[1:])

@@ -1,0 +1,136 @@
+"""Keep in a register what a loop updates in memory.
+
+    for k in 0 to n:                  if 0 < n:
+        C[i] += A[k]          ->          c = C[i]
+                                          for k in 0 to n: c += A[k]
+                                          C[i] = c
+
+Needs: nothing else in the loop touches C[i]. Where that holds only if pointer arguments do not
+overlap, the function records them, and whoever calls it must test that first.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from xdsl.dialects import llvm, scf
+from xdsl.ir import BlockArgument, Operation, SSAValue
+
+from polylift.analysis import effects
+from polylift.analysis.linear import Forms
+from polylift.analysis.ranges import Ranges
+from polylift.ir import attributes as at
+from polylift.ir import types as ty
+from polylift.ir.builder import Builder, Values
+from polylift.ir.passes import FunctionPass
+from polylift.ir.symbols import CHECKED, EXCLUSIVE
+from polylift.ir.structure import body, defined_inside, erase, replace, walk
+from polylift.transforms.promotion import Cells, promote
+from polylift.transforms.simplify import simplify
+
+MAY_ASSUME = "polylift.may_assume"  # of a function that has a twin without assumptions
+
+
+@dataclass(frozen=True)
+class PromoteAccumulators(FunctionPass):
+    name = "promote-accumulators"
+
+    def run(self, function: Operation) -> None:
+        b, changed = Builder(function), False
+        for loop in reversed(walk(function)):
+            if type(loop) is scf.ForOp and (found := _accumulators(function, loop)):
+                at.add_remark(function, "accumulator", loop, "a sum in memory stays in a register")
+                _rewrite(b, loop, found)
+                changed = True
+        if changed:
+            simplify(function)
+
+
+def _accessed_just_before(loop: Operation, pointer: SSAValue) -> bool:
+    """Whether the thread has surely written there already, so that one more store is harmless."""
+    op = loop.prev_op
+    while op is not None and (type(op) in effects.REMOVABLE or type(op) is llvm.StoreOp):
+        if type(op) is llvm.StoreOp and op.operands[1] is pointer:
+            return True
+        op = op.prev_op
+    return False
+
+
+def _accumulators(function: Operation, loop: Operation) -> dict[SSAValue, list[Operation]]:
+    inner = walk(loop)
+    if any(type(op) not in effects.REMOVABLE and type(op) is not llvm.StoreOp for op in inner):
+        return {}
+    accesses: dict[SSAValue, list[Operation]] = {}
+    for op in inner:
+        if pointer := effects.address(op):
+            accesses.setdefault(pointer, []).append(op)
+    found = {}
+    for pointer, its in accesses.items():
+        stores = [op for op in its if type(op) is llvm.StoreOp]
+        sizes = {ty.bits(effects.accessed(op).type) for op in its}
+        if not stores or len(sizes) > 1 or defined_inside(pointer, loop):
+            continue
+        certain = any(op.parent is body(loop) for op in stores)
+        if (certain or _accessed_just_before(loop, pointer)) and _alone(function, pointer, accesses):
+            found[pointer] = its
+    return found
+
+
+def _alone(function: Operation, pointer: SSAValue, accesses: dict[SSAValue, list[Operation]]) -> bool:
+    def size(address: SSAValue) -> int:
+        return max(ty.size_of(effects.accessed(op).type) for op in accesses[address])
+
+    forms, own = Forms(Ranges()), effects.roots(pointer)
+    start, place = forms.of_address(pointer)
+    apart: set[effects.Root] = set()
+    for other in accesses:
+        its = effects.roots(other)
+        if other is pointer or not effects.may_overlap(own, its):
+            continue
+        other_start, other_place = forms.of_address(other)
+        gap = other_place.plus(place, -1)
+        if other_start is start and not gap.terms and not -size(other) < gap.constant < size(pointer):
+            continue
+        if own & its or any(root.kind != "argument" for root in own | its):
+            return False
+        apart |= its
+    if not apart:
+        return True
+    positions = [
+        {root.identity.index for root in group if isinstance(root.identity, BlockArgument)}
+        for group in (own, own | apart)
+    ]
+    if MAY_ASSUME not in function.attributes or max(positions[1]) >= 64:
+        return False
+    for key, added in zip((EXCLUSIVE, CHECKED), positions, strict=True):
+        function.attributes[key] = at.numbers(sorted({*at.get_numbers(function, key), *added}))
+    return True
+
+
+def _rewrite(b: Builder, loop: Operation, found: dict[SSAValue, list[Operation]]) -> None:
+    def promoted() -> Values:
+        mapping: dict[SSAValue, SSAValue] = {}
+        alignment = {p: at.get_number(its[0], "alignment") for p, its in found.items()}
+        held: Cells = {
+            p: b.load(p, effects.accessed(its[0]).type, alignment[p]) for p, its in found.items()
+        }
+        copy = b.copy(loop, mapping)
+        cell_of: dict[Operation, Hashable] = {
+            op: pointer for op in walk(copy) if (pointer := effects.address(op)) in found
+        }
+        marker = b.op(scf.YieldOp, copy.results)
+        with b.elsewhere():
+            promote(b, [copy], cell_of, held)
+        results = list(marker.operands)
+        erase(marker)
+        for pointer in found:
+            b.store(held[pointer], pointer, alignment[pointer])
+        return results
+
+    b.before(loop)
+    if all(_accessed_just_before(loop, pointer) for pointer in found):
+        replace(loop, promoted())
+    else:
+        entered = b.compare("slt", loop.operands[0], loop.operands[1])
+        replace(loop, b.branch(entered, promoted, lambda: loop.operands[3:]))

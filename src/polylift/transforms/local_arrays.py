@@ -1,0 +1,113 @@
+"""Keep a thread's small arrays and structs in registers.
+
+    float sum[2]                         sum0 = a; sum1 = a
+    for i in 0 to 2: sum[i] = a     ->
+
+The loops that subscript such an array are unrolled, but only if that makes every subscript a
+constant.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from xdsl.dialects import llvm, scf
+from xdsl.ir import BlockArgument, Operation, SSAValue
+
+from polylift.analysis import effects
+from polylift.analysis.linear import Forms
+from polylift.analysis.ranges import Ranges
+from polylift.ir import symbols
+from polylift.ir import types as ty
+from polylift.ir.builder import Builder
+from polylift.ir.passes import FunctionPass
+from polylift.ir.structure import blocks, definer, statements, walk
+from polylift.transforms.loop_forms import counter_values, unroll_fully
+from polylift.transforms.promotion import Cells, promote
+from polylift.transforms.simplify import simplify
+
+_MOST_BYTES = 512
+_MOST_ADDED_OPS = 3000
+
+
+@dataclass(frozen=True)
+class PromoteArrays(FunctionPass):
+    name = "promote-arrays"
+
+    def run(self, function: Operation) -> None:
+        if not _candidates(function):
+            return
+        b = Builder(function)
+        unrolled: set[Operation] = set()
+        for array in _candidates(function):
+            needed = _subscript_loops(array)
+            if needed and _size(function, unrolled | needed) - len(walk(function)) < _MOST_ADDED_OPS:
+                unrolled |= needed
+        for op in reversed(walk(function)):
+            if op in unrolled:
+                unroll_fully(b, op)
+        if unrolled:
+            simplify(function)
+        if any([_promote(b, array) for array in _candidates(function)]):  # noqa: C419
+            simplify(function)
+
+
+def _candidates(function: Operation) -> list[Operation]:
+    return [
+        op
+        for op in walk(function)
+        if type(op) is llvm.AllocaOp
+        and symbols.SHARED not in op.attributes
+        and ty.size_of(op.properties["elem_type"]) <= _MOST_BYTES
+        and not effects.derived_uses(op.results[0])[2]
+    ]
+
+
+def _subscript_loops(array: Operation) -> set[Operation] | None:
+    """The loops of constant length on whose counters alone the array's subscripts depend."""
+    pending = [step.operands[1] for step in effects.derived_uses(array.results[0])[0]]
+    seen: set[SSAValue] = set()
+    loops = set()
+    for value in pending:
+        op = definer(value)
+        if value in seen:
+            continue
+        seen.add(value)
+        if isinstance(value, BlockArgument):
+            if type(op) is not scf.ForOp or value.index or counter_values(op) is None:
+                return None
+            loops.add(op)
+        elif type(op) in effects.PURE and op.dialect_name() == "arith":
+            pending += op.operands
+        else:
+            return None
+    return loops
+
+
+def _size(op: Operation, unrolled: set[Operation]) -> int:
+    inner = sum(_size(each, unrolled) for block in blocks(op) for each in statements(block))
+    copies = len(counter_values(op) or ()) if op in unrolled else 1
+    return 1 + len(op.regions) + inner * copies
+
+
+def _promote(b: Builder, array: Operation) -> bool:
+    forms = Forms(Ranges())
+    cell_of: dict[Operation, Hashable] = {}
+    held: Cells = {}
+    spans: dict[int, int] = {}
+    for op in effects.derived_uses(array.results[0])[1]:
+        pointer, moved = effects.address(op), effects.accessed(op).type
+        assert pointer is not None
+        form, width = forms.of_address(pointer)[1], ty.bits(moved)
+        if form.terms or spans.setdefault(form.constant, width) != width:
+            return False
+        cell_of[op] = form.constant
+        if form.constant not in held or not ty.is_integer(moved):
+            held[form.constant] = b.poison(moved)
+    starts = sorted(spans)
+    if any(8 * x + spans[x] > 8 * y for x, y in zip(starts, starts[1:], strict=False)):
+        return False
+    assert array.parent is not None
+    promote(b, statements(array.parent), cell_of, held)
+    return True
