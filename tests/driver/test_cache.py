@@ -109,7 +109,7 @@ def test_the_precompiled_header_does_not_hide_macros_or_folders(polylift, tmp_pa
         return "include-pch" in polylift("explain", "main.cu", "-v", *flags, cwd=tmp_path).stderr
 
     assert precompiled("static_assert(UNRELATED == 4);", "-DUNRELATED=4", "-I.")
-    assert not precompiled("auto pointer = renamed_srand;", "-Dsrand=renamed_srand")
+    assert not precompiled("auto pointer = renamed;", "-DcudaDeviceReset=renamed")
     (tmp_path / "string.h").write_text("#include_next <string.h>\n#define WRAPPED 1\n")
     assert not precompiled("static_assert(WRAPPED);", "-I.")
 

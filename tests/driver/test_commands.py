@@ -253,3 +253,38 @@ def test_doctor_and_help(polylift):
     for command in ("run", "cc", "explain", "doctor"):
         assert f"  {command} " in polylift("--help").stdout
         assert polylift(command, "--help").stdout.startswith(f"usage: polylift {command}")
+
+
+@pytest.mark.skipif(not any(Path("/usr/lib").glob("llvm-*/lib/libomp.so")), reason="needs libomp")
+def test_openmp_in_host_code(polylift, tmp_path):
+    source = """
+        #include <omp.h>
+        __global__ void add(int *total, int value) { atomicAdd(total, value); }
+        int main() {
+          int *total;
+          cudaMallocManaged(&total, sizeof *total);
+          *total = 0;
+          #pragma omp parallel num_threads(3)
+          add<<<1, 10>>>(total, omp_get_thread_num() + 1);
+          cudaDeviceSynchronize();
+          return *total;
+        }
+    """
+    write(tmp_path, {"main.cu": source})
+    polylift("run", "main.cu", "-Xcompiler", "-fopenmp", "-lgomp", cwd=tmp_path, status=60)
+
+
+def test_device_code_links_across_files(polylift, tmp_path):
+    files = {
+        "twice.cu": "__device__ int base = 1;\n__device__ int twice(int x) { return 2 * x; }\n",
+        "main.cu": """
+            extern __device__ int base;
+            __device__ int twice(int);
+            __global__ void kernel() { printf("%d", base + twice(20)); }
+            int main() { kernel<<<1, 1>>>(); return cudaDeviceSynchronize(); }
+        """,
+    }
+    write(tmp_path, files)
+    polylift("cc", "-dc", "main.cu", "twice.cu", cwd=tmp_path)
+    polylift("cc", "-dlink", "main.o", "twice.o", "-o", "link.o", cwd=tmp_path)
+    assert polylift("run", "main.o", "twice.o", "link.o", cwd=tmp_path).stdout == "41"

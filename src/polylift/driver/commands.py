@@ -44,8 +44,9 @@ def device_command(clang: Clang, settings: Settings, source: Source) -> list[str
         f"-ffp-contract={'fast' if settings.fused_multiply_add else 'off'}",
     ]
     if any(is_openmp(flag) for flag in settings.host_flags):
-        # The device half parses the host code too, and must see the same declarations.
-        command += ["-D_OPENMP=202011", "-idirafter", str(find_openmp()[0])]
+        # The device half parses the host code too, and must see the same declarations. From
+        # version 5.0 on, omp.h would use pragmas that need -fopenmp.
+        command += ["-D_OPENMP=201511", "-idirafter", str(find_openmp()[0])]
     return command
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import time
 from collections.abc import Mapping
@@ -20,6 +19,7 @@ from polylift.driver.options import Settings, Source
 from polylift.driver.toolchain import Toolchain, compiler_fingerprint, scratch_folder
 from polylift.driver.unit import Unit, device_job
 from polylift.driver.worker import device_compiler, start_device_compiler
+from polylift.frontend.clang import ir_text
 
 # -Bsymbolic: NVIDIA's runtime may be in the process too, under the same names.
 _LINK_FLAGS = ("-shared", "-Wl,-Bsymbolic,-z,defs,-u,__polylift_rt_launch")
@@ -44,7 +44,7 @@ class DeviceCode:
         """The code, and clang's warnings."""
         unit = Unit(Toolchain.find(settings.march), settings, Source(path, "cuda"))
         product = unit.device_ir()
-        return DeviceCode(os.fsdecode(product.path.read_bytes()), settings), product.warnings
+        return DeviceCode(ir_text(product.path.read_bytes()), settings), product.warnings
 
     @staticmethod
     def from_string(text: str, settings: Settings) -> tuple[DeviceCode, str]:

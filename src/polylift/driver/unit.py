@@ -36,6 +36,7 @@ from polylift.frontend.clang import (
     check,
     embedded_folder,
     embedded_tool,
+    ir_text,
 )
 
 _HOST_OUTPUT_FLAGS = {"obj": ["-c"], "llvm": ["-S", "-emit-llvm"], "asm": ["-S"]}
@@ -247,9 +248,9 @@ class Unit:
                 assembled = pool.submit(self._assemble, host.result().output, scratch)
             if self.dump_after:
                 _check_pass_names(self.dump_after, compiler.pass_names())
-            launches = scan_launches(os.fsdecode(scanned.result().output))
+            launches = scan_launches(ir_text(scanned.result().output))
             job = device_job(tools, self.settings, module_id, output, launches, self.dump_after)
-            result = compiler.compile(os.fsdecode(device.output), job)
+            result = compiler.compile(ir_text(device.output), job)
             if output != "obj":
                 return result.output, warnings, result.kernels
             device_object, merged = scratch / "device.o", scratch / "merged.o"

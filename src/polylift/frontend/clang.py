@@ -167,6 +167,11 @@ def run_tool(command: Sequence[str]) -> Outcome:
     return Outcome(done.returncode == 0, done.stdout, messages)
 
 
+def ir_text(output: bytes) -> str:
+    """Clang escapes every byte outside ASCII, except in the comment that names the source."""
+    return output.decode("ascii", errors="ignore")
+
+
 def check(*outcomes: Outcome) -> str:
     """The warnings of several runs on one source, each once. Raises their errors, if any."""
     messages = _merge(outcome.messages for outcome in outcomes)
