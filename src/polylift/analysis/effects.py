@@ -161,10 +161,10 @@ def derived_uses(pointer: SSAValue) -> tuple[list[Operation], list[Operation], b
             if type(op) is llvm.GEPOp:
                 steps.append(op)
                 pending.append(op.results[0])
-            elif type(op) in (llvm.LoadOp, llvm.StoreOp) and use.index == _ADDRESS_OPERAND[type(op)]:
+            elif (
+                type(op) in (llvm.LoadOp, llvm.StoreOp) and use.index == _ADDRESS_OPERAND[type(op)]
+            ):
                 accesses.append(op)
             else:
                 escapes = True
     return steps, accesses, escapes
-
-

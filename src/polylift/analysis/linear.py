@@ -87,7 +87,9 @@ class Forms:
     def of_address(self, pointer: SSAValue) -> tuple[SSAValue, Form]:
         """The pointer that an address is derived from, and its distance from there in bytes."""
         total = Form()
-        while (step := made_by(pointer, llvm.GEPOp)) and not (self._opaque and self._opaque(pointer)):
+        while (step := made_by(pointer, llvm.GEPOp)) and not (
+            self._opaque and self._opaque(pointer)
+        ):
             total = total.plus(self.of(step.operands[1]), stride_of(step))
             pointer = step.operands[0]
         return pointer, total

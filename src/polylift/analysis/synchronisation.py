@@ -89,7 +89,8 @@ def _makes_progress(root: Operation, loop: Operation, poll: Operation) -> bool:
     draws = kind == "add" and bool(at.integer_value(poll.operands[1]))
     probes = kind == "cas" and defined_inside(place, loop)
     return (draws or probes) and not any(
-        _writes(op) and effects.roots(place) & effects.roots(op.operands[type(op) is not ops.Atomic])
+        _writes(op)
+        and effects.roots(place) & effects.roots(op.operands[type(op) is not ops.Atomic])
         for op in walk(root)
         if at.get_text(op, "kind") != kind or (draws and op.operands[1] is not poll.operands[1])
     )
@@ -115,7 +116,9 @@ def callees(kernel: Operation) -> tuple[list[Operation], bool]:
     """The functions that a kernel may call, and whether some are defined in another file."""
     module = kernel.parent_op()
     assert module is not None
-    defined = {symbols.name_of(f): f for f in functions(module) if symbols.KERNEL not in f.attributes}
+    defined = {
+        symbols.name_of(f): f for f in functions(module) if symbols.KERNEL not in f.attributes
+    }
     shared = any(at.get_text(f, symbols.LINKAGE) != "internal" for f in [kernel, *defined.values()])
     reached, unknown = [kernel], False
     for function in reached:
@@ -141,7 +144,9 @@ def split_collective(threads: Operation) -> Operation | None:
             if type(op) is scf.IfOp and all(_waits(block.ops, kind) for block in blocks(op))
         ]
         if branches:
-            shapes = across_block(threads) if kind is ops.Barrier else Shapes(body(threads), warp, 32)
+            shapes = (
+                across_block(threads) if kind is ops.Barrier else Shapes(body(threads), warp, 32)
+            )
             if divergent := [op for op in branches if shapes.is_divergent(op)]:
                 return divergent[0]
     return None

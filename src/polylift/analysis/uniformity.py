@@ -133,7 +133,9 @@ class Shapes:
             return VARYING
         result = op.results[0]
         if kind is arith.ConstantOp:
-            return Shape(0, _alignment(at.integer_value(result) or 0) if ty.is_integer(result.type) else 1)
+            return Shape(
+                0, _alignment(at.integer_value(result) or 0) if ty.is_integer(result.type) else 1
+            )
         width = ty.bits(result.type)
         if kind in (arith.AddiOp, arith.SubiOp):
             stride = strides[0] + (strides[1] if kind is arith.AddiOp else -strides[1])

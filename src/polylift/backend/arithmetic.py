@@ -31,7 +31,11 @@ _DIVISIONS: dict[type[Operation], str] = {
     arith.RemSIOp: "srem",
     arith.RemUIOp: "urem",
 }
-_SHIFTS: dict[type[Operation], str] = {arith.ShLIOp: "shl", arith.ShRUIOp: "lshr", arith.ShRSIOp: "ashr"}
+_SHIFTS: dict[type[Operation], str] = {
+    arith.ShLIOp: "shl",
+    arith.ShRUIOp: "lshr",
+    arith.ShRSIOp: "ashr",
+}
 _MIN_MAX: dict[type[Operation], str] = {
     arith.MinSIOp: "smin",
     arith.MaxSIOp: "smax",
@@ -108,7 +112,9 @@ def _divide(code: Code, op: Operation, x: Value, y: Value) -> Value:
         return code.binary(opcode, code.let(t, f"freeze {x}"), y)
     # No vector unit divides integers, but doubles hold 32-bit quotients exactly.
     real, letter = t.of("double" if t.bits > 16 else "float"), opcode[0]
-    ratio = code.binary("fdiv", code.cast(f"{letter}itofp", x, real), code.cast(f"{letter}itofp", y, real))
+    ratio = code.binary(
+        "fdiv", code.cast(f"{letter}itofp", x, real), code.cast(f"{letter}itofp", y, real)
+    )
     quotient = code.cast(f"fpto{letter}i", ratio, t)
     return quotient if opcode[1] == "d" else code.binary("sub", x, code.binary("mul", quotient, y))
 

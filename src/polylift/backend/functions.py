@@ -11,7 +11,17 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from polylift.backend import primitives
 from polylift.backend.arithmetic import lower_arithmetic
-from polylift.backend.llvm_text import POINTER, VOID, Code, Type, Value, constant, constants, global_name, llvm_type
+from polylift.backend.llvm_text import (
+    POINTER,
+    VOID,
+    Code,
+    Type,
+    Value,
+    constant,
+    constants,
+    global_name,
+    llvm_type,
+)
 from polylift.diagnostics import InternalError
 from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
@@ -87,7 +97,11 @@ class FunctionWriter:
         for op in statements(block):
             x = self._get(op.operands)
             if op.regions:
-                found = {scf.IfOp: self._branch, scf.ForOp: self._counted, scf.WhileOp: self._repeat}[type(op)](op, x)
+                found = {
+                    scf.IfOp: self._branch,
+                    scf.ForOp: self._counted,
+                    scf.WhileOp: self._repeat,
+                }[type(op)](op, x)
             elif type(op) in (func.CallOp, ops.CallIndirect):
                 found = self._call(op, x)
             elif op.results:
@@ -145,7 +159,12 @@ class FunctionWriter:
             following = self._block(body(op))
             return [code.binary("add nsw", self._values[arguments[0]], x[2]), *following]
 
-        self._loop(arguments, [x[0], *x[3:]], lambda: code.binary("icmp slt", self._values[arguments[0]], x[1]), turn)
+        self._loop(
+            arguments,
+            [x[0], *x[3:]],
+            lambda: code.binary("icmp slt", self._values[arguments[0]], x[1]),
+            turn,
+        )
         return self._get(arguments[1:])
 
     def _repeat(self, op: Operation, x: list[Value]) -> list[Value]:
@@ -179,7 +198,7 @@ class FunctionWriter:
 
     # Everything else.
 
-    def _value(self, op: Operation, x: list[Value], t: Type) -> Value:  # noqa: PLR0911
+    def _value(self, op: Operation, x: list[Value], t: Type) -> Value:
         code, kind, target = self._code, type(op), self._around.target
         if kind is arith.ConstantOp:
             real = at.float_value(op.results[0])
@@ -205,9 +224,15 @@ class FunctionWriter:
             return code.shuffle(x[0], x[1], picks.get_values())
         if kind is ops.MaskedLoad:
             name = "gather" if x[0].type.lanes else "load"
-            return code.call(f"llvm.masked.{name}.{t.suffix}.{x[0].type.suffix}", t, [*x, Value(t, "zeroinitializer")])
+            return code.call(
+                f"llvm.masked.{name}.{t.suffix}.{x[0].type.suffix}",
+                t,
+                [*x, Value(t, "zeroinitializer")],
+            )
         if kind is ops.Function:
-            return primitives.function(code, at.get_text(op, "callee"), x, t, target, self._around.in_math_library)
+            return primitives.function(
+                code, at.get_text(op, "callee"), x, t, target, self._around.in_math_library
+            )
         if kind is ops.Reduce:
             return primitives.reduce(code, at.get_text(op, "kind"), x[0])
         if kind is ops.Permute:
@@ -222,7 +247,9 @@ class FunctionWriter:
         code = self._code
         if type(op) is llvm.AllocaOp:
             name, size = code.fresh(), ty.size_of(op.properties["elem_type"])
-            self._arrays.append(f"  {name} = alloca [{size} x i8], align {at.get_number(op, 'alignment')}")
+            self._arrays.append(
+                f"  {name} = alloca [{size} x i8], align {at.get_number(op, 'alignment')}"
+            )
             return Value(POINTER, name)
         if type(op) is ops.DynamicShared:
             attributes = "nounwind willreturn memory(none)"
@@ -237,7 +264,11 @@ class FunctionWriter:
         if variable is None:
             self._around.declarations.setdefault(symbol, f"declare void {global_name(symbol)}()")
         address = Value(POINTER, global_name(symbol))
-        return code.call("llvm.threadlocal.address.p0", POINTER, [address]) if space == "shared" else address
+        return (
+            code.call("llvm.threadlocal.address.p0", POINTER, [address])
+            if space == "shared"
+            else address
+        )
 
     @staticmethod
     def _volatile(op: Operation, opcode: str, operands: str, t: Type) -> str:

@@ -11,7 +11,12 @@ from xdsl.ir import Attribute
 
 from polylift.ir import types as ty
 
-_FLOATS = {type(ty.F16): "half", type(ty.BF16): "bfloat", type(ty.F32): "float", type(ty.F64): "double"}
+_FLOATS = {
+    type(ty.F16): "half",
+    type(ty.BF16): "bfloat",
+    type(ty.F32): "float",
+    type(ty.F64): "double",
+}
 _SUFFIXES = {"half": "f16", "bfloat": "bf16", "float": "f32", "double": "f64", "ptr": "p0"}
 
 
@@ -71,7 +76,11 @@ def constants(scalar: str, numbers: Sequence[int]) -> Value:
 
 
 def quoted(data: bytes) -> str:
-    return '"' + "".join(chr(c) if 32 <= c < 127 and c not in b'"\\' else f"\\{c:02X}" for c in data) + '"'
+    return (
+        '"'
+        + "".join(chr(c) if 32 <= c < 127 and c not in b'"\\' else f"\\{c:02X}" for c in data)
+        + '"'
+    )
 
 
 def global_name(name: str) -> str:
@@ -114,7 +123,14 @@ class Code:
     def cast(self, opcode: str, x: Value, t: Type) -> Value:
         return x if x.type == t else self.let(t, f"{opcode} {x} to {t}")
 
-    def call(self, name: str, result: Type, arguments: Sequence[Value], attributes: str = "", flags: str = "") -> Value:
+    def call(
+        self,
+        name: str,
+        result: Type,
+        arguments: Sequence[Value],
+        attributes: str = "",
+        flags: str = "",
+    ) -> Value:
         callee = global_name(name)
         inputs = ", ".join(str(value.type) for value in arguments)
         self.declarations.setdefault(name, f"declare {result} {callee}({inputs}) {attributes}")
@@ -125,7 +141,9 @@ class Code:
         return self.let(result, text)
 
     def shuffle(self, x: Value, y: Value, picks: Sequence[int]) -> Value:
-        return self.let(Type(x.type.scalar, len(picks)), f"shufflevector {x}, {y}, {constants('i32', picks)}")
+        return self.let(
+            Type(x.type.scalar, len(picks)), f"shufflevector {x}, {y}, {constants('i32', picks)}"
+        )
 
     def extract(self, x: Value, lane: Value | int) -> Value:
         where = constant(I32, lane) if isinstance(lane, int) else lane
@@ -142,10 +160,19 @@ class Code:
         count = x.type.lanes
         if count == lanes:
             return [x]
-        return [self.shuffle(x, x, [(i + k) % count for k in range(lanes)]) for i in range(0, count, lanes)]
+        return [
+            self.shuffle(x, x, [(i + k) % count for k in range(lanes)])
+            for i in range(0, count, lanes)
+        ]
 
     def join(self, parts: Sequence[Value], lanes: int) -> Value:
         while len(parts) > 1:
             picks = range(2 * parts[0].type.lanes)
-            parts = [self.shuffle(x, y, picks) for x, y in zip(parts[::2], parts[1::2], strict=True)]
-        return parts[0] if parts[0].type.lanes == lanes else self.shuffle(parts[0], parts[0], range(lanes))
+            parts = [
+                self.shuffle(x, y, picks) for x, y in zip(parts[::2], parts[1::2], strict=True)
+            ]
+        return (
+            parts[0]
+            if parts[0].type.lanes == lanes
+            else self.shuffle(parts[0], parts[0], range(lanes))
+        )

@@ -17,7 +17,9 @@ from polylift.ir.structure import functions
 from polylift.ir.target import CpuTarget
 
 
-def generate(module: Operation, module_id: str, output: str, math_library: Callable[[int], bytes]) -> bytes:
+def generate(
+    module: Operation, module_id: str, output: str, math_library: Callable[[int], bytes]
+) -> bytes:
     """`output` is llvm, asm or obj."""
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
@@ -27,7 +29,11 @@ def generate(module: Operation, module_id: str, output: str, math_library: Calla
     @cache
     def library() -> tuple[llvm.ModuleRef, set[str]]:
         parsed = llvm.parse_bitcode(math_library(target.vector_bits), context)
-        exported = [f for f in parsed.functions if not f.is_declaration and f.linkage == llvm.Linkage.external]
+        exported = [
+            f
+            for f in parsed.functions
+            if not f.is_declaration and f.linkage == llvm.Linkage.external
+        ]
         for function in exported:
             # The linker takes a function of this linkage only if it is used.
             function.linkage = "linkonce_odr"
@@ -38,7 +44,9 @@ def generate(module: Operation, module_id: str, output: str, math_library: Calla
         target.cpu, "", opt=2, reloc="pic", codemodel="small"
     )
     try:
-        compiled = llvm.parse_assembly(_module_text(module, module_id, around, str(machine.target_data)), context)
+        compiled = llvm.parse_assembly(
+            _module_text(module, module_id, around, str(machine.target_data)), context
+        )
         compiled.verify()
     except RuntimeError as error:
         raise InternalError(f"invalid LLVM IR: {error}") from error

@@ -16,7 +16,12 @@ _REDUCTIONS = {"max": "smax", "min": "smin"}
 
 
 def function(
-    code: Code, name: str, x: Sequence[Value], t: Type, target: CpuTarget, has: Callable[[str], bool]
+    code: Code,
+    name: str,
+    x: Sequence[Value],
+    t: Type,
+    target: CpuTarget,
+    has: Callable[[str], bool],
 ) -> Value:
     """`has` says whether the vector math library defines a symbol."""
     if name.startswith("llvm."):
@@ -33,13 +38,18 @@ def function(
     lanes = target.vector_bits // reals[0].bits
     if not has(own := f"__polylift_{full}_v{lanes}"):
         columns = ([code.extract(value, lane) for value in x] for lane in range(t.lanes))
-        return code.assemble([function(code, name, c, Type(t.scalar), target, has) for c in columns])
+        return code.assemble(
+            [function(code, name, c, Type(t.scalar), target, has) for c in columns]
+        )
     pieces = zip(*(code.split(value, lanes) for value in x), strict=True)
     return code.join([code.call(own, Type(t.scalar, lanes), piece) for piece in pieces], t.lanes)
 
 
 def reduce(code: Code, kind: str, x: Value) -> Value:
-    t, name = Type(x.type.scalar), f"llvm.vector.reduce.{_REDUCTIONS.get(kind, kind)}.{x.type.suffix}"
+    t, name = (
+        Type(x.type.scalar),
+        f"llvm.vector.reduce.{_REDUCTIONS.get(kind, kind)}.{x.type.suffix}",
+    )
     if kind == "fadd":
         return code.call(name, t, [constant(t, -0.0), x], flags="reassoc")
     return code.call(name, t, [x])
@@ -59,7 +69,9 @@ def permute(code: Code, values: Value, sources: Value, target: CpuTarget) -> Val
         options = [code.call("llvm.x86.avx2.permd", picks.type, [table, picks]) for table in tables]
         for bit in (8, 16):
             high = code.binary("icmp ne", code.binary("and", picks, bit), 0)
-            options = [code.select(high, y, x) for x, y in zip(options[::2], options[1::2], strict=True)]
+            options = [
+                code.select(high, y, x) for x, y in zip(options[::2], options[1::2], strict=True)
+            ]
         results.append(options[0])
     return code.join(results, count)
 
@@ -91,7 +103,10 @@ def _by_test(test: str) -> _Update:
 
 _UPDATES: dict[str, _Update] = {
     **{kind: _by_opcode(kind) for kind in ("add", "sub", "and", "or", "xor", "fadd", "fsub")},
-    **{k: _by_test(t) for k, t in (("max", "sgt"), ("min", "slt"), ("umax", "ugt"), ("umin", "ult"))},
+    **{
+        k: _by_test(t)
+        for k, t in (("max", "sgt"), ("min", "slt"), ("umax", "ugt"), ("umin", "ult"))
+    },
     "xchg": lambda _, __, x: x[0],
     "cas": lambda code, old, x: code.select(code.binary("icmp eq", old, x[1]), x[0], old),
 }

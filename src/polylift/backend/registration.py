@@ -29,13 +29,17 @@ def write_variable(variable: Operation, around: Surroundings) -> list[str]:
     name, space = DEVICE_PREFIX + symbols.name_of(variable), at.get_text(variable, "space")
     linkage = linkage_of(at.get_text(variable, "linkage"))
     local = "thread_local" if space == "shared" else ""
-    start = f"{global_name(name)} = {linkage} {local} {'constant' if space == 'literal' else 'global'}"
+    start = (
+        f"{global_name(name)} = {linkage} {local} {'constant' if space == 'literal' else 'global'}"
+    )
     redirect = f"{global_name(name + '.redirect')} = {linkage} global ptr"
     if linkage == "external":
         return [f"{start} i8", redirect]
     types, values = zip(*_pieces(variable, around), strict=True)
     fields = _struct(f"{t} {value}" for t, value in zip(types, values, strict=True))
-    alignment = max(at.get_number(variable, "alignment"), 64 * (at.get_number(variable, "size") >= 64))
+    alignment = max(
+        at.get_number(variable, "alignment"), 64 * (at.get_number(variable, "size") >= 64)
+    )
     lines = [f"{start} <{_struct(types)}> <{fields}>, align {alignment}"]
     return [*lines, f"{redirect} {global_name(name)}"] if space == "managed" else lines
 
@@ -55,7 +59,9 @@ def _pieces(variable: Operation, around: Surroundings) -> list[tuple[str, str]]:
             if other is None:
                 around.declarations.setdefault(DEVICE_PREFIX + target, f"declare void {symbol}()")
             elif at.get_text(other, "space") in ("managed", "shared"):
-                message = f"the address of a {at.get_text(other, 'space')} variable is not a constant"
+                message = (
+                    f"the address of a {at.get_text(other, 'space')} variable is not a constant"
+                )
                 raise CompileError.at(at.location_of(variable), message)
             pieces.append(("ptr", f"getelementptr (i8, ptr {symbol}, i64 {addend})"))
         end = offset + 8
@@ -79,7 +85,10 @@ def write_records(module: Operation, module_id: str, around: Surroundings) -> li
     kernels = []
     for kernel in symbols.kernels(module):
         name, sizes = symbols.name_of(kernel), at.get_numbers(kernel, symbols.PARAMETER_SIZES)
-        masks = (sum(1 << i for i in at.get_numbers(kernel, k)) for k in (symbols.EXCLUSIVE, symbols.CHECKED))
+        masks = (
+            sum(1 << i for i in at.get_numbers(kernel, k))
+            for k in (symbols.EXCLUSIVE, symbols.CHECKED)
+        )
         counts = (
             len(sizes),
             at.get_number(kernel, symbols.MAX_THREADS),
@@ -93,10 +102,17 @@ def write_records(module: Operation, module_id: str, around: Surroundings) -> li
     variables = []
     for name, variable in around.variables.items():
         space, symbol = at.get_text(variable, "space"), DEVICE_PREFIX + name
-        if space in ("global", "constant", "managed") and at.get_text(variable, "linkage") != "external":
+        if (
+            space in ("global", "constant", "managed")
+            and at.get_text(variable, "linkage") != "external"
+        ):
             redirect = global_name(symbol + ".redirect") if space == "managed" else "null"
             size = at.get_number(variable, "size")
-            variables.append(_struct([string(name), f"ptr {global_name(symbol)}", f"i64 {size}", f"ptr {redirect}"]))
+            variables.append(
+                _struct(
+                    [string(name), f"ptr {global_name(symbol)}", f"i64 {size}", f"ptr {redirect}"]
+                )
+            )
     fields = [f"i32 {n}" for n in (_ABI_VERSION, len(kernels), len(variables), 0)]
     fields += [string(module_id), string(",".join(around.target.enabled))]
     fields += [array(_KERNEL, kernels), array(_VARIABLE, variables)]
@@ -113,6 +129,7 @@ def write_records(module: Operation, module_id: str, around: Surroundings) -> li
         "  call void @__polylift_rt_register_module(ptr @record.module)",
         "  ret void",
         "}",
-        "@llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] "
-        "[{i32, ptr, ptr} {i32 101, ptr @record.register, ptr null}]",
+        # llvmlite would put llvm.global_ctors in .ctors, which lld does not run.
+        '@record.start = internal constant ptr @record.register, section ".init_array.101"',
+        '@llvm.used = appending global [1 x ptr] [ptr @record.start], section "llvm.metadata"',
     ]

@@ -59,15 +59,21 @@ def launch_sizes(b: Builder, launch: SSAValue) -> list[SSAValue]:
 def describe_parameters(kernel: Operation) -> None:
     """Records what the runtime needs to know of a kernel, while its body is still there."""
     by_value = at.get_numbers(kernel, symbols.BY_VALUE)
-    sizes = (size or ty.size_of(v.type) for size, v in zip(by_value, body(kernel).args, strict=False))
+    sizes = (
+        size or ty.size_of(v.type) for size, v in zip(by_value, body(kernel).args, strict=False)
+    )
     inner = walk(kernel)
     shared = [op for op in inner if symbols.SHARED in op.attributes]
-    unbounded = any(op.name in ("scf.for", "scf.while") or symbols.is_device_call(op) for op in inner)
+    unbounded = any(
+        op.name in ("scf.for", "scf.while") or symbols.is_device_call(op) for op in inner
+    )
     slow = 40 if at.get_text(kernel, STRATEGY) == "fibers" else 1
     kernel.attributes.update(
         {
             symbols.PARAMETER_SIZES: at.numbers(sizes),
-            symbols.SHARED_BYTES: at.number(sum(ty.size_of(op.properties["elem_type"]) for op in shared)),
+            symbols.SHARED_BYTES: at.number(
+                sum(ty.size_of(op.properties["elem_type"]) for op in shared)
+            ),
             symbols.THREAD_CYCLES: at.number(0 if unbounded else slow * (1 + len(inner) // 16)),
         }
     )

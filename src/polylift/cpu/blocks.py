@@ -72,7 +72,9 @@ def _names_shared(grid: Operation) -> bool:
 
 
 def _uncast(value: SSAValue) -> SSAValue:
-    while (op := producer(value)) and type(op) in folding.INTEGER_CASTS and ty.bits(value.type) >= 32:
+    while (
+        (op := producer(value)) and type(op) in folding.INTEGER_CASTS and ty.bits(value.type) >= 32
+    ):
         value = op.operands[0]
     return value
 
@@ -122,7 +124,9 @@ def _in_order(b: Builder, grid: Operation, extents: list[Extent]) -> None:
 
 
 def _fuse(b: Builder, grid: Operation, threads: Operation, extents: list[Extent]) -> None:
-    move_before([op for op in statements(body(grid)) if op is not threads], statements(body(threads))[0])
+    move_before(
+        [op for op in statements(body(grid)) if op is not threads], statements(body(threads))[0]
+    )
     sizes = parallel_bounds(threads)[1]
     # Each axis of the new loop: its extent, and the old indices that it stands for.
     inner: list[tuple[Extent, SSAValue]] = []
@@ -167,12 +171,20 @@ def _only_summed(threads: Operation, block: SSAValue, thread: SSAValue, size: SS
             continue
         kind, own = type(op), [parts.get(value, (0, 0, 0)) for value in op.operands]
         factor = at.integer_value(op.operands[-1])
-        if kind in folding.INTEGER_CASTS and op.operands[0] in bare and ty.bits(op.results[0].type) >= 32:
+        if (
+            kind in folding.INTEGER_CASTS
+            and op.operands[0] in bare
+            and ty.bits(op.results[0].type) >= 32
+        ):
             found = own[0]
             bare.add(op.results[0])
         elif kind in (arith.AddiOp, arith.SubiOp):
             sign = 1 if kind is arith.AddiOp else -1
-            found = (own[0][0] + sign * own[1][0], own[0][1] + sign * own[1][1], own[0][2] + sign * own[1][2])
+            found = (
+                own[0][0] + sign * own[1][0],
+                own[0][1] + sign * own[1][1],
+                own[0][2] + sign * own[1][2],
+            )
         elif kind is arith.MuliOp and factor is not None:
             found = (own[0][0] * factor, own[0][1] * factor, own[0][2] * factor)
             if op.operands[0] in bare and own[0] == (0, 1, 0) and factor == known:

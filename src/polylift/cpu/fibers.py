@@ -20,7 +20,16 @@ from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, new_function
-from polylift.ir.structure import body, erase, free_values, functions, parallel_bounds, producer, replace, walk
+from polylift.ir.structure import (
+    body,
+    erase,
+    free_values,
+    functions,
+    parallel_bounds,
+    producer,
+    replace,
+    walk,
+)
 from polylift.ir.symbols import RUNTIME_PREFIX
 
 _SLOT = 16  # bytes for each value that a thread inherits
@@ -34,13 +43,17 @@ class MakeFibers(ModulePass):
         helpers = [
             function
             for function in functions(op)
-            if abi.VARIANT_OF not in function.attributes and symbols.KERNEL not in function.attributes
+            if abi.VARIANT_OF not in function.attributes
+            and symbols.KERNEL not in function.attributes
         ]
         frames = sum(map(_frame_bytes, helpers))
         for function in helpers:
             _call_scheduler(function)
         for variant in functions(op):
-            if abi.VARIANT_OF in variant.attributes and at.get_text(variant, abi.STRATEGY) == "fibers":
+            if (
+                abi.VARIANT_OF in variant.attributes
+                and at.get_text(variant, abi.STRATEGY) == "fibers"
+            ):
                 for loop in [each for each in walk(variant) if type(each) is scf.ParallelOp]:
                     thread = _outline(variant, loop, frames)
                     body(op).insert_op_before(thread, variant)
@@ -49,7 +62,9 @@ class MakeFibers(ModulePass):
 
 def _frame_bytes(root: Operation) -> int:
     arrays = [op for op in walk(root) if type(op) is llvm.AllocaOp]
-    return sum(ty.size_of(op.properties["elem_type"]) + at.get_number(op, "alignment") for op in arrays)
+    return sum(
+        ty.size_of(op.properties["elem_type"]) + at.get_number(op, "alignment") for op in arrays
+    )
 
 
 def _outline(variant: Operation, loop: Operation, frames: int) -> Operation:

@@ -155,7 +155,9 @@ class _Splitter:
             if type(op) is ops.Barrier:
                 self._flush(guard)
             elif has_barrier(op):
-                {scf.IfOp: self._branch, scf.ForOp: self._counted, scf.WhileOp: self._repeat}[type(op)](op, guard)
+                {scf.IfOp: self._branch, scf.ForOp: self._counted, scf.WhileOp: self._repeat}[
+                    type(op)
+                ](op, guard)
             elif self._is_shared_work(op):
                 op.detach()
                 self._b.insert(op)
@@ -174,7 +176,10 @@ class _Splitter:
         return not any(effects.may_overlap(its, roots) for its in written for roots in read)
 
     def _flush(
-        self, guard: _Guard, writes: Sequence[tuple[_Array, SSAValue]] = (), flag: Flag | None = None
+        self,
+        guard: _Guard,
+        writes: Sequence[tuple[_Array, SSAValue]] = (),
+        flag: Flag | None = None,
     ) -> None:
         """Ends a phase. At its end each thread fills in `writes`, and may raise a flag."""
         b, waiting, self._waiting = self._b, self._waiting, []
@@ -192,13 +197,19 @@ class _Splitter:
         loop = b.parallel_loop(*parallel_bounds(self._threads))
         loop.attributes.update(self._threads.attributes)
         b.at_start(body(loop))
-        indices = dict[SSAValue, SSAValue](zip(body(self._threads).args, body(loop).args, strict=True))
+        indices = dict[SSAValue, SSAValue](
+            zip(body(self._threads).args, body(loop).args, strict=True)
+        )
         return _Phase(loop, thread_number(b, body(loop).args, self._sizes), indices)
 
     def _meets(self, phase: _Phase, guard: _Guard) -> SSAValue:
         b, tests = self._b, []
         for source, wanted in guard:
-            value = self._read(phase, source) if isinstance(source, _Array) else self._get(phase, source)
+            value = (
+                self._read(phase, source)
+                if isinstance(source, _Array)
+                else self._get(phase, source)
+            )
             tests.append(value if wanted else b.negate(value))
         return b.all_of(tests)
 
@@ -228,7 +239,9 @@ class _Splitter:
         if flag and raised:
             b.branch(raised, lambda: b.store(b.constant(1, ty.I32), flag[0]).results)
 
-    def _anyone(self, guard: _Guard, test: _Guard, writes: Sequence[tuple[_Array, SSAValue]] = ()) -> SSAValue:
+    def _anyone(
+        self, guard: _Guard, test: _Guard, writes: Sequence[tuple[_Array, SSAValue]] = ()
+    ) -> SSAValue:
         """Ends a phase, and says whether any of its threads meets `test`."""
         b, flag = self._b, self._allocate(4)
         b.store(b.constant(0, ty.I32), flag)
@@ -261,7 +274,9 @@ class _Splitter:
         if value not in self._costs:
             op = producer(value)
             cheap = op and type(op) in effects.PURE and type(op) not in (ops.Function, arith.DivfOp)
-            self._costs[value] = 1 + sum(map(self._cost, self._inputs[op])) if op and cheap else 1000
+            self._costs[value] = (
+                1 + sum(map(self._cost, self._inputs[op])) if op and cheap else 1000
+            )
         return self._costs[value]
 
     def _get(self, phase: _Phase, value: SSAValue) -> SSAValue:
@@ -278,7 +293,9 @@ class _Splitter:
         else:
             assert op is not None
             array = self._array_of[value] = self._new_array(value)
-            at.add_remark(self._b.function, "spill", op, "this value is kept in memory across a barrier")
+            at.add_remark(
+                self._b.function, "spill", op, "this value is kept in memory across a barrier"
+            )
             with self._b.elsewhere():
                 self._b.after(op)
                 self._write(self._phase_of[value], array, value)
@@ -301,7 +318,9 @@ class _Splitter:
 
     def _house(self, values: Sequence[SSAValue], *twins: Sequence[SSAValue]) -> dict[int, _Array]:
         """Gives an array to each value that varies; its twins share it."""
-        arrays = {i: self._new_array(v) for i, v in enumerate(values) if not self._shapes.is_uniform(v)}
+        arrays = {
+            i: self._new_array(v) for i, v in enumerate(values) if not self._shapes.is_uniform(v)
+        }
         for group in (values, *twins):
             for i, array in arrays.items():
                 if not self._shapes.is_uniform(group[i]):
@@ -330,7 +349,10 @@ class _Splitter:
         if not self._shapes.is_divergent(op):
             self._flush(guard)
             condition = self._for_block(op.operands[0])
-            self._adopt(op.results, b.branch(condition, lambda: side(then, guard), lambda: side(otherwise, guard)))
+            self._adopt(
+                op.results,
+                b.branch(condition, lambda: side(then, guard), lambda: side(otherwise, guard)),
+            )
             return
         nothing = [b.poison(v.type) for i, v in enumerate(op.results) if i not in arrays]
         results: Values = nothing
@@ -340,7 +362,9 @@ class _Splitter:
             if statements(block) or not all(map(is_poison, terminator(block).operands)):
                 someone = self._anyone(guard, test)
                 taken = b.branch(someone, lambda: side(block, guard + test), lambda: nothing)  # noqa: B023
-                results = [b.select(someone, new, old) for new, old in zip(taken, results, strict=True)]
+                results = [
+                    b.select(someone, new, old) for new, old in zip(taken, results, strict=True)
+                ]
         self._adopt(op.results, results)
 
     def _counted(self, op: Operation, guard: _Guard) -> None:

@@ -170,7 +170,9 @@ def _fold(b: Builder, loop: Operation, guard: Operation) -> bool:
     b.before(entered).branch(b.all_of(outside), lambda: _take(b, loop))
     erase(entered)
     if progress:
-        at.add_remark(b.function, "guard-folded", guard, "this guard is folded into the loop bounds")
+        at.add_remark(
+            b.function, "guard-folded", guard, "this guard is folded into the loop bounds"
+        )
     b.before(guard)
     if kept:
         rest = b.all_of([value if holds else b.negate(value) for value, holds in kept])

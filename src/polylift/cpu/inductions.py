@@ -35,7 +35,9 @@ def share_induction(b: Builder, loop: Operation, shapes: Shapes) -> Operation | 
     return None
 
 
-def _rewrite(b: Builder, loop: Operation, i: int, olds: list[SSAValue], update: Operation) -> Operation:
+def _rewrite(
+    b: Builder, loop: Operation, i: int, olds: list[SSAValue], update: Operation
+) -> Operation:
     inner, counted = blocks(loop), type(loop) is scf.ForOp
     start, step = loop.operands[i + 3 * counted], update.operands[1]
     zero = b.constant(0, step.type)
@@ -52,7 +54,10 @@ def _rewrite(b: Builder, loop: Operation, i: int, olds: list[SSAValue], update: 
             if old.owner is block:
                 redirect(old, current)
         end = terminator(block)
-        end.operands = [*end.operands, b.before(end).add(done, step) if block is inner[-1] else done]
+        end.operands = [
+            *end.operands,
+            b.before(end).add(done, step) if block is inner[-1] else done,
+        ]
     positions = [i] if counted else [inner[1].args.index(old) for old in olds[:-1]]
     twin = rebuild(loop, [*loop.operands, zero], [*loop.results, zero])
     b.after(twin)

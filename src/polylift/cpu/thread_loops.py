@@ -88,7 +88,11 @@ class _Tiler:
                 rewrite_as_while(b, inner)
         bulk = None
         if plan.wide:
-            bulk = coarsened(b.before(loop), loop, plan.row_axis, plan.rows) if plan.rows > 1 else b.before(loop).copy(loop, {})
+            bulk = (
+                coarsened(b.before(loop), loop, plan.row_axis, plan.rows)
+                if plan.rows > 1
+                else b.before(loop).copy(loop, {})
+            )
             unroll_row_walks(b, bulk, planning.shapes_along(bulk, plan.axis, plan.wide))
         shown = f"{plan.wide or plan.narrow} lanes along {'xyz'[plan.axis % 3]}"
         shown += f" by {plan.rows} rows" if plan.rows > 1 else ""
@@ -118,7 +122,12 @@ class _Tiler:
         done = self._whole(x, plan.wide) if bulk else self._lower[x]
         if plan.rows == 1:
             if bulk:
-                b.counted_loop(self._lower[x], done, plan.wide, lambda i: self._group(bulk, plan.wide, given | {x: i}))
+                b.counted_loop(
+                    self._lower[x],
+                    done,
+                    plan.wide,
+                    lambda i: self._group(bulk, plan.wide, given | {x: i}),
+                )
             self._edge(done, given)
             return
         assert bulk is not None
@@ -126,11 +135,18 @@ class _Tiler:
 
         # Rows run innermost, so that what they share stays in the cache.
         def column(i: SSAValue) -> None:
-            b.counted_loop(self._lower[y], rows_done, plan.rows, lambda j: self._group(bulk, plan.wide, given | {x: i, y: j}))
+            b.counted_loop(
+                self._lower[y],
+                rows_done,
+                plan.rows,
+                lambda j: self._group(bulk, plan.wide, given | {x: i, y: j}),
+            )
 
         def edge(j: SSAValue) -> None:
             below = rows_done is not self._upper[y]
-            start = b.select(b.compare("slt", j, rows_done), done, self._lower[x]) if below else done
+            start = (
+                b.select(b.compare("slt", j, rows_done), done, self._lower[x]) if below else done
+            )
             self._edge(start, given | {y: j})
 
         b.counted_loop(self._lower[x], done, plan.wide, column)
@@ -139,9 +155,16 @@ class _Tiler:
     def _edge(self, start: SSAValue, given: Indices) -> None:
         plan, stop = self._plan, self._upper[self._plan.axis]
         if start is not stop:
-            self._b.counted_loop(start, stop, plan.narrow, lambda i: self._group(self._loop, plan.narrow, given | {plan.axis: i}, stop))
+            self._b.counted_loop(
+                start,
+                stop,
+                plan.narrow,
+                lambda i: self._group(self._loop, plan.narrow, given | {plan.axis: i}, stop),
+            )
 
-    def _group(self, loop: Operation, count: int, indices: Indices, stop: SSAValue | None = None) -> None:
+    def _group(
+        self, loop: Operation, count: int, indices: Indices, stop: SSAValue | None = None
+    ) -> None:
         b, plan = self._b, self._plan
         shapes = planning.shapes_along(loop, plan.axis, count)
         lanes = Lanes(b, shapes, self._target, report=stop is None or not plan.wide)

@@ -14,7 +14,15 @@ from polylift.ir import ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values
 from polylift.ir.passes import FunctionPass
-from polylift.ir.structure import body, erase, inline_block, parallel_bounds, replace, terminator, walk
+from polylift.ir.structure import (
+    body,
+    erase,
+    inline_block,
+    parallel_bounds,
+    replace,
+    terminator,
+    walk,
+)
 from polylift.transforms.accumulators import MAY_ASSUME
 
 
@@ -57,7 +65,9 @@ class FormWarps(FunctionPass):
         loop.attributes[abi.IN_STEP] = at.UNIT
         for op in walk(loop):
             if type(op) is ops.LaneId:
-                replace(op, [b.before(op).both(b.resize(body(loop).args[0], ty.I32), WARP_SIZE - 1)])
+                replace(
+                    op, [b.before(op).both(b.resize(body(loop).args[0], ty.I32), WARP_SIZE - 1)]
+                )
 
 
 def _flatten(b: Builder, loop: Operation) -> Operation:
@@ -67,7 +77,9 @@ def _flatten(b: Builder, loop: Operation) -> Operation:
     number = b.resize(body(flat).args[0], ty.I32)
     x, y, _ = (b.resize(size, ty.I32) for size in sizes)
     row = b.div(number, x)
-    indices = [b.resize(index, ty.INDEX) for index in (b.rem(number, x), b.rem(row, y), b.div(row, y))]
+    indices = [
+        b.resize(index, ty.INDEX) for index in (b.rem(number, x), b.rem(row, y), b.div(row, y))
+    ]
     inline_block(body(loop), terminator(body(flat)), indices)
     erase(loop)
     return flat

@@ -70,7 +70,9 @@ class ChooseStrategy(ModulePass):
                 obstacle = found, "it relies on the threads of a warp moving together"
             if obstacle and self.strategy in ("simd", "scalar"):
                 message = f"'{name}' cannot take the {self.strategy} strategy: {obstacle[1]}"
-                raise CompileError.at(at.location_of(obstacle[0]), message, "use --cpu-strategy=auto")
+                raise CompileError.at(
+                    at.location_of(obstacle[0]), message, "use --cpu-strategy=auto"
+                )
             if self.strategy != "auto":
                 chosen, about, reason = self.strategy, kernel, "--cpu-strategy asks for it"
             elif obstacle:
@@ -106,7 +108,9 @@ class MakeVariants(ModulePass):
             for size, _ in plans:
                 if size:
                     shown = " x ".join(map(str, size))
-                    at.add_remark(kernel, "specialised", kernel, f"has a version for blocks of {shown}")
+                    at.add_remark(
+                        kernel, "specialised", kernel, f"has a version for blocks of {shown}"
+                    )
             abi.describe_parameters(kernel)
             for inner in reversed(statements(body(kernel))):
                 erase(inner)

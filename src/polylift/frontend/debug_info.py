@@ -88,7 +88,9 @@ class DebugInfo:
         return "::".join(reversed(names))
 
     def parameters(self, function: Function) -> tuple[Parameter, ...]:
-        declared = self._items(self.node(self.node(function.debug).get("type", "")).get("types", ""))
+        declared = self._items(
+            self.node(self.node(function.debug).get("type", "")).get("types", "")
+        )
         if len(declared) != len(function.parameters) + 1:
             declared = ["null"] * (len(function.parameters) + 1)
         found = []

@@ -292,7 +292,9 @@ class InstructionImporter:
             return None
         columns, found = [self.leaves(argument) for argument in arguments], []
         for i, t in enumerate(results):
-            lane = import_builtin(self.b, name, [column[i % len(column)] for column in columns], [t])
+            lane = import_builtin(
+                self.b, name, [column[i % len(column)] for column in columns], [t]
+            )
             if lane is None:
                 return None
             found.append(lane[0])
@@ -319,4 +321,6 @@ class InstructionImporter:
             return ()
         note = "guard it with #ifndef __POLYLIFT_CPU__, and give a C++ form under #else"
         shown = next((w for w in words if w[0].isalpha() and "." in w), "".join(words[:1]))
-        raise self.error(made, f"inline PTX instruction '{shown}' is not supported on the CPU", note)
+        raise self.error(
+            made, f"inline PTX instruction '{shown}' is not supported on the CPU", note
+        )

@@ -33,7 +33,9 @@ def copy(
 
     def move(offset: SSAValue | int, pieces: list[Piece]) -> None:
         start, end = b.offset(source, offset), b.offset(to, offset)
-        shifts = [(shift, t, min(alignment_at(alignment, shift), ty.size_of(t))) for shift, t in pieces]
+        shifts = [
+            (shift, t, min(alignment_at(alignment, shift), ty.size_of(t))) for shift, t in pieces
+        ]
         values = [b.load(b.offset(start, shift), t, aligned) for shift, t, aligned in shifts]
         for value, (shift, _, aligned) in zip(values, shifts, strict=True):
             b.store(value, b.offset(end, shift), aligned)
@@ -51,7 +53,9 @@ def fill(
             count = ty.size_of(t)
             wide = b.resize(byte, ty.integer(8 * count), signed=False)
             pattern = b.mul(wide, int.from_bytes(b"\1" * count))
-            value = b.constant(0, t) if at.integer_value(pattern) == 0 else b.reinterpret(pattern, t)
+            value = (
+                b.constant(0, t) if at.integer_value(pattern) == 0 else b.reinterpret(pattern, t)
+            )
             b.store(value, b.offset(start, shift), min(alignment_at(alignment, shift), count))
 
     if not _piecewise(b, size, alignment, hint, store):

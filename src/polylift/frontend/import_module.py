@@ -145,7 +145,9 @@ class _FunctionImporter:
         facts: dict[str, Attribute] = {
             symbols.KERNEL: at.text(self._debug.qualified_name(source.debug) or source.name),
             symbols.MAX_THREADS: at.number(int(bounds.get("nvvm.maxntid", "1024").split(",")[0])),
-            symbols.BY_VALUE: at.numbers(p.by_value.size if p.by_value else 0 for p in source.parameters),
+            symbols.BY_VALUE: at.numbers(
+                p.by_value.size if p.by_value else 0 for p in source.parameters
+            ),
         }
         attributes.update(facts)
 
@@ -204,7 +206,9 @@ class _FunctionImporter:
 
     def _edge(self, source: str, target: str) -> Edge:
         incoming = [phi.operands[phi.labels.index(source)] for phi in self._phis[target]]
-        return Edge(self._nodes[target], [v for value in incoming for v in self._values.leaves(value)])
+        return Edge(
+            self._nodes[target], [v for value in incoming for v in self._values.leaves(value)]
+        )
 
     def _switch(self, label: str, value: SSAValue, cases: Values, targets: list[str]) -> None:
         """A chain of two-way branches, one for each distinct target."""

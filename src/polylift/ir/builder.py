@@ -315,7 +315,9 @@ class Builder:
         """Joins vectors of one type; their number is a power of two."""
         while len(parts) > 1:
             picks = range(2 * ty.lanes(parts[0].type))
-            parts = [self.shuffle(x, y, picks) for x, y in zip(parts[::2], parts[1::2], strict=True)]
+            parts = [
+                self.shuffle(x, y, picks) for x, y in zip(parts[::2], parts[1::2], strict=True)
+            ]
         return parts[0]
 
     # Memory.
@@ -398,7 +400,9 @@ class Builder:
         with self.inside(first):
             condition = self.op(scf.ConditionOp, test(*first.args))
         types = [value.type for value in condition.operands[1:]]
-        return self.op(scf.WhileOp, carried, types, blocks=[first, self._region(types, step)]).results
+        return self.op(
+            scf.WhileOp, carried, types, blocks=[first, self._region(types, step)]
+        ).results
 
     def parallel_loop(self, lower: Values, upper: Values) -> Operation:
         """An `scf.parallel` with unit steps and nothing in it yet. Its first axis runs fastest."""

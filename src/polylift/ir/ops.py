@@ -9,11 +9,12 @@ from __future__ import annotations
 from typing import ClassVar
 
 from xdsl.ir import Operation, OpTraits
+from xdsl.irdl import traits_def
 from xdsl.traits import IsTerminator
 
 
 class _Bare(Operation):
-    traits: ClassVar[OpTraits] = OpTraits(())
+    traits: ClassVar[OpTraits] = traits_def()
 
 
 class GpuWrapper(_Bare):
@@ -24,7 +25,7 @@ class GpuWrapper(_Bare):
 
 class GpuYield(_Bare):
     name = "polygeist.polygeist_yield"
-    traits = OpTraits((IsTerminator(),))
+    traits = traits_def(IsTerminator())
 
 
 class Barrier(_Bare):

@@ -14,8 +14,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from xdsl.context import Context
+from xdsl.dialects import arith, ub
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from polylift.ir import attributes as at
@@ -32,9 +33,6 @@ from polylift.ir.structure import (
     terminator,
     walk,
 )
-from xdsl.dialects import arith, ub
-from xdsl.ir import Block
-
 from polylift.ir.symbols import MOST_BLOCKS, MOST_THREADS
 
 
@@ -90,7 +88,10 @@ def _wrap(kernel: Operation, shared: dict[str, Operation]) -> None:
     arrays: dict[str, SSAValue] = {}
     for op in walk(threads):
         if type(op) is ops.LaunchValue:
-            (values, least, limits), axis = sources[at.get_text(op, "kind")], at.get_number(op, "axis")
+            (values, least, limits), axis = (
+                sources[at.get_text(op, "kind")],
+                at.get_number(op, "axis"),
+            )
             value = b.at_start(body(threads)).resize(values[axis], ty.I32)
             assert isinstance(value.owner, Operation)
             value.owner.attributes[symbols.RANGE] = at.numbers([least, limits[axis] - 1 + least])

@@ -120,7 +120,10 @@ def _find_counter(loop: Operation) -> _Counter | None:
         return None
     twin = dict(zip(after.args, condition.operands[1:], strict=True))
     order = at.predicate(test)
-    for (counter, bound), name in ((test.operands[:], order), (test.operands[::-1], at.SWAPPED[order])):
+    for (counter, bound), name in (
+        (test.operands[:], order),
+        (test.operands[::-1], at.SWAPPED[order]),
+    ):
         if counter not in before.args or defined_inside(bound, loop):
             continue
         position = before.args.index(counter)
@@ -163,7 +166,9 @@ def _count(b: Builder, loop: Operation) -> bool:
     return True
 
 
-def _rebuild(b: Builder, loop: Operation, found: _Counter, bounds: Values, counter_of: Counting) -> None:
+def _rebuild(
+    b: Builder, loop: Operation, found: _Counter, bounds: Values, counter_of: Counting
+) -> None:
     """The old counter is still carried, for its value after the loop; it is dropped if unused."""
     before, after = blocks(loop)
     name = before.args[found.position].name_hint

@@ -23,7 +23,6 @@ from dataclasses import dataclass, field
 from xdsl.dialects import func, scf
 from xdsl.ir import Block, Operation, SSAValue
 
-from polylift.ir import types as ty
 from polylift.ir.builder import Builder
 from polylift.ir.cfg import Edge, Graph, Node
 from polylift.ir.structure import all_ops, body, made_by, walk
@@ -245,7 +244,11 @@ class _Structurer:
                 again = b.either(again, end.flags.get(jump) or b.boolean(False))
             following = carried(end, again=True)
             leaving = self._restrict(end, [jump for jump in end.flags if jump not in jumps])
-            everything = [*leaving.flags.values(), *leaving.values.values(), *leaving.arguments.values()]
+            everything = [
+                *leaving.flags.values(),
+                *leaving.values.values(),
+                *leaving.arguments.values(),
+            ]
             escaping = list(dict.fromkeys(v for v in everything if _made_in(v, before)))
             b.op(scf.ConditionOp, [again, *following, *escaping])
         types = [value.type for value in (*following, *escaping)]

@@ -24,8 +24,8 @@ from polylift.ir import attributes as at
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values
 from polylift.ir.passes import FunctionPass
-from polylift.ir.symbols import CHECKED, EXCLUSIVE
 from polylift.ir.structure import body, defined_inside, erase, replace, walk
+from polylift.ir.symbols import CHECKED, EXCLUSIVE
 from polylift.transforms.promotion import Cells, promote
 from polylift.transforms.simplify import simplify
 
@@ -72,12 +72,16 @@ def _accumulators(function: Operation, loop: Operation) -> dict[SSAValue, list[O
         if not stores or len(sizes) > 1 or defined_inside(pointer, loop):
             continue
         certain = any(op.parent is body(loop) for op in stores)
-        if (certain or _accessed_just_before(loop, pointer)) and _alone(function, pointer, accesses):
+        if (certain or _accessed_just_before(loop, pointer)) and _alone(
+            function, pointer, accesses
+        ):
             found[pointer] = its
     return found
 
 
-def _alone(function: Operation, pointer: SSAValue, accesses: dict[SSAValue, list[Operation]]) -> bool:
+def _alone(
+    function: Operation, pointer: SSAValue, accesses: dict[SSAValue, list[Operation]]
+) -> bool:
     def size(address: SSAValue) -> int:
         return max(ty.size_of(effects.accessed(op).type) for op in accesses[address])
 
@@ -90,7 +94,11 @@ def _alone(function: Operation, pointer: SSAValue, accesses: dict[SSAValue, list
             continue
         other_start, other_place = forms.of_address(other)
         gap = other_place.plus(place, -1)
-        if other_start is start and not gap.terms and not -size(other) < gap.constant < size(pointer):
+        if (
+            other_start is start
+            and not gap.terms
+            and not -size(other) < gap.constant < size(pointer)
+        ):
             continue
         if own & its or any(root.kind != "argument" for root in own | its):
             return False

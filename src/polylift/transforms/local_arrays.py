@@ -42,7 +42,10 @@ class PromoteArrays(FunctionPass):
         unrolled: set[Operation] = set()
         for array in _candidates(function):
             needed = _subscript_loops(array)
-            if needed and _size(function, unrolled | needed) - len(walk(function)) < _MOST_ADDED_OPS:
+            if (
+                needed
+                and _size(function, unrolled | needed) - len(walk(function)) < _MOST_ADDED_OPS
+            ):
                 unrolled |= needed
         for op in reversed(walk(function)):
             if op in unrolled:

@@ -206,7 +206,11 @@ def _drop_invariant_arguments(loop: Operation) -> None:
     inner = blocks(loop)
     if type(loop) is scf.ForOp:
         carried = zip(
-            loop.operands[3:], inner[0].args[1:], terminator(inner[0]).operands, loop.results, strict=True
+            loop.operands[3:],
+            inner[0].args[1:],
+            terminator(inner[0]).operands,
+            loop.results,
+            strict=True,
         )
         for initial, argument, following, result in carried:
             if following is argument or following is initial:

@@ -88,7 +88,12 @@ def _undone_division(op: Operation) -> SSAValue | None:
                 return rest.operands[0]
         elif kinds == (arith.ShRUIOp, arith.AndIOp):
             shift, mask = (at.integer_value(each.operands[1]) for each in (quotient, rest))
-            if shift and mask and 0 < shift < 64 and at.integer_value(factor) == mask + 1 == 1 << shift:
+            if (
+                shift
+                and mask
+                and 0 < shift < 64
+                and at.integer_value(factor) == mask + 1 == 1 << shift
+            ):
                 return rest.operands[0]
     return None
 

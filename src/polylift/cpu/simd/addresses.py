@@ -97,9 +97,16 @@ def _merge(accesses: list[Access]) -> list[Access]:
     first, size = accesses[0], accesses[0].size
     offsets = [access.form.constant for access in accesses]
     low = min(offsets)
-    regular = all((offset - low) % size == 0 for offset in offsets) and len(set(offsets)) == len(offsets)
+    regular = all((offset - low) % size == 0 for offset in offsets) and len(set(offsets)) == len(
+        offsets
+    )
     moved = effects.accessed(first.members[0][0]).type
-    if len(accesses) == 1 or not regular or first.period in (0, 1, -1) or ty.bits(moved) != 8 * size:
+    if (
+        len(accesses) == 1
+        or not regular
+        or first.period in (0, 1, -1)
+        or ty.bits(moved) != 8 * size
+    ):
         return accesses
     members = [(a.members[0][0], (a.form.constant - low) // size) for a in accesses]
     group = Access(first.start, Form(first.form.terms, low), first.stride, size, members)

@@ -36,7 +36,9 @@ def warp_operation(lanes: Lanes, op: Operation, mask: Mask) -> Values:
         if lanes.shapes.is_uniform(source):
             return [b.extract(lanes.vector(value), b.both(lanes.scalar(source), WARP_SIZE - 1))]
         values = lanes.vector(value)
-        return [b.apply(ops.Permute, [values, b.both(lanes.vector(source), WARP_SIZE - 1)], values.type)]
+        return [
+            b.apply(ops.Permute, [values, b.both(lanes.vector(source), WARP_SIZE - 1)], values.type)
+        ]
     values = lanes.vector(value)
     if kind == "ballot":
         votes = lanes.bits(lanes.narrow(mask, b.compare("ne", values, 0)))
@@ -55,11 +57,17 @@ def combined_atomic(lanes: Lanes, op: Operation, mask: Mask) -> bool:
     """Does as one atomic what all lanes do to one address, if the operation allows it."""
     b, kind, result = lanes.b, at.get_text(op, "kind"), op.results[0]
     used = result.first_use is not None
-    if kind not in _NEUTRAL or not lanes.shapes.is_uniform(op.operands[0]) or (used and kind != "add"):
+    if (
+        kind not in _NEUTRAL
+        or not lanes.shapes.is_uniform(op.operands[0])
+        or (used and kind != "add")
+    ):
         return False
     values = lanes.vector(op.operands[1])
     if mask is not None:
-        values = b.select(mask, values, b.constant(_NEUTRAL[kind](ty.bits(result.type)), values.type))
+        values = b.select(
+            mask, values, b.constant(_NEUTRAL[kind](ty.bits(result.type)), values.type)
+        )
     total = b.apply(ops.Reduce, [values], result.type, {"kind": at.text(kind)})
     old = b.apply(ops.Atomic, [lanes.scalar(op.operands[0]), total], result.type, op.properties)
     if used:

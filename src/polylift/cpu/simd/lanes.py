@@ -91,7 +91,9 @@ class Lanes:
         op, b = producer(value), self.b
         assert op is not None
         result = self.vector_type(value.type)
-        stays_scalar = type(op) in (arith.SelectOp, llvm.GEPOp) and self.shapes.is_uniform(op.operands[0])
+        stays_scalar = type(op) in (arith.SelectOp, llvm.GEPOp) and self.shapes.is_uniform(
+            op.operands[0]
+        )
         operands = [
             self.scalar(v) if stays_scalar and i == 0 else self.vector(v)
             for i, v in enumerate(op.operands)
@@ -149,7 +151,11 @@ class Lanes:
         b = self.b
 
         def widened(t: Attribute) -> Attribute:
-            return ty.integer(max(8, 1 << (ty.bits(t) - 1).bit_length())) if ty.is_integer(t) and t is not ty.INDEX else t
+            return (
+                ty.integer(max(8, 1 << (ty.bits(t) - 1).bit_length()))
+                if ty.is_integer(t) and t is not ty.INDEX
+                else t
+            )
 
         def buffer(t: Attribute) -> SSAValue:
             return b.allocate(self.count * ty.size_of(widened(t)), 64)
@@ -163,7 +169,9 @@ class Lanes:
             value = b.load(place, ty.shaped_like(t, widened(element)))
             return value if widened(element) is element else b.resize(value, element)
 
-        held = {value: buffer(ty.element(value.type)) for value in inputs if ty.is_vector(value.type)}
+        held = {
+            value: buffer(ty.element(value.type)) for value in inputs if ty.is_vector(value.type)
+        }
         outputs = [buffer(t) for t in results]
         for value, place in held.items():
             put(value, place)
@@ -172,7 +180,9 @@ class Lanes:
 
         def turn(lane: SSAValue) -> None:
             picked = {
-                value: get(b.offset(place, lane, widened(ty.element(value.type))), ty.element(value.type))
+                value: get(
+                    b.offset(place, lane, widened(ty.element(value.type))), ty.element(value.type)
+                )
                 for value, place in held.items()
             }
             for value, place in zip(run([picked.get(v, v) for v in inputs]), outputs, strict=False):
@@ -185,7 +195,9 @@ class Lanes:
         if mask is None:
             b.counted_loop(b.constant(0, ty.I64), self.count, 1, turn)
         else:
-            b.while_loop([self.bits(mask)], lambda left: [b.compare("ne", left, 0), left], next_lane)
+            b.while_loop(
+                [self.bits(mask)], lambda left: [b.compare("ne", left, 0), left], next_lane
+            )
         return [get(place, self.vector_type(t)) for t, place in zip(results, outputs, strict=True)]
 
 

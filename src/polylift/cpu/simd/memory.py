@@ -29,14 +29,20 @@ class Memory:
         loads = bool(members[0].results)
         element = moved[0].type if len(members) == 1 else ty.integer(8 * access.size)
         element = moved[0].type if all(v.type == moved[0].type for v in moved) else element
-        stored = [] if loads else [b.reinterpret(lanes.vector(v), lanes.vector_type(element)) for v in moved]
+        stored = (
+            []
+            if loads
+            else [b.reinterpret(lanes.vector(v), lanes.vector_type(element)) for v in moved]
+        )
 
         def scattered() -> Values:
             return self._scattered(access, mask, element, stored)
 
         if ty.bits(element) != 8 * access.size or access.size & (access.size - 1):
             places = self.places(access)
-            found = lanes.one_by_one(mask, [places, *stored], [element] * loads, lambda x: self._one(x, element))
+            found = lanes.one_by_one(
+                mask, [places, *stored], [element] * loads, lambda x: self._one(x, element)
+            )
         elif access.period is None:
             if len(members) == 1:
                 verb = "load is a gather" if loads else "store is a scatter"
@@ -82,11 +88,15 @@ class Memory:
         if period == 0:
             if not stored:
                 return [b.broadcast(b.load(first, element, 1), count)]
-            return b.store(b.extract(stored[0], lanes.find(lanes.bits(mask), last=True)), first, 1).results
+            return b.store(
+                b.extract(stored[0], lanes.find(lanes.bits(mask), last=True)), first, 1
+            ).results
         if period == -1:
             first, order = b.offset(first, 1 - count, access.size), range(count)[::-1]
             mask = mask and b.shuffle(mask, mask, order)
-            found = self._move(first, mask, lanes.vector_type(element), [b.shuffle(v, v, order) for v in stored])
+            found = self._move(
+                first, mask, lanes.vector_type(element), [b.shuffle(v, v, order) for v in stored]
+            )
             return [b.shuffle(value, value, order) for value in found]
         if period == 1:
             return self._move(first, mask, lanes.vector_type(element), stored)
@@ -97,7 +107,9 @@ class Memory:
             used = range(access.span) if not stored else positions
             picks = [i // period + count * (i % period not in used) for i in range(count * period)]
             if mask is None and not stored:
-                picks = [count * (i > (count - 1) * period + access.span - 1) for i in range(len(picks))]
+                picks = [
+                    count * (i > (count - 1) * period + access.span - 1) for i in range(len(picks))
+                ]
             mask = b.shuffle(mask or lanes.everyone(), idle, picks)
         if stored:
             fields = dict(zip(positions, stored, strict=True))
@@ -139,7 +151,9 @@ class Memory:
             least, greatest = least + low, greatest + high
         fits = within((least, greatest), whole(32))
         # Within a small object, the index of an active lane is small if the rest of the sum is.
-        bounded = all(abs(k) * max(map(abs, shapes.ranges.of(v))) < 2**26 for (v, _), k in fixed.items())
+        bounded = all(
+            abs(k) * max(map(abs, shapes.ranges.of(v))) < 2**26 for (v, _), k in fixed.items()
+        )
         fits |= _is_small(access.start) and bounded and abs(access.form.constant) < 2**26
         t = ty.I32 if fits else ty.I64
         index = lanes.steps(t, stride // scale) if stride or not moving else None
@@ -167,10 +181,14 @@ class Memory:
         for i, (_, position) in enumerate(access.members):
             places, values = self.places(access, position), stored[i : i + 1]
             if (native and access.size in (4, 8)) or (mask is None and access.period is None):
-                found += self._move(places, mask or lanes.everyone(), lanes.vector_type(element), values)
+                found += self._move(
+                    places, mask or lanes.everyone(), lanes.vector_type(element), values
+                )
             else:
                 results = [] if stored else [element]
-                found += lanes.one_by_one(mask, [places, *values], results, lambda x: self._one(x, element))
+                found += lanes.one_by_one(
+                    mask, [places, *values], results, lambda x: self._one(x, element)
+                )
         return found
 
     def _transposed(self, access: Access, mask: Mask, element: Attribute, stored: Values) -> Values:
@@ -197,10 +215,14 @@ class Memory:
                     part = b.shuffle(source, source, range(low, low + run))
                     b.store(part, b.offset(row, start, element), 1)
             return ()
-        pieces = [[b.load(b.offset(row, start, element), piece, 1) for start in starts] for row in rows]
+        pieces = [
+            [b.load(b.offset(row, start, element), piece, 1) for start in starts] for row in rows
+        ]
         columns: list[SSAValue] = []
         for k in range(len(starts)):
-            columns += transpose(b, [b.concatenate([row[k] for row in pieces[r::run]]) for r in range(run)])
+            columns += transpose(
+                b, [b.concatenate([row[k] for row in pieces[r::run]]) for r in range(run)]
+            )
         return [columns[position] for position in positions]
 
 

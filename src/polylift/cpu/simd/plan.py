@@ -55,7 +55,12 @@ def shapes_along(loop: Operation, axis: int, lanes: int) -> Shapes:
 def _access_cost(access: Access, lanes: int, registers: float) -> float:
     if access.period is None:
         return lanes * (1.5 if len(access.members) == 1 else 0.5)
-    return registers * max(1, abs(access.period)) * (2 if access.period > 1 else 1) / len(access.members)
+    return (
+        registers
+        * max(1, abs(access.period))
+        * (2 if access.period > 1 else 1)
+        / len(access.members)
+    )
 
 
 def _cost(block: Block, addresses: Addresses, target: CpuTarget) -> float:
@@ -65,7 +70,9 @@ def _cost(block: Block, addresses: Addresses, target: CpuTarget) -> float:
     for op in statements(block):
         if op.regions:
             counted = counter_values(op) if type(op) is scf.ForOp else None
-            turns = len(counted) if counted is not None else _USUAL_TURNS if type(op) in LOOPS else 1
+            turns = (
+                len(counted) if counted is not None else _USUAL_TURNS if type(op) in LOOPS else 1
+            )
             inside = sum(_cost(inner, addresses, target) for inner in blocks(op))
             total += turns * (inside + 1 + 3 * shapes.is_divergent(op))
         elif op in accesses:
@@ -98,7 +105,9 @@ def choose(loop: Operation, target: CpuTarget, thorough: bool) -> Plan | None:
     axis = axes[0]
     used = [other for other in axes if other == axis or body(loop).args[other].first_use]
     if thorough and len(used) > 1 and abi.IN_STEP not in loop.attributes:
-        costs = {a: _cost_per_thread(loop, a, _fitting(sizes[a], target.lanes), target) for a in used}
+        costs = {
+            a: _cost_per_thread(loop, a, _fitting(sizes[a], target.lanes), target) for a in used
+        }
         # Blocks are usually long along their first axis, so another must be clearly better.
         axis = min(used, key=lambda a: costs[a] * (1 if a == axes[0] else 1.5))
     narrow = _fitting(sizes[axis], target.lanes)
@@ -106,11 +115,20 @@ def choose(loop: Operation, target: CpuTarget, thorough: bool) -> Plan | None:
         return Plan(axis, narrow)
     shapes = shapes_along(loop, axis, narrow)
     room = _room(loop, shapes, target)
-    row_axis, rows = next(((a, r) for a in used if a != axis if (r := _rows(loop, shapes, a, room, sizes[a])) > 1), (0, 1))
+    row_axis, rows = next(
+        ((a, r) for a in used if a != axis if (r := _rows(loop, shapes, a, room, sizes[a])) > 1),
+        (0, 1),
+    )
     wide = narrow
-    while 2 * wide <= min(_MOST_LANES, sizes[axis], narrow * min(4, room // max(rows // 2, 1) // (2 if rows > 1 else 1))):
+    while 2 * wide <= min(
+        _MOST_LANES,
+        sizes[axis],
+        narrow * min(4, room // max(rows // 2, 1) // (2 if rows > 1 else 1)),
+    ):
         before, after = (_cost_per_thread(loop, axis, n, target) for n in (wide, 2 * wide))
-        if after > 1.05 * before or (sizes[axis] <= 1024 and sizes[axis] % (2 * wide) and sizes[axis] < 8 * wide):
+        if after > 1.05 * before or (
+            sizes[axis] <= 1024 and sizes[axis] % (2 * wide) and sizes[axis] < 8 * wide
+        ):
             break
         wide *= 2
     if rows > 1 and wide == narrow and sizes[row_axis] % (2 * rows) == 0 and 2 * rows <= room // 2:
@@ -130,7 +148,10 @@ def _room(loop: Operation, shapes: Shapes, target: CpuTarget) -> int:
         for op in inner
         if type(op) in LOOPS
     ]
-    if any(type(op) is llvm.AllocaOp or type(op) not in effects.REMOVABLE | {llvm.StoreOp} for op in inner):
+    if any(
+        type(op) is llvm.AllocaOp or type(op) not in effects.REMOVABLE | {llvm.StoreOp}
+        for op in inner
+    ):
         return 1
     if any(type(op) in LOOPS and shapes.is_divergent(op) for op in inner):
         return 2 if 2 * max(carried) <= target.registers // 2 else 1
@@ -143,13 +164,19 @@ def _rows(loop: Operation, shapes: Shapes, axis: int, room: int, extent: int) ->
     """How many rows to run together, if they share vector loads in a loop."""
     across = Shapes(body(loop), {body(loop).args[axis]: VARYING})
     shared = any(
-        type(op) is llvm.LoadOp and across.is_uniform(op.results[0]) and not shapes.is_uniform(op.results[0])
+        type(op) is llvm.LoadOp
+        and across.is_uniform(op.results[0])
+        and not shapes.is_uniform(op.results[0])
         for inner in walk(loop)
         if type(inner) is scf.ForOp and not across.is_divergent(inner)
         for op in statements(body(inner))
     )
-    branches = (op for op in walk(loop) if op.regions and op is not loop and type(op) is not scf.WhileOp)
-    if not shared or any(across.is_divergent(op) and any(type(i) in LOOPS for i in walk(op)) for op in branches):
+    branches = (
+        op for op in walk(loop) if op.regions and op is not loop and type(op) is not scf.WhileOp
+    )
+    if not shared or any(
+        across.is_divergent(op) and any(type(i) in LOOPS for i in walk(op)) for op in branches
+    ):
         return 1
     fits = [r for r in (4, 2) if r <= min(room, extent) and r * len(walk(loop)) <= _MOST_COPIED_OPS]
     return next((r for r in fits if extent > 64 or extent % r == 0), 1)

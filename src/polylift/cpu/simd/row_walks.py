@@ -31,8 +31,13 @@ def unroll_row_walks(b: Builder, threads: Operation, shapes: Shapes) -> bool:
         if any(op.regions for op in inner) or shapes.is_divergent(loop):
             continue
         sizes = []
-        for access in (addresses.single(op) for op in inner if type(op) in (llvm.LoadOp, llvm.StoreOp)):
-            others = [access.start, *(value for value, _ in access.form.terms if value is not counter)]
+        for access in (
+            addresses.single(op) for op in inner if type(op) in (llvm.LoadOp, llvm.StoreOp)
+        ):
+            others = [
+                access.start,
+                *(value for value, _ in access.form.terms if value is not counter),
+            ]
             walks = access.form.coefficient(counter) == access.size and access.period not in (0, 1)
             if walks and access.size in (4, 8) and not any(defined_inside(v, loop) for v in others):
                 sizes.append(access.size)

@@ -19,7 +19,9 @@ def deinterleave(b: Builder, whole: SSAValue, period: int, fields: Sequence[int]
     for parity in sorted({field % 2 for field in fields}):
         half = b.shuffle(whole, whole, range(parity, total, 2))
         its = [field for field in fields if field % 2 == parity]
-        found.update(zip(its, deinterleave(b, half, period // 2, [f // 2 for f in its]), strict=True))
+        found.update(
+            zip(its, deinterleave(b, half, period // 2, [f // 2 for f in its]), strict=True)
+        )
     return [found[field] for field in fields]
 
 
@@ -29,9 +31,13 @@ def interleave(b: Builder, fields: Values) -> SSAValue:
         return fields[0]
     if period % 2 == 0:
         halves, size = (interleave(b, fields[parity::2]) for parity in (0, 1)), count * period // 2
-        return b.shuffle(next(halves), next(halves), [i // 2 + i % 2 * size for i in range(2 * size)])
+        return b.shuffle(
+            next(halves), next(halves), [i // 2 + i % 2 * size for i in range(2 * size)]
+        )
     padded = b.concatenate([*fields, *fields[:1] * ((1 << period.bit_length()) - period)])
-    return b.shuffle(padded, padded, [i // period + i % period * count for i in range(count * period)])
+    return b.shuffle(
+        padded, padded, [i // period + i % period * count for i in range(count * period)]
+    )
 
 
 def transpose(b: Builder, registers: Values) -> Values:
@@ -48,7 +54,11 @@ def transpose(b: Builder, registers: Values) -> Values:
         ]
         return b.shuffle(x, y, picks)
 
-    pairs = [unpack(registers[i], registers[i + 1], high, 1) for i in range(0, n, 2) for high in (False, True)]
+    pairs = [
+        unpack(registers[i], registers[i + 1], high, 1)
+        for i in range(0, n, 2)
+        for high in (False, True)
+    ]
     if n == 2:
         return pairs
     return [unpack(pairs[i], pairs[i + 2], high, 2) for i in (0, 1) for high in (False, True)]

@@ -52,15 +52,24 @@ class Guesses:
             side = self.side(op)
             return None if side is None else strides[side]
         x, y = strides[0], strides[-1]
-        if x is None or y is None or not ty.is_integer(op.operands[-1].type) or kind is arith.CmpiOp:
+        if (
+            x is None
+            or y is None
+            or not ty.is_integer(op.operands[-1].type)
+            or kind is arith.CmpiOp
+        ):
             return None
         known = at.integer_value(op.operands[-1])
         if kind in (arith.AddiOp, arith.SubiOp, llvm.GEPOp):
-            return x + y * (stride_of(op) if kind is llvm.GEPOp else 1 if kind is arith.AddiOp else -1)
+            return x + y * (
+                stride_of(op) if kind is llvm.GEPOp else 1 if kind is arith.AddiOp else -1
+            )
         if kind is arith.MuliOp:
             return None if known is None else x * known
         if kind in folding.INTEGER_CASTS:
-            return x if min(ty.bits(op.results[0].type), ty.bits(op.operands[0].type)) >= 16 else None
+            return (
+                x if min(ty.bits(op.results[0].type), ty.bits(op.operands[0].type)) >= 16 else None
+            )
         lanes, split = self._shapes.lanes, low_bits(op)
         if (x, y) == (1, 0) and (split or kind in folding.DIVISIONS):
             period = split[0] if split else known
@@ -115,7 +124,9 @@ class Speculation:
                 chosen = lanes.vector(op.operands[0])
                 chosen = chosen if side == 1 else b.negate(chosen)
             else:
-                chosen = b.compare("eq", lanes.vector(op.results[0]), lanes.vector(op.operands[side]))
+                chosen = b.compare(
+                    "eq", lanes.vector(op.results[0]), lanes.vector(op.operands[side])
+                )
             self.tests.append(lanes.all_active(self._mask, chosen))
             return self.first(op.operands[side])
         inputs = [self.first(value) for value in op.operands]

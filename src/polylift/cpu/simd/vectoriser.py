@@ -88,7 +88,9 @@ class Vectoriser:
         lanes, b = self._lanes, self._b
         what = "atomic operation" if effects.address(op) else "call"
         lanes.remark("serial", op, f"this {what} is made one lane at a time")
-        inputs = [lanes.scalar(v) if self._shapes.is_uniform(v) else lanes.vector(v) for v in op.operands]
+        inputs = [
+            lanes.scalar(v) if self._shapes.is_uniform(v) else lanes.vector(v) for v in op.operands
+        ]
         used = any(result.first_use for result in op.results)
 
         def run(own: Values) -> Values:
@@ -101,7 +103,9 @@ class Vectoriser:
         pairs = zip(values, models, strict=True)
         return [self._lanes.shaped(value, self._shapes.of(model)) for value, model in pairs]
 
-    def _region(self, block: Block, mask: Mask, arguments: Values, models: Sequence[SSAValue]) -> Values:
+    def _region(
+        self, block: Block, mask: Mask, arguments: Values, models: Sequence[SSAValue]
+    ) -> Values:
         """Emits a region, and returns what it yields in the shapes of `models`."""
         with self._lanes.scope():
             self._lanes.bind(block.args, arguments)
@@ -148,7 +152,9 @@ class Vectoriser:
         def turn(*arguments: SSAValue) -> Values:
             return self._region(body(op), mask, arguments, carried)
 
-        results = self._b.counted_loop(start, stop, step, turn, self._like(op.operands[3:], carried))
+        results = self._b.counted_loop(
+            start, stop, step, turn, self._like(op.operands[3:], carried)
+        )
         self._lanes.bind(op.results, results)
 
     def _repeat(self, op: Operation, mask: Mask) -> None:
@@ -180,7 +186,10 @@ class Vectoriser:
             lanes.bind(before.args, values[:n])
             self.block(before, active)
             staying = b.both(active, lanes.vector(condition))
-            kept = [b.select(active, lanes.vector(forwarded[i]), old) for i, old in zip(copied, values[n:], strict=True)]
+            kept = [
+                b.select(active, lanes.vector(forwarded[i]), old)
+                for i, old in zip(copied, values[n:], strict=True)
+            ]
             return [lanes.any(staying), staying, *self._like(forwarded, after.args), *kept]
 
         def step(active: SSAValue, *values: SSAValue) -> Values:
