@@ -2,19 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import platform
-from collections.abc import Callable
-from functools import partial
-from importlib import metadata
 
 from polylift import __version__
-from polylift.diagnostics import CompileError, Error
-from polylift.driver import commands, link
-from polylift.driver.libraries import DEVELOPMENT_FILES_NOTE
+from polylift.diagnostics import Error
+from polylift.driver import probes
 from polylift.driver.options import UsageError
-from polylift.driver.toolchain import Toolchain, scratch_folder
-from polylift.frontend.clang import embedded_tool, find_clang, run_tool
 
 HELP = """\
 usage: polylift doctor
@@ -23,63 +16,21 @@ List the tools, targets and devices found, and the command that installs each mi
 The exit status is 1 if something that every build needs is missing.
 """
 
-_VECTOR_EXTENSIONS = {"+avx512f": "AVX-512", "+avx2": "AVX2", "+neon": "NEON", "+sse2": "SSE2"}
-
 
 def main(arguments: list[str]) -> int:
     if arguments:
         raise UsageError(f"'polylift doctor' takes no arguments, but got '{arguments[0]}'")
     print(f"polylift {__version__}, Python {platform.python_version()}, {platform.platform()}")
-    required: dict[str, Callable[[], str]] = {
-        **{name: partial(_package, name) for name in ("xdsl", "llvmlite", "ziglang", "numpy")},
-        "clang": lambda: _tool(find_clang()),
-        "linker": lambda: _tool(embedded_tool("ld.lld")),
-        "C and C++ libraries": _system_libraries,
-        "cache": lambda: str(Toolchain.find().cache.folder),
-        "target cpu": _processor,
-    }
-    found = [_show(name, probe, "MISSING") for name, probe in required.items()]
-    _show("OpenMP in host code", lambda: str(commands.find_openmp()[1]), "absent")
+    found = [_show(name, probe, "MISSING") for name, probe in probes.REQUIRED.items()]
+    for name, probe in probes.OPTIONAL.items():
+        _show(name, probe, "absent")
     return 0 if all(found) else 1
 
 
-def _show(name: str, probe: Callable[[], str], failure: str) -> bool:
+def _show(name: str, probe: probes.Probe, failure: str) -> bool:
     try:
         state, text = "ok", probe()
     except Error as error:
         state, text = failure, str(error).removeprefix("polylift: error: ")
     print(f"{state:9}{name:21}" + text.replace("\n", "\n" + " " * 30))
     return state == "ok"
-
-
-def _package(name: str) -> str:
-    try:
-        return metadata.version(name)
-    except metadata.PackageNotFoundError:
-        raise CompileError(f"install it: pip install {name}") from None
-
-
-def _tool(command: tuple[str, ...]) -> str:
-    version = run_tool([*command, "--version"]).output.decode(errors="replace").partition("\n")[0]
-    return f"{version.partition(' (')[0]} ({command[0]})"
-
-
-def _system_libraries() -> str:
-    tools = Toolchain.find()
-    with scratch_folder() as scratch:
-        source, result = scratch / "probe.cpp", str(scratch / "probe.o")
-        source.write_text("#include <cstdio>\nint main() { delete new int(std::getchar()); }\n")
-        if not tools.run(tools.clang.command("-c", str(source), "-o", result)).succeeded:
-            raise CompileError(DEVELOPMENT_FILES_NOTE)
-        link.link(tools, link.with_runtime(tools, [result]), {})
-    return "a C++ program and polylift's runtime compile and link"
-
-
-def _processor() -> str:
-    processor = Toolchain.find().processor
-    features = processor.features.split(",")
-    vectors = [name for feature, name in _VECTOR_EXTENSIONS.items() if feature in features]
-    cores = len(os.sched_getaffinity(0))
-    threads = os.environ.get("POLYLIFT_NUM_THREADS")
-    limit = f", POLYLIFT_NUM_THREADS={threads}" if threads else ""
-    return ", ".join([processor.name, *vectors[:1], f"{cores} cores{limit}"])
