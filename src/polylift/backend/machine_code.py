@@ -75,6 +75,8 @@ def _module_text(module: Operation, module_id: str, around: Surroundings, layout
     for function in functions(module):
         # Versions stay apart, so that each has its own frame and shows in a profile.
         apart = "noinline " if "polylift.variant_of" in function.attributes else ""
+        if apart and "polylift.may_assume" not in function.attributes:
+            apart += "optsize "
         lines.append(FunctionWriter(function, around).write(apart + "#0"))
     defined = {DEVICE_PREFIX + symbols.name_of(function) for function in functions(module)}
     lines += [line for name, line in around.declarations.items() if name not in defined]

@@ -54,11 +54,15 @@ class FoldGuards(abi.VariantPass):
         simplify(function)
 
 
-def evaluate(b: Builder, form: Form) -> SSAValue:
-    total = b.constant(0, ty.I64)
-    for (value, signed), factor in form.terms.items():
-        total = b.add(total, b.mul(b.resize(value, ty.I64, signed), factor))
-    return b.add(total, form.constant)
+def extents(loop: Operation) -> list[int]:
+    """The most iterations that each axis can have."""
+    ranges, single, spans = Ranges(), at.get_numbers(loop, SINGLE), []
+    forms = Forms(ranges)
+    for axis, (low, high) in enumerate(zip(*parallel_bounds(loop), strict=True)):
+        gap = forms.of(high).plus(forms.of(low), -1)
+        most = ranges.of(high)[1] - ranges.of(low)[0] if gap.terms else gap.constant
+        spans.append(1 if axis in single else most)
+    return spans
 
 
 def _hoist_uniform_work(loop: Operation) -> None:
@@ -143,7 +147,7 @@ def _fold(b: Builder, loop: Operation, guard: Operation) -> bool:
     side = 0 if any(map(effects.has_effects, statements(body(guard)))) else 1
     lower, upper = parallel_bounds(loop)
     outside, kept, progress = [], [], False
-    single = set(at.get_numbers(loop, SINGLE))
+    single = {axis for axis, size in enumerate(extents(loop)) if size == 1}
     b.before(loop)
     for condition, holds in _conjuncts(guard.operands[0], side == 0):
         if not defined_inside(condition, loop):

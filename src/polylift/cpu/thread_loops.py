@@ -1,4 +1,4 @@
-"""Turn each barrier-free parallel loop into ordinary loops, over threads or over vectors of them."""
+"""Turn each barrier-free parallel loop into ordinary loops, over threads or over vectors."""
 
 from __future__ import annotations
 
@@ -10,15 +10,17 @@ from xdsl.ir import Operation, SSAValue
 
 from polylift.analysis.uniformity import LANE_STRIDE
 from polylift.cpu import abi, private
+from polylift.cpu.guards import extents
 from polylift.cpu.simd import plan as planning
 from polylift.cpu.simd.lanes import Lanes
 from polylift.cpu.simd.plan import Plan
 from polylift.cpu.simd.row_walks import unroll_row_walks
 from polylift.cpu.simd.vectoriser import Vectoriser
 from polylift.ir import attributes as at
+from polylift.ir import symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder
-from polylift.ir.structure import body, erase, parallel_bounds, walk
+from polylift.ir.structure import body, erase, functions, parallel_bounds, parent, walk
 from polylift.ir.target import CpuTarget
 from polylift.transforms.accumulators import MAY_ASSUME
 from polylift.transforms.coarsening import coarsened
@@ -36,6 +38,8 @@ class LowerThreadLoops(abi.VariantPass):
         b, target = Builder(function), CpuTarget.of(function)
         simd = at.get_text(function, abi.STRATEGY) == "simd"
         thorough = MAY_ASSUME in function.attributes
+        # The last resort is vectorised only if it is likely to run, or needs whole warps.
+        simd &= thorough or _arguments_may_overlap(function) or planning.needs_warps(function)
         for loop in [op for op in walk(function) if type(op) is scf.ParallelOp]:
             plan = planning.choose(loop, target, thorough) if simd else None
             if plan is None:
@@ -44,6 +48,12 @@ class LowerThreadLoops(abi.VariantPass):
                 _Tiler(b, loop, plan, target).run()
             erase(loop)
         remove_dead_code(function)
+
+
+def _arguments_may_overlap(variant: Operation) -> bool:
+    kernel = at.get_text(variant, abi.VARIANT_OF)
+    twins = (f for f in functions(parent(variant)) if at.get_text(f, abi.VARIANT_OF) == kernel)
+    return any(symbols.EXCLUSIVE in twin.attributes for twin in twins)
 
 
 def _nest(
@@ -59,7 +69,7 @@ def _nest(
     def turn(index: SSAValue) -> None:
         _nest(b, loop, axes[:-1], given | {axis: index}, run)
 
-    if planning.extents(loop)[axis] == 1:
+    if extents(loop)[axis] == 1:
         turn(lower[axis])
     else:
         b.counted_loop(lower[axis], upper[axis], 1, turn)

@@ -24,6 +24,7 @@ from polylift.ir.passes import FunctionPass
 from polylift.ir.structure import (
     blocks,
     body,
+    contains,
     defined_inside,
     erase,
     free_values,
@@ -89,7 +90,7 @@ def _test_at_top(b: Builder, loop: Operation) -> bool:
     condition.operands = [condition.operands[0], *passed]
     for old, new in inside.items():
         new.name_hint = old.name_hint
-        redirect(old, new, lambda user: user.parent is not before)
+        redirect(old, new, lambda user: contains(branch, user.parent_op()))
     on_turn = dict(zip(branch.results, inline_block(going, terminator(after), ()), strict=True))
     for argument, value in zip(after.args[: len(forwarded)], forwarded, strict=True):
         redirect(argument, on_turn.get(value) or inside.get(value, value))

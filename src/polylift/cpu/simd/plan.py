@@ -8,11 +8,10 @@ from xdsl.dialects import llvm, scf
 from xdsl.ir import Block, Operation, SSAValue
 
 from polylift.analysis import effects
-from polylift.analysis.ranges import Ranges
 from polylift.analysis.synchronisation import WARP_SIZE, in_step
 from polylift.analysis.uniformity import UNIFORM, VARYING, Shape, Shapes
 from polylift.cpu import abi
-from polylift.cpu.guards import SINGLE
+from polylift.cpu.guards import extents
 from polylift.cpu.simd.addresses import Access, Addresses
 from polylift.ir import attributes as at
 from polylift.ir import folding, ops, symbols
@@ -35,14 +34,6 @@ class Plan:
     wide: int = 0  # 0: everything is an edge
     row_axis: int = 0
     rows: int = 1
-
-
-def extents(loop: Operation) -> list[int]:
-    """The most iterations that each axis can have."""
-    ranges, single = Ranges(), at.get_numbers(loop, SINGLE)
-    bounds = zip(*parallel_bounds(loop), strict=True)
-    spans = [ranges.of(high)[1] - ranges.of(low)[0] for low, high in bounds]
-    return [1 if axis in single else span for axis, span in enumerate(spans)]
 
 
 def shapes_along(loop: Operation, axis: int, lanes: int) -> Shapes:
