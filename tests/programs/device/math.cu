@@ -207,8 +207,8 @@ int main() {
   double *out = zeroed<double>(0 EXPRESSIONS(ONE));
   expressions<<<1, 1>>>(0.75f, 3, out);
   wait_for_kernels();
-#define NEAR(expression, T, exact, error)                                                  \
-  EXPECT(fabsl(*out - (exact)) <= error * fabsl(exact), "%s is %.17g", #expression, *out); \
+#define NEAR(expression, T, exact, error)                                                          \
+  EXPECT(fabsl(*out - (exact)) <= error * fabsl((real)(exact)), "%s is %.17g", #expression, *out); \
   out++;
   EXPRESSIONS(NEAR)
 

@@ -114,7 +114,7 @@ template <class T> double converted(long double exact, int mode) {
 template <class T> unsigned long long saturated(long double x, int mode, T for_nan) {
   typedef std::numeric_limits<T> limits;
   const long double whole[] = {rintl(x), truncl(x), ceill(x), floorl(x)};
-  return x != x ? for_nan : (T)fminl(fmaxl(whole[mode], limits::min()), limits::max());
+  return x != x ? for_nan : (T)fminl(fmaxl(whole[mode], limits::min()), (long double)limits::max());
 }
 
 void check_conversions() {
