@@ -1,0 +1,1 @@
+"""The polyhedral model of raised IR: domains, accesses, schedules and dependences."""
