@@ -283,6 +283,9 @@ class FunctionWriter:
         elif kind is ops.MaskedStore:
             name = "scatter" if x[1].type.lanes else "store"
             code.call(f"llvm.masked.{name}.{x[0].type.suffix}.{x[1].type.suffix}", VOID, x)
+        elif kind is ops.Prefetch:
+            # For reading, into the second-level cache, as data.
+            code.call("llvm.prefetch.p0", VOID, [*x, *(constant(Type("i32"), n) for n in (0, 2, 1))])
         elif kind is ops.VolatileStore:
             code.do(self._volatile(op, "store", f"{x[0]}, {x[1]}", x[0].type))
         elif kind is ops.Fence and at.get_text(op, "scope") == "block":

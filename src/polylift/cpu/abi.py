@@ -18,6 +18,7 @@ SEEN_BLOCK_SIZES = "polylift.seen_block_sizes"  # x, y and z of each
 ALL_SIZES_SEEN = "polylift.all_sizes_seen"
 # Of a kernel and its versions.
 STRATEGY = "polylift.strategy"
+FORCED = "polylift.forced"  # the user chose the strategy
 ORDERED = symbols.ORDERED
 # Of a version.
 VARIANT_OF = "polylift.variant_of"

@@ -40,13 +40,21 @@ class LowerThreadLoops(abi.VariantPass):
         thorough = MAY_ASSUME in function.attributes
         # The last resort is vectorised only if it is likely to run, or needs whole warps.
         simd &= thorough or _arguments_may_overlap(function) or planning.needs_warps(function)
+        free, outcomes = abi.FORCED not in function.attributes, set[str]()
         for loop in [op for op in walk(function) if type(op) is scf.ParallelOp]:
             plan = planning.choose(loop, target, thorough) if simd else None
-            if plan is None:
-                _scalar(b.before(loop), loop)
-            else:
+            if plan and not (free and planning.scalars_are_faster(loop, plan, target)):
+                outcomes.add("simd")
                 _Tiler(b, loop, plan, target).run()
+            else:
+                if plan:
+                    outcomes.add("scalar")
+                    message = "these threads run one at a time, which the cost model finds faster"
+                    at.add_remark(function, "scalar-is-faster", loop, message)
+                _scalar(b.before(loop), loop)
             erase(loop)
+        if outcomes == {"scalar"}:
+            function.attributes[abi.STRATEGY] = at.text("scalar")
         remove_dead_code(function)
 
 
@@ -177,7 +185,7 @@ class _Tiler:
     ) -> None:
         b, plan = self._b, self._plan
         shapes = planning.shapes_along(loop, plan.axis, count)
-        lanes = Lanes(b, shapes, self._target, report=stop is None or not plan.wide)
+        lanes = Lanes(b, shapes, self._target, is_bulk=stop is None or not plan.wide)
         lanes.scalars.update({body(loop).args[axis]: index for axis, index in indices.items()})
         mask = None
         if stop is not None:

@@ -75,12 +75,13 @@ class ChooseStrategy(ModulePass):
                 )
             if self.strategy != "auto":
                 chosen, about, reason = self.strategy, kernel, "--cpu-strategy asks for it"
+                kernel.attributes[abi.FORCED] = at.UNIT
             elif obstacle:
-                chosen, (about, reason) = "fibers", obstacle
+                chosen, about, reason = "fibers", obstacle[0], f"it needs fibers: {obstacle[1]}"
             else:
                 chosen, about, reason = "simd", kernel, "its threads can run as vector lanes"
             kernel.attributes[abi.STRATEGY] = at.text(chosen)
-            at.add_remark(kernel, "strategy", about, f"takes the {chosen} strategy: {reason}")
+            at.add_remark(kernel, "strategy", about, reason)
             reached, unknown = sync.callees(kernel)
             loops = [op for f in (kernel, *reached) for op in walk(f) if type(op) is scf.WhileOp]
             waits = any(map(sync.waiting_loops, (kernel, *reached)))
@@ -120,7 +121,7 @@ def _variant(kernel: Operation, number: int, size: tuple[int, ...], assumes: boo
     parameters = body(kernel).args[:-6]
     inputs = [*(value.type for value in parameters), ty.PTR, ty.INDEX, ty.INDEX]
     variant = new_function(f"{symbols.name_of(kernel)}.{number}", inputs, [], kernel.location)
-    for key in (symbols.BY_VALUE, abi.STRATEGY, abi.ORDERED):
+    for key in (symbols.BY_VALUE, abi.STRATEGY, abi.FORCED, abi.ORDERED):
         if key in kernel.attributes:
             variant.attributes[key] = kernel.attributes[key]
     variant.attributes[abi.VARIANT_OF] = at.text(symbols.name_of(kernel))

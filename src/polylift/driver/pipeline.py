@@ -110,6 +110,6 @@ def _report(module: Operation, kernel: Operation, program: Program) -> KernelRep
         at.get_text(kernel, symbols.KERNEL),
         at.location_of(kernel) or Location(""),
         program.parameters[symbol],
-        at.get_text(kernel, abi.STRATEGY),
+        at.get_text(fastest, abi.STRATEGY),
         tuple(remarks),
     )

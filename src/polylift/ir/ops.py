@@ -168,4 +168,10 @@ class MaskedStore(_Bare):
     name = "polylift.masked_store"
 
 
+class Prefetch(_Bare):
+    """A hint that the address will soon be read or written. It need not be valid."""
+
+    name = "polylift.prefetch"
+
+
 ALL: tuple[type[Operation], ...] = tuple(_Bare.__subclasses__())

@@ -27,14 +27,14 @@ Mask = SSAValue | None
 
 
 class Lanes:
-    def __init__(self, b: Builder, shapes: Shapes, target: CpuTarget, report: bool) -> None:
+    def __init__(self, b: Builder, shapes: Shapes, target: CpuTarget, is_bulk: bool) -> None:
         self.b, self.shapes, self.target, self.count = b, shapes, target, shapes.lanes
         self.scalars: dict[SSAValue, SSAValue] = {}
         self.vectors: ChainMap[SSAValue, SSAValue] = ChainMap()
-        self._report = report
+        self.is_bulk = is_bulk  # rather than a copy for the threads left over
 
     def remark(self, name: str, about: Operation, message: str) -> None:
-        if self._report:
+        if self.is_bulk:
             at.add_remark(self.b.function, name, about, message)
 
     @contextmanager

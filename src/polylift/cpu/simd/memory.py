@@ -10,6 +10,7 @@ from polylift.analysis.linear import Form
 from polylift.analysis.ranges import whole, within
 from polylift.cpu.simd.addresses import Access, Addresses
 from polylift.cpu.simd.lanes import Lanes, Mask
+from polylift.cpu.simd.prefetch import prefetch
 from polylift.cpu.simd.shuffles import deinterleave, interleave, transpose
 from polylift.cpu.simd.speculation import Speculation
 from polylift.ir import ops
@@ -50,6 +51,8 @@ class Memory:
             found = scattered()
         else:
             first, tests = self._first_address(access, mask)
+            if access.period > 0 and lanes.is_bulk:
+                prefetch(lanes, members[0], first, lanes.count * access.period * access.size)
             found = b.branch(
                 b.all_of(tests),
                 lambda: self._regular(access, first, mask, element, stored),
@@ -172,7 +175,7 @@ class Memory:
         return self._b.offset(base, index, scale)
 
     def _scattered(self, access: Access, mask: Mask, element: Attribute, stored: Values) -> Values:
-        lanes, b = self._lanes, self._b
+        lanes = self._lanes
         in_runs = access.period is None and len(access.members) > 1
         if in_runs and lanes.count * access.size >= 16 and (mask is None or not stored):
             return self._transposed(access, mask, element, stored)

@@ -22,27 +22,27 @@ _LINE = 64
 _MOST_OPS = 400
 
 
-def unroll_row_walks(b: Builder, threads: Operation, shapes: Shapes) -> bool:
-    addresses, changed = Addresses(shapes), False
+def row_walks(loop: Operation, shapes: Shapes) -> list[int]:
+    """The element size of each access by which the loop's lanes walk along rows."""
+    if type(loop) is not scf.ForOp or at.integer_value(loop.operands[2]) != 1:
+        return []
+    inner, counter, addresses = statements(body(loop)), body(loop).args[0], Addresses(shapes)
+    if any(op.regions for op in inner) or shapes.is_divergent(loop):
+        return []
+    sizes = []
+    for access in (addresses.single(op) for op in inner if type(op) in (llvm.LoadOp, llvm.StoreOp)):
+        others = [access.start, *(value for value, _ in access.form.terms if value is not counter)]
+        walks = access.form.coefficient(counter) == access.size and access.period not in (0, 1)
+        if walks and access.size in (4, 8) and not any(defined_inside(v, loop) for v in others):
+            sizes.append(access.size)
+    return sizes
+
+
+def unroll_row_walks(b: Builder, threads: Operation, shapes: Shapes) -> None:
     for loop in walk(threads):
-        if type(loop) is not scf.ForOp or at.integer_value(loop.operands[2]) != 1:
+        if not (sizes := row_walks(loop, shapes)):
             continue
-        inner, counter = statements(body(loop)), body(loop).args[0]
-        if any(op.regions for op in inner) or shapes.is_divergent(loop):
-            continue
-        sizes = []
-        for access in (
-            addresses.single(op) for op in inner if type(op) in (llvm.LoadOp, llvm.StoreOp)
-        ):
-            others = [
-                access.start,
-                *(value for value, _ in access.form.terms if value is not counter),
-            ]
-            walks = access.form.coefficient(counter) == access.size and access.period not in (0, 1)
-            if walks and access.size in (4, 8) and not any(defined_inside(v, loop) for v in others):
-                sizes.append(access.size)
-        if not sizes:
-            continue
+        inner = statements(body(loop))
         factor, known = _LINE // max(sizes), counter_values(loop)
         while factor * len(inner) > _MOST_OPS and factor * min(sizes) > 16:
             factor //= 2
@@ -53,5 +53,3 @@ def unroll_row_walks(b: Builder, threads: Operation, shapes: Shapes) -> bool:
             unroll_fully(b, loop)
         else:
             unroll(b, loop, factor)
-        changed = True
-    return changed

@@ -1,0 +1,82 @@
+"""Rough cycles for a thread loop's body, as vectors and as scalars. Only their ratios matter."""
+
+from __future__ import annotations
+
+from xdsl.dialects import scf
+from xdsl.ir import Block, Operation
+
+from polylift.analysis import effects
+from polylift.analysis.uniformity import Shapes
+from polylift.cpu.simd.addresses import Access, Addresses
+from polylift.ir import folding, ops
+from polylift.ir import types as ty
+from polylift.ir.structure import LOOPS, blocks, body, statements, terminator
+from polylift.ir.target import CpuTarget
+from polylift.transforms.loop_forms import counter_values
+
+_USUAL_TURNS = 64  # of a loop whose length is not known
+_GATHER = 1.5  # a lane
+_SERIAL = 4  # a lane of an atomic or a call, beyond the op itself
+_MISPREDICTION = 5  # on average, of a branch on which threads differ
+_FLOAT_LATENCY = 4
+_IDLE_LANES = 2  # how much longer than its average lane a loop over data runs
+
+
+def _turns(op: Operation) -> int:
+    counted = counter_values(op) if type(op) is scf.ForOp else None
+    return len(counted) if counted is not None else _USUAL_TURNS if type(op) in LOOPS else 1
+
+
+def _is_slow(op: Operation) -> bool:
+    return type(op) is ops.Function or type(op) in folding.DIVISIONS or op.name == "arith.divf"
+
+
+def _access_cost(access: Access, lanes: int, registers: float) -> float:
+    if access.period is None:
+        return lanes * (_GATHER if len(access.members) == 1 else 0.5)
+    shuffles = 2 * access.period if access.period > 1 else 1
+    return registers * shuffles / len(access.members)
+
+
+def has_irregular_length(op: Operation, addresses: Addresses) -> bool:
+    if type(op) not in LOOPS or not addresses.shapes.is_divergent(op):
+        return False
+    test = terminator(body(op)).operands[0].owner
+    ends = op.operands[:2] if type(op) is scf.ForOp else getattr(test, "operands", op.results)
+    return any(addresses.guesses.of(value) is None for value in ends)
+
+
+def vector_cost(block: Block, addresses: Addresses, target: CpuTarget) -> float:
+    """For one group of lanes."""
+    shapes, accesses, total = addresses.shapes, addresses.grouped(block), 0.0
+    registers = max(1, shapes.lanes / target.lanes)
+    for op in statements(block):
+        if op.regions:
+            inside = sum(vector_cost(inner, addresses, target) for inner in blocks(op))
+            waste = _IDLE_LANES if has_irregular_length(op, addresses) else 1
+            total += _turns(op) * waste * (inside + 1 + 3 * shapes.is_divergent(op))
+        elif op in accesses:
+            total += _access_cost(accesses[op], shapes.lanes, registers)
+        elif type(op) not in effects.REMOVABLE:
+            total += _SERIAL * shapes.lanes
+        elif addresses.guesses.of(op.results[0]) is None and op.name != "llvm.getelementptr":
+            total += registers * (8 if _is_slow(op) else 0.5)
+    return total
+
+
+def scalar_cost(block: Block, shapes: Shapes) -> float:
+    """For one thread."""
+    total = 0.0
+    for op in statements(block):
+        if type(op) is scf.IfOp:
+            sides = [scalar_cost(inner, shapes) for inner in blocks(op)]
+            total += max(sides) + (_MISPREDICTION if shapes.is_divergent(op) else 0.5)
+        elif op.regions:
+            inside = 1 + sum(scalar_cost(inner, shapes) for inner in blocks(op))
+            chained = any(ty.is_float(value.type) for value in body(op).args)
+            total += _turns(op) * max(inside, _FLOAT_LATENCY * chained)
+        elif type(op) not in effects.REMOVABLE and op.name != "llvm.store":
+            total += _SERIAL
+        else:
+            total += 10 if _is_slow(op) else 1 if effects.address(op) else 0.3
+    return total

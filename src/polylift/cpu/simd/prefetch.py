@@ -1,0 +1,107 @@
+"""Fetch ahead where a loop jumps through memory in steps that the hardware does not follow.
+
+GPU code does this all the time: a grid-stride loop, a walk down a column, a row of tiles. A
+prefetch is only a hint, so the estimate of the step need not be exact.
+"""
+
+from __future__ import annotations
+
+from xdsl.dialects import arith, llvm, scf
+from xdsl.ir import BlockArgument, Operation, SSAValue
+
+from polylift.analysis import effects
+from polylift.analysis.linear import stride_of
+from polylift.cpu.guards import extents
+from polylift.cpu.simd.lanes import Lanes
+from polylift.ir import attributes as at
+from polylift.ir import folding, ops
+from polylift.ir import types as ty
+from polylift.ir.structure import LOOPS, blocks, defined_inside, producer, terminator
+from polylift.transforms.loop_forms import counter_values
+
+_LINE = 64
+_LINES_AHEAD = 32
+_SHORT_LOOP = 8  # turns
+
+
+def prefetch(lanes: Lanes, op: Operation, first: SSAValue, size: int) -> None:
+    """For an access of `size` bytes at `first`."""
+    pointer, b = effects.address(op), lanes.b
+    assert pointer is not None
+    if any(root.kind not in ("argument", "unknown") for root in effects.roots(pointer)):
+        return
+    loop, whole_block, has_rows = op.parent_op(), False, False
+    while loop is not None:
+        if type(loop) is scf.ParallelOp:
+            whole_block, has_rows = True, sum(size > 1 for size in extents(loop)) > 1
+        known = counter_values(loop) if type(loop) is scf.ForOp else None
+        if type(loop) in LOOPS and (known is None or len(known) > _SHORT_LOOP):
+            step = _Rates(lanes, loop).of(pointer)
+            fixed = None if step is None else at.integer_value(step)
+            if step is None or (fixed and abs(fixed) <= max(size, _LINE) and not whole_block):
+                return
+            if fixed and whole_block and not has_rows:
+                return
+            if fixed != 0:
+                lines = -(-size // _LINE)
+                turns = 2 if whole_block else min(16, max(2, _LINES_AHEAD // lines))
+                ahead = b.offset(first, b.mul(step, turns))
+                for line in range(lines):
+                    b.op(ops.Prefetch, [b.offset(ahead, line * _LINE)])
+                return
+        loop = loop.parent_op()
+
+
+class _Rates:
+    """How much a value grows from one turn of a loop to the next."""
+
+    def __init__(self, lanes: Lanes, loop: Operation) -> None:
+        self._lanes, self._loop = lanes, loop
+        self._known: dict[SSAValue, SSAValue | None] = {}
+
+    def of(self, value: SSAValue) -> SSAValue | None:
+        if value not in self._known:
+            self._known[value] = self._rate(value)
+        return self._known[value]
+
+    def _fixed(self, value: SSAValue) -> SSAValue | None:
+        if defined_inside(value, self._loop) or not self._lanes.shapes.is_uniform(value):
+            return None
+        return self._lanes.b.resize(self._lanes.scalar(value), ty.I64)
+
+    def _rate(self, value: SSAValue) -> SSAValue | None:
+        b, op = self._lanes.b, producer(value)
+        if isinstance(value, BlockArgument) and value.block in blocks(self._loop):
+            return self._carried(value)
+        if op is None or not defined_inside(value, self._loop):
+            return b.constant(0, ty.I64)
+        kind = type(op)
+        if kind not in effects.PURE:
+            return None
+        rates = [rate for operand in op.operands if (rate := self.of(operand))]
+        if len(rates) < len(op.operands):
+            return None
+        if all(at.integer_value(rate) == 0 for rate in rates):
+            return b.constant(0, ty.I64)
+        if kind in folding.INTEGER_CASTS:
+            return rates[0]
+        if kind in (arith.AddiOp, arith.SubiOp):
+            return b.binary(kind, rates[0], rates[1])
+        if kind is llvm.GEPOp:
+            return b.add(rates[0], b.mul(rates[1], stride_of(op)))
+        for rate, other in zip(rates, op.operands[::-1], strict=True):
+            if kind is arith.MuliOp and (factor := self._fixed(other)):
+                return b.mul(rate, factor)
+        return None
+
+    def _carried(self, argument: BlockArgument) -> SSAValue | None:
+        inner, counted = blocks(self._loop), type(self._loop) is scf.ForOp
+        if counted and argument.index == 0:
+            return self._fixed(self._loop.operands[2])
+        if argument.block is not inner[0]:
+            return self.of(terminator(inner[0]).operands[1 + argument.index])
+        update = producer(terminator(inner[-1]).operands[argument.index - counted])
+        if update is None or type(update) not in (arith.AddiOp, llvm.GEPOp):
+            return None
+        step = self._fixed(update.operands[1])
+        return step and self._lanes.b.mul(step, stride_of(update) if type(update) is llvm.GEPOp else 1)
