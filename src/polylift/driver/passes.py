@@ -1,0 +1,98 @@
+"""Every pass by name, and pipelines as text: `simplify,choose-strategy{strategy=simd}`."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from xdsl.passes import ModulePass
+
+from polylift.driver import pipeline
+from polylift.driver.options import UsageError
+from polylift.ir.parsing import parse
+from polylift.ir.text import to_text
+
+_STEP = re.compile(r"\s*([\w-]+)\s*(?:\{([^{}]*)\})?\s*(?:,|$)")
+_READERS: dict[type, Callable[[str], object]] = {
+    bool: {"true": True, "false": False}.__getitem__,
+    int: int,
+    str: str,
+}
+_CHOICES = {"strategy": ("auto", "simd", "scalar", "fibers")}
+
+
+def standard_passes(strategy: str = "auto") -> list[ModulePass]:
+    return [*pipeline.raising_passes(), *pipeline.cpu_passes(strategy)]
+
+
+def registry() -> dict[str, type[ModulePass]]:
+    return {each.name: type(each) for each in standard_passes()}
+
+
+def _options(kind: Any) -> dict[str, Any]:
+    """Each option's name as it is typed, with its default."""
+    return {field.name.replace("_", "-"): field.default for field in dataclasses.fields(kind)}
+
+
+def _spell(name: str, options: dict[str, Any]) -> str:
+    shown = " ".join(f"{key}={str(value).lower()}" for key, value in options.items())
+    return f"{name}{{{shown}}}" if shown else name
+
+
+def format_pipeline(passes: Sequence[ModulePass]) -> str:
+    def spell(each: ModulePass) -> str:
+        defaults = _options(each)
+        values = {key: getattr(each, key.replace("-", "_")) for key in defaults}
+        return _spell(each.name, {k: value for k, value in values.items() if value != defaults[k]})
+
+    return ",".join(map(spell, passes))
+
+
+def describe_passes() -> list[tuple[str, str]]:
+    """Each pass with its options' defaults, and the first sentence of what it says of itself."""
+    rows = []
+    for name, kind in registry().items():
+        own = kind.__doc__ or ""
+        text = (inspect.getmodule(kind).__doc__ if own.startswith(kind.__name__) else own) or ""
+        rows.append((_spell(name, _options(kind)), " ".join(text.split("\n\n")[0].split())))
+    return rows
+
+
+def parse_pipeline(text: str) -> list[ModulePass]:
+    known, passes, position = registry(), [], 0
+    while text[position:].strip():
+        if not (step := _STEP.match(text, position)):
+            raise UsageError(f"cannot read the pipeline at '{text[position:]}'")
+        if step[1] not in known:
+            raise UsageError(f"unknown pass '{step[1]}'; choose from {', '.join(known)}")
+        passes.append(_configured(known[step[1]], (step[2] or "").replace(",", " ").split()))
+        position = step.end()
+    return passes
+
+
+def _configured(kind: type[ModulePass], settings: Sequence[str]) -> ModulePass:
+    defaults, chosen = _options(kind), {}
+    for setting in settings:
+        key, _, word = setting.partition("=")
+        if key not in defaults:
+            known = ", ".join(defaults) or "none"
+            raise UsageError(f"{kind.name} has no option '{key}'; it has {known}")
+        try:
+            value = _READERS[type(defaults[key])](word.strip('"') or "true")
+        except (KeyError, ValueError):
+            value = None
+        if value is None or value not in _CHOICES.get(key, (value,)):
+            wanted = "|".join(_CHOICES.get(key, (type(defaults[key]).__name__,)))
+            raise UsageError(f"{kind.name}: '{key}' takes {wanted}, not '{word}'")
+        chosen[key.replace("-", "_")] = value
+    return kind(**chosen)
+
+
+def run_on_text(text: str, pipeline_text: str, name: str = "<text>") -> str:
+    """The MLIR text after the passes."""
+    passes, module = parse_pipeline(pipeline_text), parse(text, name)
+    pipeline.run_passes(module, passes, frozenset())
+    return to_text(module)

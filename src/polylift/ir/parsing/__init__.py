@@ -1,0 +1,34 @@
+"""Read MLIR text, in custom or generic syntax, as polylift and `mlir-opt` print it."""
+
+from __future__ import annotations
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.utils.exceptions import ParseError
+
+from polylift.diagnostics import CompileError
+from polylift.ir import attributes as at
+from polylift.ir.parsing.checks import check
+from polylift.ir.parsing.invariants import restore
+from polylift.ir.parsing.reader import Reader
+from polylift.ir.parsing.syntax import read_custom
+
+VERSION_KEY, VERSION = "polylift.version", 1
+
+
+def parse(text: str, name: str = "<text>") -> ModuleOp:
+    """An op with no location of its own gets its place in the text, which is called `name`."""
+    reader = Reader(text, name, read_custom)
+    try:
+        module = reader.read_module()
+    except ParseError as error:
+        message = error.msg[:1].lower() + error.msg[1:].rstrip(".!")
+        raise CompileError.at(reader.place(error.span.start), message) from None
+    except RecursionError:
+        raise CompileError.at(reader.place(reader.pos), "this is nested too deeply") from None
+    if VERSION_KEY in module.attributes and at.get_number(module, VERSION_KEY) != VERSION:
+        message = f"this is version {module.attributes[VERSION_KEY]} of polylift's MLIR"
+        note = f"this release reads version {VERSION}"
+        raise CompileError.at(reader.places.get(module), message.replace(" : i64", ""), note)
+    check(module, reader.places)
+    restore(module)
+    return module
