@@ -119,6 +119,15 @@ def test_a_bug_in_the_compiler_is_status_70(polylift, tmp_path, with_pipeline, b
     assert not (tmp_path / "k.o").exists()
 
 
+def test_a_terminated_build_leaves_no_files(polylift, tmp_path, with_pipeline):
+    environment = with_pipeline("os.kill(os.getppid(), 15); __import__('signal').pause()")
+    environment["TMPDIR"] = tmp_path / "temporary"
+    environment["TMPDIR"].mkdir()
+    polylift("cc", "-c", "k.cu", cwd=tmp_path, env=environment, status=-signal.SIGTERM)
+    assert not list(environment["TMPDIR"].iterdir())
+    assert not (tmp_path / "k.o").exists()
+
+
 def test_an_abort_in_the_compiler_spares_the_interpreter(tmp_path, with_pipeline):
     script = "import polylift\ntry: polylift.compile('k.cu')\nexcept polylift.Error as e: print(e)"
     environment = {**os.environ, **with_pipeline("os.abort()")}

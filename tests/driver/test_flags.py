@@ -42,6 +42,8 @@ def test_flags_about_nvidia_or_gcc_code_generation_change_nothing(flags):
         ("-gencode arch=compute_70,code=sm_70", "-arch sm_70"),
         ("--generate-code=arch=compute_52,code=[compute_52,sm_52]", "--cuda-gpu-arch=sm_52"),
         ("-dc", "-rdc=true -c"),
+        ("-c --shared", "-c -fPIC"),
+        ("-E -c", "-E"),
     ],
 )
 def test_spellings(spelling, plain):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import operator
 import struct
 from collections.abc import Callable
@@ -68,14 +69,13 @@ def _integer(low: int, high: int, value: Any) -> int:
 
 
 def _real(form: struct.Struct, value: Any) -> float:
-    number = value if type(value) is float else _unwrap(value)
-    if not isinstance(number, float | Real):
+    if type(value) is not float and not isinstance(_unwrap(value), Real):
         raise ArgumentError(f"expected a real number, got {_describe(value)}")
     try:
-        form.pack(float(number))
+        form.pack(number := float(value))
     except OverflowError:
-        raise ArgumentError(f"{number} is too large for it") from None
-    return float(number)
+        raise ArgumentError(f"{value} is too large for it") from None
+    return number
 
 
 def _unwrap(value: Any) -> object:
@@ -110,7 +110,7 @@ def _array_converter(element: SourceType) -> Callable[[Any], Extent]:
                 wanted = "plain data" if element.kind == "void" else layout.describe(element)
                 raise ArgumentError(f"expected an array of {wanted}, got {_describe(array)}")
             accepted.add(array.dtype)
-        flags, start, length = array.flags, array.ctypes.data, array.nbytes
+        flags, start, length = array.flags, _address(array), array.nbytes
         if not flags.c_contiguous:
             raise ArgumentError(
                 f"the array is not C-contiguous (shape {array.shape}, strides {array.strides}); "
@@ -125,6 +125,14 @@ def _array_converter(element: SourceType) -> Callable[[Any], Extent]:
         return Extent(start, start + length, array)
 
     return convert
+
+
+def _address(array: NDArray[Any]) -> int:
+    """The buffer protocol is quicker than `array.ctypes`, where it applies."""
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
+    except (TypeError, ValueError, BufferError):  # read-only, strided or empty
+        return array.ctypes.data
 
 
 def _is_const(source: SourceType) -> bool:

@@ -41,6 +41,8 @@ def stop_children() -> None:
 
 def _run_and_exit(arguments: list[str]) -> NoReturn:
     gc.disable()
+    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, _interrupt)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="surrogateescape")  # file names need not be UTF-8
@@ -49,8 +51,8 @@ def _run_and_exit(arguments: list[str]) -> NoReturn:
     try:
         status = _dispatch(own, arguments[end:])
         sys.stdout.flush()
-    except KeyboardInterrupt:
-        _die_of(signal.SIGINT)
+    except KeyboardInterrupt as interrupt:
+        _die_of(interrupt.args[0] if interrupt.args else signal.SIGINT)
     except BrokenPipeError:
         _die_of(signal.SIGPIPE)
     except Exception as error:  # noqa: BLE001
@@ -111,7 +113,12 @@ def _report(error: Exception, show_traceback: bool) -> int:
     return _BUG
 
 
-def _die_of(number: signal.Signals) -> NoReturn:
+def _interrupt(number: int, _frame: object) -> NoReturn:
+    """Unwind as for Ctrl-C, which removes the temporary files."""
+    raise KeyboardInterrupt(number)
+
+
+def _die_of(number: int) -> NoReturn:
     """End as other tools do, so that make and the shell see the signal."""
     stop_children()
     signal.signal(number, signal.SIG_DFL)

@@ -136,10 +136,11 @@ class Build:
             _write(self.options.make_rule.file or f"{os.path.splitext(target)[0]}.d", rules)
         objects = [str(product.path) for product in products]
         names = dict(zip(objects, (unit.source.path for unit in self.units), strict=True))
-        names[str(runtime_object(self.tools))] = "polylift's runtime"
+        runtime = runtime_object(self.tools)
+        names[str(runtime)] = "polylift's runtime"
         remaining = iter(objects)
         inputs = [next(remaining) if isinstance(i, Source) else i for i in self.options.inputs]
-        return link.with_runtime(self.tools, [*flags, *inputs]), names
+        return link.with_runtime(runtime, [*flags, *inputs]), names
 
     def _linked(self, *flags: str) -> bytes:
         data, warnings, _ = link.link(self.tools, *self._link_arguments(*flags))

@@ -11,7 +11,7 @@ LANGUAGES = {
 SUFFIXES = {
     ".c": "c",
     **dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".cp", ".C", ".CPP"), "c++"),
-    ".cu": "cuda",
+    **dict.fromkeys((".cu", ".CU"), "cuda"),
     ".s": "assembler",
     ".S": "assembler-with-cpp",
 }
@@ -34,17 +34,18 @@ OUTPUT_SUFFIXES = {
     ".hsaco": "hsaco",
     ".spv": "spirv",
 }
+# Of several, the one that stops the build earliest counts: the first here.
 STAGES = {
+    "-M": "make-rule",
+    "-MM": "make-rule",
+    "-E": "preprocessed",
+    "-S": "asm-file",
     "-c": "obj",
     "-dc": "obj",
     "-dw": "obj",
-    "-shared": "shared",
-    "-S": "asm-file",
-    "-E": "preprocessed",
-    "-M": "make-rule",
-    "-MM": "make-rule",
     "-lib": "archive",
     "-dlink": "device-link",
+    "-shared": "shared",
 }
 
 ALIASES = {
@@ -133,7 +134,7 @@ NVCC_WARNING_KINDS = (
 )
 _IGNORED_NVCC = (
     r"G|device-debug|lineinfo|generate-line-info|expt-[-\w]+|extended-lambda|keep|save-temps"
-    r"|res-usage|resource-usage|src-in-ptx|source-in-ptx|restrict|link|dlto|lto"
+    r"|res-usage|resource-usage|src-in-ptx|source-in-ptx|restrict|link|dlto|lto|t\d+"
     r"|Wno-deprecated-gpu-targets|forward-unknown-to-host-(compiler|linker)|forward-unknown-opts"
     r"|allow-unsupported-compiler|extra-device-vectorization|no-compress|use-local-env"
     r"|(no-)?display-error-number|no-host-device-(initializer-list|move-forward)"

@@ -53,6 +53,7 @@ class _Parser:
         self.language: str | None = None
         self.nvcc_language: str | None = None
         self.files: list[int] = []  # positions in `inputs` of the files that no -x preceded
+        self.stages: set[str] = set()
         self.option_files = 0
         rule = options.make_rule
         # Handlers of the flags that take a value, by the names that `tables.ALIASES` leads to.
@@ -71,10 +72,11 @@ class _Parser:
             "-iquote": lambda value: self.header_folder("-iquote", value),
             "-idirafter": lambda value: self.header_folder("-idirafter", value),
             "-L": lambda value: options.inputs.append(f"-L{value}"),
+            "-z": lambda value: options.inputs.append(f"-Wl,-z,{value}"),
             "-l": self.libraries,
             "-Xlinker": lambda value: options.inputs.append(f"-Wl,{','.join(_split(value))}"),
             "-Xcompiler": lambda value: self.read(_split(value)),
-            "-optf": lambda value: [self.option_file(name) for name in value.split(",")],
+            "-optf": lambda value: self.read(f"@{name}" for name in value.split(",")),
             "-std": self.standard,
             "--optimize": lambda value: setattr(settings, "optimisation", value),
             "-march": lambda value: setattr(settings, "march", value),
@@ -121,7 +123,7 @@ class _Parser:
         """Handle a flag that stands alone. False if it is no such flag."""
         options, settings = self.options, self.settings
         if flag in tables.STAGES:
-            options.emit = tables.STAGES[flag]
+            self.stages.add(flag)
         if flag in ("-M", "-MM", "-MD", "-MMD"):
             options.make_rule.wanted = True
             options.make_rule.system_headers = not flag.startswith("-MM")
@@ -215,9 +217,11 @@ class _Parser:
                 inputs[position] = Source(path, language)
             elif name := tables.UNSUPPORTED_LANGUAGES.get(suffix[1:].lower()):
                 raise _unsupported(f"{path}: {name}")
-            elif suffix.lower() in (".cuh", ".h", ".hpp", ".cu"):
+            elif suffix.lower() in (".cuh", ".h", ".hpp"):
                 raise UsageError(f"{path}: no language has the suffix '{suffix}'; use -x cu")
-        if self.options.emit == "shared":
+        stages = (stage for flag, stage in tables.STAGES.items() if flag in self.stages)
+        self.options.emit = self.options.emit or next(stages, None)
+        if self.options.emit == "shared" or "-shared" in self.stages:
             self.settings.host_flags.append("-fPIC")
         return self.options
 

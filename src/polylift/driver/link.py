@@ -12,19 +12,19 @@ from polylift.diagnostics import CompileError, InternalError
 from polylift.driver import commands
 from polylift.driver.cache import Entry
 from polylift.driver.dependencies import Dependencies, digest, read_make_rule
-from polylift.driver.libraries import DEVELOPMENT_FILES_NOTE, SYSTEM_LIBRARIES, runtime_object
+from polylift.driver.libraries import DEVELOPMENT_FILES_NOTE, SYSTEM_LIBRARIES
 from polylift.driver.toolchain import Toolchain, compiler_fingerprint, scratch_folder
 from polylift.frontend.clang import check, embedded_tool
 
 
-def with_runtime(tools: Toolchain, arguments: Sequence[str]) -> list[str]:
+def with_runtime(runtime: Path, arguments: Sequence[str]) -> list[str]:
     """`arguments`, then the runtime if they need it, and the libraries that it needs."""
-    runtime = ["-Wl,--no-whole-archive,--start-lib", str(runtime_object(tools)), "-Wl,--end-lib"]
+    if_needed = ["-Wl,--no-whole-archive,--start-lib", str(runtime), "-Wl,--end-lib"]
     openmp = []
     if any(commands.is_openmp(argument) for argument in arguments):
         folder = commands.find_openmp()[1]
         openmp = [f"-L{folder}", f"-Wl,-rpath,{folder}", "-fopenmp=libomp"]
-    return [*arguments, *runtime, *openmp, "-Wl,--as-needed", *SYSTEM_LIBRARIES]
+    return [*arguments, *if_needed, *openmp, "-Wl,--as-needed", *SYSTEM_LIBRARIES]
 
 
 def link(

@@ -82,13 +82,13 @@ class DeviceCode:
             return loadable
         tools = Toolchain.find(self.settings.march)
         start_device_compiler()
-        names = {str(runtime_object(tools)): "polylift's runtime"}
+        runtime = runtime_object(tools)
         code, kernels, seconds = self._compile(tools, "obj", launches)
         with scratch_folder() as scratch:
             device_object = scratch / "device.o"
             device_object.write_bytes(code)
-            arguments = link.with_runtime(tools, [*_LINK_FLAGS, str(device_object)])
-            data, _, _ = link.link(tools, arguments, {**names, str(device_object): "device code"})
+            arguments = link.with_runtime(runtime, [*_LINK_FLAGS, str(device_object)])
+            data, _, _ = link.link(tools, arguments, {str(device_object): "device code"})
         details = (kernels, seconds)
         entry = tools.cache.store(self._key(tools, launches), data, Dependencies(), details)
         return Loadable(entry.path, *details)

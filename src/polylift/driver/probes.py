@@ -9,7 +9,7 @@ from importlib import metadata
 
 from polylift.diagnostics import CompileError
 from polylift.driver import commands, link
-from polylift.driver.libraries import DEVELOPMENT_FILES_NOTE
+from polylift.driver.libraries import DEVELOPMENT_FILES_NOTE, runtime_object
 from polylift.driver.toolchain import Toolchain, scratch_folder
 from polylift.frontend.clang import embedded_tool, find_clang, run_tool
 
@@ -37,7 +37,7 @@ def _system_libraries() -> str:
         source.write_text("#include <cstdio>\nint main() { delete new int(std::getchar()); }\n")
         if not tools.run(tools.clang.command("-c", str(source), "-o", result)).succeeded:
             raise CompileError(DEVELOPMENT_FILES_NOTE)
-        link.link(tools, link.with_runtime(tools, [result]), {})
+        link.link(tools, link.with_runtime(runtime_object(tools), [result]), {})
     return "a C++ program and polylift's runtime compile and link"
 
 

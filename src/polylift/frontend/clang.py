@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -153,6 +152,8 @@ class Outcome:
 
 def run_tool(command: Sequence[str]) -> Outcome:
     """Run clang, lld or ar. A crash is an InternalError; a refusal is the caller's to report."""
+    import subprocess
+
     # The options hold CPATH's folders, less those that would displace polylift's headers.
     environment = {name: value for name, value in os.environ.items() if name != "CPATH"}
     try:
