@@ -8,6 +8,7 @@ inside loops is private to their iterations, so their counters are its first sub
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import islpy as isl
@@ -48,7 +49,7 @@ class Scope:
     position: Position = ()
     counters: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
-    tests: tuple[SSAValue, ...] = ()  # the conditions on data that it runs under
+    tests: tuple[tuple[SSAValue, bool], ...] = ()  # conditions on data, and the outcome needed
     loops: tuple[Operation, ...] = ()
 
 
@@ -86,6 +87,7 @@ class Nest:
         self.scopes: dict[Operation, Scope] = {}
         self.accesses: dict[Operation, Access] = {}
         self.barriers: dict[Operation, Operation] = {}  # each one's thread loop
+        self.indices: dict[Operation, Term] = {}  # what each affine.apply gives
         self.array_names: set[str] = set()
         self._objects: dict[Hashable, _Object] = {}
         for op in roots:
@@ -113,6 +115,9 @@ class Nest:
         if is_pure(op):
             if not varying.isdisjoint(op.operands):
                 varying.update(op.results)
+            if type(op) is affine.ApplyOp:
+                with suppress(NotStaticError):
+                    self.indices[op] = self.terms.results(op, "map", op.operands)[0]
             return
         varying.update(op.results)
         if type(op) in (affine.LoadOp, affine.StoreOp):
@@ -125,7 +130,7 @@ class Nest:
                 self._block(op, i, replace(scope, constraints=(*scope.constraints, test)))
         elif type(op) is scf.IfOp:
             for i in range(2):
-                self._block(op, i, replace(scope, tests=(*scope.tests, op.operands[0])))
+                self._block(op, i, replace(scope, tests=(*scope.tests, (op.operands[0], i == 0))))
         elif type(op) is ops.GpuWrapper:
             self._block(op, 0, scope)
         elif type(op) is ops.Barrier:
@@ -173,12 +178,7 @@ class Nest:
 
     def _barrier(self, op: Operation, scope: Scope) -> None:
         """The threads must meet in the iterations where their counters are equal."""
-        grid = [
-            loop
-            for loop in scope.loops
-            if type(loop) is affine.ParallelOp and type(loop.parent_op()) is ops.GpuWrapper
-        ]
-        inside = scope.loops[scope.loops.index(grid[-1]) + 1 :] if grid else ()
+        inside = _grid_loops(scope)[1:]
         if not inside or any(type(loop) is affine.ParallelOp for loop in inside[1:]):
             raise NotStaticError(op, "this barrier waits for threads outside the affine code")
         per_thread = set[SSAValue](body(inside[0]).args)
@@ -200,6 +200,8 @@ class Nest:
         if key not in found.views:
             allocation = producer(root) if isinstance(root, SSAValue) else None
             private_to = self.scopes[allocation].counters if allocation in self.scopes else ()
+            if root is ops.DynamicShared and (grid := _grid_loops(scope))[1:]:
+                private_to = self.scopes[grid[1]].counters
             found.views[key] = self.new_array(name, private_to, root)
         found.written |= writes
         if found.written and len(found.views) > 1:
@@ -219,6 +221,16 @@ class Nest:
             moves |= not self.terms.varying.isdisjoint(rest)
         symbol = op and (at.get_text(op, "name") or at.get_text(op, "symbol"))
         name = next(filter(None, hints), symbol or "array")
+        if type(op) is ops.DynamicShared and not moves:
+            return ops.DynamicShared, (view.type, *steps), name
         if moves or (view in self.terms.varying and type(op) is not memref.AllocaOp):
             raise NotStaticError(user, f"the address of '{name}' varies")
         return symbol or view, tuple(steps), name
+
+
+def _grid_loops(scope: Scope) -> tuple[Operation, ...]:
+    """The loops from that over a kernel's blocks inwards; none if that is outside the nest."""
+    for i, loop in enumerate(scope.loops):
+        if type(loop) is affine.ParallelOp and type(loop.parent_op()) is ops.GpuWrapper:
+            return scope.loops[i:]
+    return ()
