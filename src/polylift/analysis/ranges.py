@@ -49,6 +49,9 @@ class Ranges:
             start, stop = (bounds[position] for bounds in parallel_bounds(loop))
         elif type(loop) is scf.ForOp and position == 0:
             start, stop = loop.operands[:2]
+            first, end, step = map(at.integer_value, loop.operands[:3])
+            if first is not None and end is not None and step and first < end:
+                return first, range(first, end, step)[-1]
         else:
             return None
         return self.of(start)[0], self.of(stop)[1] - 1

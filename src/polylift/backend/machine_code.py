@@ -56,8 +56,10 @@ def generate(
             if function.name in library()[1] and not function.is_declaration:
                 function.linkage = "internal"
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    # LLVM's vectoriser is for code whose loops polylift has left scalar.
     tuning.loop_vectorization = tuning.loop_interleaving = any(
-        at.get_text(kernel, "polylift.strategy") == "scalar" for kernel in symbols.kernels(module)
+        "polylift.host" in f.attributes or at.get_text(f, "polylift.strategy") == "scalar"
+        for f in functions(module)
     )
     tuning.slp_vectorization = False
     builder = llvm.create_pass_builder(machine, tuning)

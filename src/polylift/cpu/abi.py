@@ -24,8 +24,11 @@ ORDERED = symbols.ORDERED
 VARIANT_OF = "polylift.variant_of"
 BLOCK_SIZE = "polylift.block_size"  # empty if any will do
 WHOLE_ROWS = "polylift.whole_rows"  # assumes that no warp spans two rows of its block
-# Of a parallel loop: its first axis runs a warp at a time.
-IN_STEP = "polylift.in_step"
+# Of a parallel loop.
+IN_STEP = "polylift.in_step"  # its first axis runs a warp at a time
+SELDOM = "polylift.seldom"  # few blocks run it
+# Of a counted loop: it steps from block to block.
+BLOCK_LOOP = "polylift.block_loop"
 
 FLAGS_OFFSET = 28
 DISTINCT = 1

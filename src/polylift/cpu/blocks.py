@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from xdsl.dialects import arith, scf
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from polylift.cpu import abi
 from polylift.ir import attributes as at
@@ -112,15 +112,15 @@ def _rectangles(b: Builder, grid: Operation, visit: Callable[[list[Extent]], Non
 
 
 def _in_order(b: Builder, grid: Operation, extents: list[Extent]) -> None:
-    def run(x: SSAValue, y: SSAValue) -> None:
-        marker = b.op(scf.YieldOp)
-        inline_block(body(grid), marker, [x, y, extents[2][0]])
-        erase(marker)
-
-    def row(y: SSAValue) -> None:
-        b.counted_loop(*extents[0], 1, lambda x: run(x, y))
-
-    b.counted_loop(*extents[1], 1, row)
+    indices, loops = [extents[2][0]], []
+    with b.elsewhere():
+        for start, stop in extents[1::-1]:
+            block = Block([scf.YieldOp()], arg_types=[ty.INDEX])
+            loops.append(b.op(scf.ForOp, [start, stop, b.index(1)], blocks=[block]))
+            loops[-1].attributes[abi.BLOCK_LOOP] = at.UNIT
+            indices.insert(0, block.args[0])
+            b.at_start(block)
+    inline_block(body(grid), terminator(body(loops[-1])), indices)
 
 
 def _fuse(b: Builder, grid: Operation, threads: Operation, extents: list[Extent]) -> None:

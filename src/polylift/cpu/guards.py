@@ -86,15 +86,15 @@ def _sole_guard(loop: Operation) -> Operation | None:
     return acting[0] if sides.count(True) == 1 else None
 
 
-def _conjuncts(condition: SSAValue, holds: bool) -> list[tuple[SSAValue, bool]]:
+def conjuncts(condition: SSAValue, holds: bool) -> list[tuple[SSAValue, bool]]:
     if op := made_by(condition, arith.AndIOp if holds else arith.OrIOp):
-        return [part for value in op.operands for part in _conjuncts(value, holds)]
+        return [part for value in op.operands for part in conjuncts(value, holds)]
     if (op := made_by(condition, arith.XOrIOp)) and at.integer_value(op.operands[1]):
-        return _conjuncts(op.operands[0], not holds)
+        return conjuncts(op.operands[0], not holds)
     return [(condition, holds)]
 
 
-def _inequalities(loop: Operation, condition: SSAValue, holds: bool) -> list[Form]:
+def inequalities(loop: Operation, condition: SSAValue, holds: bool) -> list[Form]:
     """Forms that are all at least zero exactly when the condition has that value."""
     test = made_by(condition, arith.CmpiOp)
     if test is None or ty.bits(test.operands[0].type) > 64:
@@ -149,11 +149,11 @@ def _fold(b: Builder, loop: Operation, guard: Operation) -> bool:
     outside, kept, progress = [], [], False
     single = {axis for axis, size in enumerate(extents(loop)) if size == 1}
     b.before(loop)
-    for condition, holds in _conjuncts(guard.operands[0], side == 0):
+    for condition, holds in conjuncts(guard.operands[0], side == 0):
         if not defined_inside(condition, loop):
             outside.append(condition if holds else b.negate(condition))
             continue
-        forms = _inequalities(loop, condition, holds)
+        forms = inequalities(loop, condition, holds)
         solved = [(form, axis) for form in forms if (axis := _axis(loop, form)) is not None]
         for form, axis in solved:
             bound = _solve(b, form, body(loop).args[axis])

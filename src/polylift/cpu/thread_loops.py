@@ -42,7 +42,8 @@ class LowerThreadLoops(abi.VariantPass):
         simd &= thorough or _arguments_may_overlap(function) or planning.needs_warps(function)
         free, outcomes = abi.FORCED not in function.attributes, set[str]()
         for loop in [op for op in walk(function) if type(op) is scf.ParallelOp]:
-            plan = planning.choose(loop, target, thorough) if simd else None
+            often = thorough and abi.SELDOM not in loop.attributes
+            plan = planning.choose(loop, target, often) if simd else None
             if plan and not (free and planning.scalars_are_faster(loop, plan, target)):
                 outcomes.add("simd")
                 _Tiler(b, loop, plan, target).run()
@@ -114,7 +115,8 @@ class _Tiler:
             unroll_row_walks(b, bulk, planning.shapes_along(bulk, plan.axis, plan.wide))
         shown = f"{plan.wide or plan.narrow} lanes along {'xyz'[plan.axis % 3]}"
         shown += f" by {plan.rows} rows" if plan.rows > 1 else ""
-        at.add_remark(b.function, "vectorised", loop, f"threads run {shown} at a time")
+        if abi.SELDOM not in loop.attributes:
+            at.add_remark(b.function, "vectorised", loop, f"threads run {shown} at a time")
         tiled = (plan.axis, plan.row_axis if plan.rows > 1 else plan.axis)
         others = [axis for axis in range(len(self._lower)) if axis not in tiled]
         _nest(b.before(loop), loop, others, {}, lambda given: self._plane(bulk, given))
@@ -185,7 +187,8 @@ class _Tiler:
     ) -> None:
         b, plan = self._b, self._plan
         shapes = planning.shapes_along(loop, plan.axis, count)
-        lanes = Lanes(b, shapes, self._target, is_bulk=stop is None or not plan.wide)
+        is_bulk = (stop is None or not plan.wide) and abi.SELDOM not in loop.attributes
+        lanes = Lanes(b, shapes, self._target, is_bulk=is_bulk)
         lanes.scalars.update({body(loop).args[axis]: index for axis, index in indices.items()})
         mask = None
         if stop is not None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -19,13 +19,14 @@ from polylift.cpu.entry import MakeEntries
 from polylift.cpu.fibers import MakeFibers
 from polylift.cpu.fission import SplitAtBarriers
 from polylift.cpu.guards import FoldGuards
+from polylift.cpu.interior import VersionInterior
 from polylift.cpu.storage import PlaceArrays, UnlockAtomics
 from polylift.cpu.thread_loops import LowerThreadLoops
 from polylift.cpu.threads import FormWarps
 from polylift.cpu.variants import ChooseStrategy, MakeVariants
 from polylift.diagnostics import Location
 from polylift.driver.device_job import DeviceJob, DeviceResult, KernelReport
-from polylift.frontend.import_module import Program, import_program
+from polylift.frontend.import_module import import_program
 from polylift.ir import attributes as at
 from polylift.ir import symbols
 from polylift.ir.structure import functions
@@ -35,9 +36,12 @@ from polylift.ir.verifier import verify
 from polylift.raising.grid import WrapGrid
 from polylift.raising.loops import RaiseLoops
 from polylift.raising.structuring import structure
+from polylift.signature import Parameter
 from polylift.transforms.accumulators import PromoteAccumulators
 from polylift.transforms.local_arrays import PromoteArrays
 from polylift.transforms.simplify import Simplify
+
+Parameters = Mapping[str, tuple[Parameter, ...]]  # of each kernel, by its symbol
 
 
 def raising_passes() -> list[ModulePass]:
@@ -60,6 +64,7 @@ def cpu_passes(strategy: str) -> list[ModulePass]:
         SplitAtBarriers(),
         Simplify(),
         FoldGuards(),
+        VersionInterior(),
         PromoteAccumulators(),
         LowerThreadLoops(),
         MakeFibers(),
@@ -72,21 +77,27 @@ def pass_names() -> list[str]:
     return [each.name for each in (*raising_passes(), *cpu_passes("auto"))]
 
 
+def _dump(module: ModuleOp, stage: str, dump_after: frozenset[str]) -> None:
+    if dump_after & {stage, "all"}:
+        print(f"// after {stage}\n{to_text(module)}", file=sys.stderr)
+        verify(module)
+
+
 def run_passes(module: ModuleOp, passes: Sequence[ModulePass], dump_after: frozenset[str]) -> None:
     context = Context()
     for each in passes:
         each.apply(context, module)
-        if dump_after & {each.name, "all"}:
-            print(f"// after {each.name}\n{to_text(module)}", file=sys.stderr)
-            verify(module)
+        _dump(module, each.name, dump_after)
     verify(module)
 
 
 def compile_device(ir_text: str, job: DeviceJob) -> DeviceResult:
     program = import_program(ir_text, job.relocatable)
     module = ModuleOp([*program.variables, *map(structure, program.graphs)])
-    run_passes(module, raising_passes(), job.dump_after)
-    raised = to_text(module).encode() if job.output == "mlir" else b""
+    return compile_module(module, program.parameters, job)
+
+
+def compile_module(module: ModuleOp, parameters: Parameters, job: DeviceJob) -> DeviceResult:
     CpuTarget(job.triple, job.cpu, job.features).attach(module)
     for kernel in symbols.kernels(module):
         if seen := job.launches.get(symbols.name_of(kernel)):
@@ -94,14 +105,17 @@ def compile_device(ir_text: str, job: DeviceJob) -> DeviceResult:
             kernel.attributes[abi.SEEN_BLOCK_SIZES] = at.numbers(sizes)
             if seen.complete:
                 kernel.attributes[abi.ALL_SIZES_SEEN] = at.UNIT
+    _dump(module, "import", job.dump_after)
+    run_passes(module, raising_passes(), job.dump_after)
+    raised = to_text(module).encode() if job.output == "mlir" else b""
     run_passes(module, cpu_passes(job.strategy), job.dump_after)
-    reports = tuple(_report(module, kernel, program) for kernel in symbols.kernels(module))
+    reports = tuple(_report(module, kernel, parameters) for kernel in symbols.kernels(module))
     if job.output in ("mlir", "report"):
         return DeviceResult(raised, reports)
     return DeviceResult(generate(module, job.module_id, job.output, job.math_library), reports)
 
 
-def _report(module: Operation, kernel: Operation, program: Program) -> KernelReport:
+def _report(module: Operation, kernel: Operation, parameters: Parameters) -> KernelReport:
     symbol = symbols.name_of(kernel)
     fastest = next(f for f in functions(module) if at.get_text(f, abi.VARIANT_OF) == symbol)
     remarks = dict.fromkeys([*at.remarks_of(kernel), *at.remarks_of(fastest)])
@@ -109,7 +123,7 @@ def _report(module: Operation, kernel: Operation, program: Program) -> KernelRep
         symbol,
         at.get_text(kernel, symbols.KERNEL),
         at.location_of(kernel) or Location(""),
-        program.parameters[symbol],
+        parameters[symbol],
         at.get_text(fastest, abi.STRATEGY),
         tuple(remarks),
     )

@@ -72,7 +72,7 @@ class Memory:
         form = access.form
         narrow = [term for term in form.terms if ty.bits(term[0].type) < 64]
         wrapping = [term for term in narrow if not lanes.shapes.cannot_wrap(term[0])]
-        if _is_small(access.start) and all(ty.bits(value.type) == 32 for value, _ in wrapping):
+        if is_small(access.start) and all(ty.bits(value.type) == 32 for value, _ in wrapping):
             # An offset into a small object is right modulo 2^32, whichever lanes wrap.
             distance = lanes.sum_of(form, guess.first)
             distance = self._b.resize(distance, ty.I32) if wrapping else distance
@@ -157,7 +157,7 @@ class Memory:
         bounded = all(
             abs(k) * max(map(abs, shapes.ranges.of(v))) < 2**26 for (v, _), k in fixed.items()
         )
-        fits |= _is_small(access.start) and bounded and abs(access.form.constant) < 2**26
+        fits |= is_small(access.start) and bounded and abs(access.form.constant) < 2**26
         t = ty.I32 if fits else ty.I64
         index = lanes.steps(t, stride // scale) if stride or not moving else None
         for value, signed, factor in moving:
@@ -229,7 +229,7 @@ class Memory:
         return [columns[position] for position in positions]
 
 
-def _is_small(start: SSAValue) -> bool:
+def is_small(start: SSAValue) -> bool:
     """Whether the pointer is the start of an object far smaller than 2^31 bytes."""
     op: Operation = definer(start)
     if type(op) is llvm.AllocaOp:

@@ -66,8 +66,10 @@ def choose(loop: Operation, target: CpuTarget, thorough: bool) -> Plan | None:
         # Blocks are usually long along their first axis, so another must be clearly better.
         axis = min(
             used,
-            key=lambda a: _cost_per_thread(loop, a, _fitting(sizes[a], target.lanes), target)
-            * (1 if a == axes[0] else 1.5),
+            key=lambda a: (
+                _cost_per_thread(loop, a, _fitting(sizes[a], target.lanes), target)
+                * (1 if a == axes[0] else 1.5)
+            ),
         )
     narrow = _fitting(sizes[axis], target.lanes)
     if not thorough or sizes[axis] < narrow:
@@ -81,7 +83,9 @@ def choose(loop: Operation, target: CpuTarget, thorough: bool) -> Plan | None:
         if room >= 2 and _shares_loads(loop, shapes, other):
             wide = _widest(loop, axis, narrow, room // 4, target)
             most = min(8, room * narrow // wide, sizes[other], _MOST_COPIED_OPS // len(walk(loop)))
-            fits = (r for r in (8, 4, 2) if r <= most and (sizes[other] > 64 or sizes[other] % r == 0))
+            fits = (
+                r for r in (8, 4, 2) if r <= most and (sizes[other] > 64 or sizes[other] % r == 0)
+            )
             # An unknown block may have few rows, and what is left over runs slowly.
             rows = next((r for r in fits if r <= 4 or sizes[other] <= 64), 1)
             if rows > 1:
@@ -135,7 +139,11 @@ def _shares_loads(loop: Operation, shapes: Shapes, axis: int) -> bool:
 
     def shares(op: Operation, in_loop: bool) -> bool:
         if type(op) is llvm.LoadOp:
-            return in_loop and across.is_uniform(op.results[0]) and not shapes.is_uniform(op.results[0])
+            return (
+                in_loop
+                and across.is_uniform(op.results[0])
+                and not shapes.is_uniform(op.results[0])
+            )
         if type(op) not in (scf.IfOp, scf.ForOp) or across.is_divergent(op):
             return False
         inner = (each for block in blocks(op) for each in statements(block))

@@ -104,4 +104,6 @@ class _Rates:
         if update is None or type(update) not in (arith.AddiOp, llvm.GEPOp):
             return None
         step = self._fixed(update.operands[1])
-        return step and self._lanes.b.mul(step, stride_of(update) if type(update) is llvm.GEPOp else 1)
+        return step and self._lanes.b.mul(
+            step, stride_of(update) if type(update) is llvm.GEPOp else 1
+        )

@@ -16,7 +16,7 @@ from polylift.cpu.simd.lanes import Lanes, Mask, without_promises
 from polylift.ir import attributes as at
 from polylift.ir import folding
 from polylift.ir import types as ty
-from polylift.ir.structure import producer
+from polylift.ir.structure import made_by, producer
 
 _CHOICES = folding.MIN_MAX | {arith.SelectOp}
 _REMAINDERS = (arith.RemSIOp, arith.RemUIOp)
@@ -114,6 +114,32 @@ class Speculation:
         fits = abs(span) < 1 << width
         self.tests.append(b.compare(order, self.first(value), limit) if fits else b.boolean(False))
 
+    def must_hold(self, condition: SSAValue, wanted: bool) -> None:
+        """In every active lane."""
+        lanes, test = self._lanes, made_by(condition, arith.CmpiOp)
+        if test:
+            order = at.predicate(test)
+            self._must_compare(order if wanted else at.NEGATED[order], *test.operands)
+        else:
+            holds = lanes.vector(condition)
+            self.tests.append(
+                lanes.all_active(self._mask, holds if wanted else lanes.b.negate(holds))
+            )
+
+    def _must_compare(self, order: str, x: SSAValue, y: SSAValue) -> None:
+        lanes, b, strides = self._lanes, self._lanes.b, [self._guesses.of(x), self._guesses.of(y)]
+        if strides[0] == 0 and strides[1]:
+            self._must_compare(at.SWAPPED[order], y, x)
+        elif strides[0] and strides[1] == 0 and order[0] in "su" and ty.bits(x.type) < 64:
+            # What holds at both ends of a run that does not wrap holds between them.
+            self.must_not_wrap(x, signed=order[0] == "s")
+            extreme = (strides[0] > 0) == (order[1] == "l")
+            end = b.add(self.first(x), extreme * strides[0] * (lanes.count - 1))
+            self.tests.append(b.compare(order, end, self.first(y)))
+        else:
+            holds = b.compare(order, lanes.vector(x), lanes.vector(y))
+            self.tests.append(lanes.all_active(self._mask, holds))
+
     def _first(self, op: Operation) -> SSAValue:
         lanes, b, kind = self._lanes, self._lanes.b, type(op)
         strides = [self._guesses.of(value) for value in op.operands]
@@ -121,13 +147,10 @@ class Speculation:
             side = self._guesses.side(op)
             assert side is not None
             if kind is arith.SelectOp:
-                chosen = lanes.vector(op.operands[0])
-                chosen = chosen if side == 1 else b.negate(chosen)
+                self.must_hold(op.operands[0], side == 1)
             else:
-                chosen = b.compare(
-                    "eq", lanes.vector(op.results[0]), lanes.vector(op.operands[side])
-                )
-            self.tests.append(lanes.all_active(self._mask, chosen))
+                order = op.name[-2] + ("le" if "min" in op.name else "ge")
+                self._must_compare(order, op.operands[side], op.operands[1 - side])
             return self.first(op.operands[side])
         inputs = [self.first(value) for value in op.operands]
         result = b.apply(kind, inputs, op.results[0].type, without_promises(op))

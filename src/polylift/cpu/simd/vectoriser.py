@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from xdsl.dialects import llvm, scf
+from xdsl.dialects import arith, llvm, scf
 from xdsl.ir import Block, Operation, SSAValue
 
 from polylift.analysis import effects
@@ -16,14 +16,16 @@ from polylift.analysis.uniformity import VARYING, low_bits
 from polylift.cpu.simd.addresses import Addresses
 from polylift.cpu.simd.collectives import combined_atomic, warp_operation
 from polylift.cpu.simd.lanes import Lanes, Mask, without_promises
-from polylift.cpu.simd.memory import Memory
+from polylift.cpu.simd.memory import Memory, is_small
+from polylift.cpu.simd.speculation import Speculation
 from polylift.ir import attributes as at
 from polylift.ir import folding, ops
 from polylift.ir import types as ty
 from polylift.ir.builder import Values
-from polylift.ir.structure import blocks, body, is_poison, statements, terminator
+from polylift.ir.structure import blocks, body, is_poison, made_by, statements, terminator, walk
 
 _MOST_UNGUARDED = 12  # ops of a side that are cheaper to run than to skip
+_MOST_DOUBLED = 150  # ops of a loop that gets a copy without masks
 
 
 class Vectoriser:
@@ -132,10 +134,16 @@ class Vectoriser:
             else:
                 lanes.bind([result], [b.select(condition, first[i], second[i])])
 
+    def _needs_no_active_lane(self, op: Operation) -> bool:
+        if type(op) is not llvm.LoadOp:
+            return type(op) in effects.PURE and type(op) is not ops.Function
+        # Elsewhere an idle load may point at an unmapped page, which is safe but very slow.
+        access = self._addresses.single(op)
+        return self._lanes.target.has_masks and access.period == 1 and is_small(access.start)
+
     def _side(self, op: Operation, block: Block, mask: SSAValue) -> Values:
         b, inner = self._b, statements(block)
-        cheap = all(type(each) in effects.PURE and type(each) is not ops.Function for each in inner)
-        if cheap and len(inner) <= _MOST_UNGUARDED:
+        if len(inner) <= _MOST_UNGUARDED and all(map(self._needs_no_active_lane, inner)):
             return self._region(block, mask, (), op.results)
         taken: list[SSAValue] = []
 
@@ -166,6 +174,31 @@ class Vectoriser:
             lambda *arguments: self._region(after, mask, arguments, before.args),
         )
         self._lanes.bind(op.results, results)
+
+    def _is_mostly_full(self, op: Operation) -> bool:
+        """Whether lanes leave only in the last turn or so, as they do a grid-stride loop."""
+        test = made_by(terminator(body(op)).operands[0], arith.CmpiOp)
+        if test is None or not self._lanes.is_bulk or len(walk(op)) > _MOST_DOUBLED:
+            return False
+        regular = all(self._addresses.guesses.of(value) is not None for value in test.operands)
+        return regular and all(type(inner) in effects.PURE for inner in statements(body(op)))
+
+    def _full_turns(self, op: Operation, start: Values) -> Values:
+        """Runs without masks the turns that every lane takes. Returns what is carried then."""
+        lanes, b, (before, after) = self._lanes, self._b, blocks(op)
+        condition, *forwarded = terminator(before).operands
+
+        def test(*values: SSAValue) -> Values:
+            lanes.bind(before.args, values)
+            self.block(before, None)
+            guess = Speculation(lanes, self._addresses.guesses, None)
+            guess.must_hold(condition, wanted=True)
+            return [b.all_of(guess.tests), *values, *self._like(forwarded, after.args)]
+
+        def step(*values: SSAValue) -> Values:
+            return self._region(after, None, values[len(start) :], before.args)
+
+        return b.while_loop(start, lanes.scoped(test), step)[: len(start)]
 
     def _divergent(self, op: Operation, mask: Mask) -> None:
         """Carries the mask of the lanes still in the loop, and each result as of a lane's exit."""
@@ -198,8 +231,11 @@ class Vectoriser:
                 following[position] = b.select(active, following[position], values[i])
             return [active, *following, *values[m:]]
 
+        start = self._like(op.operands, before.args)
+        if mask is None and self._is_mostly_full(op):
+            start = self._full_turns(op, start)
         empty = [b.poison(lanes.vector_type(op.results[i].type)) for i in copied]
-        initial = [mask or lanes.everyone(), *self._like(op.operands, before.args), *empty]
+        initial = [mask or lanes.everyone(), *start, *empty]
         results = b.while_loop(initial, lanes.scoped(test), step)[1:]
         lanes.bind([op.results[i] for i in copied], results[m:])
         lanes.bind([op.results[i] for i in frozen], [results[i] for i in frozen])
