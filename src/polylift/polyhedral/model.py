@@ -88,7 +88,7 @@ def _scop(nest: Nest, found: list[Assignment], operations: int, remarks: list[Re
             f"{s.name}[{', '.join(each.scope.counters)}] -> [{', '.join(map(str, order))}]"
             for s, each, order in zip(statements, found, schedule.flatten(orders), strict=True)
         )
-        flat = isl.UnionMap(nest.text(" : ; ".join(times)))
+        flat = isl.UnionMap(nest.text("; ".join(times)))
         references = [r for s in statements for r in s.references]
         reads, writes, certain = (
             _union(nest, filter(wanted, references)).intersect_domain(tree.get_domain())

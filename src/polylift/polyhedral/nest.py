@@ -100,9 +100,8 @@ class Nest:
 
     def text(self, relation: str, constraints: Sequence[str] = ()) -> str:
         """A set or map in isl's syntax, over the nest's parameters."""
-        return (
-            f"[{', '.join(self.terms.names())}] -> {{ {relation} : {' and '.join(constraints)} }}"
-        )
+        condition = " and ".join(constraints) or "true"
+        return f"[{', '.join(self.terms.names())}] -> {{ {relation} : {condition} }}"
 
     def new_array(self, name: str, private_to: tuple[str, ...], root: Hashable = None) -> Array:
         array = Array(fresh(name, self.array_names), private_to, root)
@@ -120,6 +119,9 @@ class Nest:
                     self.indices[op] = self.terms.results(op, "map", op.operands)[0]
             return
         varying.update(op.results)
+        self._effect(op, scope)
+
+    def _effect(self, op: Operation, scope: Scope) -> None:
         if type(op) in (affine.LoadOp, affine.StoreOp):
             self._access(op, scope)
         elif type(op) is affine.ForOp or (type(op) is affine.ParallelOp and not op.results):
@@ -193,7 +195,7 @@ class Nest:
         self.barriers[op] = inside[0]
 
     def _access(self, op: Operation, scope: Scope) -> None:
-        writes = type(op) is affine.StoreOp
+        writes = not op.results
         view, *operands = op.operands[writes:]
         root, key, name = self._resolve(op, view)
         found = self._objects.setdefault(root, _Object())
@@ -207,8 +209,11 @@ class Nest:
         if found.written and len(found.views) > 1:
             raise NotStaticError(op, f"'{name}' is written, and is subscripted in two shapes")
         array = found.views[key]
-        subscripts = (*array.private_to, *self.terms.results(op, "map", operands))
+        subscripts = (*array.private_to, *self._subscripts(op, operands))
         self.accesses[op] = Access(array, subscripts, scope, writes)
+
+    def _subscripts(self, op: Operation, operands: Sequence[SSAValue]) -> Sequence[Term]:
+        return self.terms.results(op, "map", operands)
 
     def _resolve(self, user: Operation, view: SSAValue) -> tuple[Hashable, Hashable, str]:
         """The object under a view, what tells the view from the object's others, and a name."""
@@ -226,6 +231,27 @@ class Nest:
         if moves or (view in self.terms.varying and type(op) is not memref.AllocaOp):
             raise NotStaticError(user, f"the address of '{name}' varies")
         return symbol or view, tuple(steps), name
+
+
+class LooseNest(Nest):
+    """Also takes any other loop, and any other subscript, which may be that of every element.
+
+    Its accesses bound what each iteration of an affine loop touches. It gives no statements.
+    """
+
+    def _effect(self, op: Operation, scope: Scope) -> None:
+        if type(op) in (memref.LoadOp, memref.StoreOp):
+            self._access(op, scope)
+        elif type(op) in (scf.ForOp, scf.WhileOp):
+            for i in range(len(op.regions)):
+                self._block(op, i, scope)
+        else:
+            super()._effect(op, scope)
+
+    def _subscripts(self, op: Operation, operands: Sequence[SSAValue]) -> Sequence[Term]:
+        if type(op) in (memref.LoadOp, memref.StoreOp):
+            return [f"any{i}'" for i in range(len(operands))]  # no source name has a prime
+        return super()._subscripts(op, operands)
 
 
 def _grid_loops(scope: Scope) -> tuple[Operation, ...]:

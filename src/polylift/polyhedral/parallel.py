@@ -28,7 +28,7 @@ from polylift.ir import attributes as at
 from polylift.ir import symbols
 from polylift.ir.passes import FunctionPass
 from polylift.ir.structure import definer, erase
-from polylift.polyhedral.nest import Access, Array, Nest
+from polylift.polyhedral.nest import Access, Array, LooseNest, Nest
 from polylift.polyhedral.parts import find_parts
 from polylift.polyhedral.quota import DEFAULT_OPERATIONS, QuotaError, quota
 
@@ -44,7 +44,7 @@ class MarkParallel(FunctionPass):
 
     def run(self, function: Operation) -> None:
         proved = []
-        for nest in find_parts(function)[0]:
+        for nest in find_parts(function, kind=LooseNest)[0]:
             for loop in nest.positions:
                 if not isinstance(loop, affine.ForOp) or loop.results:
                     continue

@@ -28,7 +28,9 @@ def context_of(function: Operation) -> isl.Set:
         raise CompileError.at(at.location_of(function), message) from None
 
 
-def find_parts(function: Operation, marked: Lines = ()) -> tuple[list[Nest], list[Remark]]:
+def find_parts(
+    function: Operation, marked: Lines = (), kind: type[Nest] = Nest
+) -> tuple[list[Nest], list[Remark]]:
     """The parts, and what kept code out of them.
 
     Given `marked` ranges of lines, parts lie within those. Otherwise each has a loop.
@@ -40,23 +42,23 @@ def find_parts(function: Operation, marked: Lines = ()) -> tuple[list[Nest], lis
     def close(run: list[Operation]) -> None:
         while run and (is_pure(run[-1]) or (run[-1].results and not run[-1].regions)):
             run.pop()
-        nest = Nest(function, context, run)
+        nest = kind(function, context, run)
         if run and (marked or any(type(op) in LOOPS for op in nest.positions)):
             parts.append(nest)
 
     def search(block: Block, within: int | None) -> None:
-        nest, current = Nest(function, context, ()), within
+        nest, current = kind(function, context, ()), within
         for op in statements(block):
             region = current if is_pure(op) else _range_of(op, marked, within)
             if region is not None and region == current and _add(nest, op) is None:
                 continue
             close(nest.roots)
-            nest, current = Nest(function, context, ()), region
+            nest, current = kind(function, context, ()), region
             if region is not None:
                 if (obstacle := _add(nest, op)) is None:
                     continue
                 obstacles[obstacle] = None
-                nest = Nest(function, context, ())
+                nest = kind(function, context, ())
             for inner in blocks(op):
                 search(inner, region)
         close(nest.roots)
