@@ -23,9 +23,12 @@ from polylift.ir.structure import (
 # Ops that depend on their operands alone and cannot fail. Division is one: on a device, dividing
 # by zero does not trap.
 PURE: frozenset[type[Operation]] = frozenset(
-    {*arith.Arith.operations, ub.PoisonOp, llvm.GEPOp, llvm.PtrToIntOp, llvm.IntToPtrOp}
-    | {ops.LaunchValue, ops.LaneId, ops.DynamicShared, ops.AddressOf, ops.Function, ops.Bitcast}
-    | {ops.Broadcast, ops.Step, ops.Extract, ops.Shuffle, ops.Permute, ops.Reduce}
+    [
+        *arith.Arith.operations,
+        *(ub.PoisonOp, llvm.GEPOp, llvm.PtrToIntOp, llvm.IntToPtrOp),
+        *(ops.LaunchValue, ops.LaneId, ops.DynamicShared, ops.AddressOf, ops.Function),
+        *(ops.Bitcast, ops.Broadcast, ops.Step, ops.Extract, ops.Shuffle, ops.Permute, ops.Reduce),
+    ]
 )
 READS: frozenset[type[Operation]] = frozenset({llvm.LoadOp, ops.MaskedLoad})
 STRUCTURE: frozenset[type[Operation]] = frozenset(
@@ -152,8 +155,8 @@ def written_roots(op: Operation) -> frozenset[Root]:
 
 
 def derived_uses(pointer: SSAValue) -> tuple[list[Operation], list[Operation], bool]:
-    """The offsets taken from a pointer, the loads and stores there, and whether it has other uses."""
-    steps, accesses, escapes = [], [], False
+    """The offsets taken from a pointer, the loads and stores there, and whether it escapes."""
+    steps, accesses, escapes = list[Operation](), list[Operation](), False
     pending = [pointer]
     for value in pending:
         for use in value.uses:

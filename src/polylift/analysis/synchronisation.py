@@ -56,7 +56,7 @@ def polls(loop: Operation) -> list[Operation]:
         elif value in after.args:
             pending.append(terminator(before).operands[1 + after.args.index(value)])
         elif type(op) is scf.IfOp:
-            position = list(op.results).index(value)
+            position = list[SSAValue](op.results).index(value)
             pending += [op.operands[0], *(terminator(b).operands[position] for b in blocks(op))]
         else:
             pending += op.operands
@@ -136,7 +136,7 @@ def split_collective(threads: Operation) -> Operation | None:
     Such ops may pair up across the branch, which code that runs one side first cannot do.
     """
     x, *others = body(threads).args
-    warp = {x: Shape(1, WARP_SIZE), **dict.fromkeys(others, UNIFORM)}
+    warp: dict[SSAValue, Shape] = {x: Shape(1, WARP_SIZE), **dict.fromkeys(others, UNIFORM)}
     for kind in (ops.Barrier, ops.Warp):
         branches = [
             op

@@ -56,7 +56,7 @@ def reduce(code: Code, kind: str, x: Value) -> Value:
 
 
 def permute(code: Code, values: Value, sources: Value, target: CpuTarget) -> Value:
-    """Of 32 lanes of 32 bits. LLVM turns each form into a fixed shuffle if the sources are known."""
+    """Of 32 lanes of 32 bits. With constant sources, LLVM makes each form a fixed shuffle."""
     count, lanes = values.type.lanes, target.lanes
     if lanes < 8:
         return code.assemble([code.extract(values, code.extract(sources, i)) for i in range(count)])

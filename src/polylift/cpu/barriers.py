@@ -36,7 +36,7 @@ class RemoveBarriers(VariantPass):
 
 def _neighbours(barrier: Operation, backwards: bool) -> list[Operation]:
     """All that may run between this barrier and the nearest that surely runs, on one side."""
-    found, op = [], barrier
+    found, op = list[Operation](), barrier
     while type(op) is not scf.ParallelOp:
         other = op.prev_op if backwards else op.next_op
         while other is not None:

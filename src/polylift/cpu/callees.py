@@ -46,7 +46,7 @@ def _record(kernel: Operation) -> SSAValue:
     if not unknown and not any(type(op) in (ops.LaunchValue, ops.LaneId) for op in inner):
         return b.poison(ty.PTR)
     blocks, threads = (op for op in walk(kernel) if type(op) is scf.ParallelOp)
-    values = [*body(threads).args, *body(blocks).args]
+    values: list[SSAValue] = [*body(threads).args, *body(blocks).args]
     values += [*parallel_bounds(threads)[1], *parallel_bounds(blocks)[1]]
     record = b.at_start(body(threads)).allocate(4 * len(values), 4)
     for i, value in enumerate(values):

@@ -15,14 +15,14 @@ from polylift.analysis.linear import stride_of
 from polylift.analysis.uniformity import Shapes
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder
-from polylift.ir.structure import blocks, producer, rebuild, redirect, replace, terminator
+from polylift.ir.structure import blocks, paired, producer, rebuild, redirect, replace, terminator
 
 
 def share_induction(b: Builder, loop: Operation, shapes: Shapes) -> Operation | None:
     """Rewrites one such value of the loop, and returns the loop that takes its place."""
     inner, skip = blocks(loop), int(type(loop) is scf.ForOp)
     end = terminator(inner[-1])
-    twin = {} if skip else dict(zip(inner[1].args, terminator(inner[0]).operands[1:], strict=True))
+    twin = {} if skip else paired(inner[1].args, terminator(inner[0]).operands[1:])
     for i, argument in enumerate(inner[0].args[skip:]):
         update = producer(end.operands[i])
         if shapes.is_uniform(argument) or type(update) not in (arith.AddiOp, llvm.GEPOp):

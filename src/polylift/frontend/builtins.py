@@ -87,7 +87,7 @@ def _intrinsic(
     if stem in _PASSED_ON:
         return operands[:1]
     if stem in _MIN_MAX:
-        return [b.binary(_MIN_MAX[stem], *operands[:2], False)]
+        return [b.binary(_MIN_MAX[stem], operands[0], operands[1])]
     if stem.endswith(".with.overflow"):
         return _with_overflow(b, stem[0] == "s", stem[1:4], *operands)
     if stem in _EXPANSIONS:

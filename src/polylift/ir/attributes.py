@@ -19,6 +19,7 @@ from xdsl.dialects.builtin import (
     UnknownLoc,
     i64,
 )
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 
 from polylift.diagnostics import Location, Remark
@@ -64,7 +65,7 @@ def overflow(signed: bool, unsigned: bool) -> Attribute:
 
 @cache
 def fast_math(flags: frozenset[str]) -> Attribute:
-    return arith.FastMathFlagsAttr([flag for flag in arith.FastMathFlag if flag.value in flags])
+    return arith.FastMathFlagsAttr([flag for flag in FastMathFlag if flag.value in flags])
 
 
 def get_number(op: Operation, key: str, default: int = 0) -> int:

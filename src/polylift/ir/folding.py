@@ -47,7 +47,7 @@ _EVALUATE: dict[type[Operation], tuple[bool, Callable[[int, int], int]]] = {
     arith.MinUIOp: (True, min),
     arith.MaxUIOp: (True, max),
 }
-SHIFTS = frozenset({arith.ShLIOp, arith.ShRSIOp, arith.ShRUIOp})
+SHIFTS: frozenset[type[Operation]] = frozenset({arith.ShLIOp, arith.ShRSIOp, arith.ShRUIOp})
 DIVISIONS = frozenset({arith.DivSIOp, arith.DivUIOp, arith.RemSIOp, arith.RemUIOp})
 MIN_MAX = frozenset({arith.MinSIOp, arith.MaxSIOp, arith.MinUIOp, arith.MaxUIOp})
 COMMUTATIVE = MIN_MAX | {arith.AddiOp, arith.MuliOp, arith.AndIOp, arith.OrIOp, arith.XOrIOp}

@@ -161,6 +161,10 @@ def inline_block(block: Block, anchor: Operation, arguments: Sequence[SSAValue])
     return list(terminator(block).operands)
 
 
+def paired(olds: Iterable[SSAValue], news: Iterable[SSAValue]) -> ValueMap:
+    return dict(zip(olds, news, strict=True))
+
+
 def clone(op: Operation, mapping: ValueMap) -> Operation:
     """A deep copy that reads `mapping`'s values, and adds its own to it."""
     operands = [mapping.get(value, value) for value in op.operands]

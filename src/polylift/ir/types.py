@@ -37,7 +37,7 @@ def vector(element_type: Attribute, count: int) -> Attribute:
 
 @cache
 def byte_array(size: int) -> Attribute:
-    return LLVMArrayType(size, I8)
+    return LLVMArrayType(builtin.IntAttr(size), I8)
 
 
 def is_integer(t: Attribute) -> bool:

@@ -76,8 +76,8 @@ def _wrap(kernel: Operation, shared: dict[str, Operation]) -> None:
         b.op(ops.GpuYield)
     threads = b.at_start(body(blocks)).parallel_loop([b.index(0)] * 3, sizes[3:])
     for prefix, loop in (("b", blocks), ("t", threads)):
-        for axis, index in zip("xyz", body(loop).args, strict=True):
-            index.name_hint = prefix + axis
+        for letter, index in zip("xyz", body(loop).args, strict=True):
+            index.name_hint = prefix + letter
     move_before(inner, terminator(body(threads)))
     sources = {
         "thread": (body(threads).args, 0, MOST_THREADS),

@@ -30,6 +30,7 @@ from polylift.ir.structure import (
     free_values,
     inline_block,
     made_by,
+    paired,
     producer,
     redirect,
     replace,
@@ -48,7 +49,7 @@ class RaiseLoops(FunctionPass):
 
     def run(self, function: Operation) -> None:
         b = Builder(function)
-        for rewrite in (_test_at_top, _count):
+        for rewrite in (test_at_top, count_loop):
             loops = [op for op in walk(function) if type(op) is scf.WhileOp]
             if any([rewrite(b, loop) for loop in loops]):  # noqa: C419 - every loop is tried
                 simplify(function)
@@ -69,7 +70,7 @@ def _continuing_side(branch: Operation, again: SSAValue) -> int | None:
     return 1 if compares and at.predicate(x) == at.NEGATED[at.predicate(y)] else None
 
 
-def _test_at_top(b: Builder, loop: Operation) -> bool:
+def test_at_top(b: Builder, loop: Operation) -> bool:
     before, after = blocks(loop)
     condition, head = terminator(before), statements(before)
     branch = head[-1] if head else None
@@ -80,18 +81,18 @@ def _test_at_top(b: Builder, loop: Operation) -> bool:
         return False
     going, leaving = body(branch, side), terminator(body(branch, 1 - side)).operands
     forwarded = condition.operands[1:]
-    on_exit = dict(zip(branch.results, leaving, strict=True))
+    on_exit = paired(branch.results, leaving)
     final = [on_exit.get(value, value) for value in forwarded]
     direct = [value for value in forwarded if value not in on_exit]
     wanted = [*free_values(branch), *direct, *final]
     passed = list(dict.fromkeys(value for value in wanted if defined_inside(value, loop)))
     arguments = [after.insert_arg(value.type, len(after.args)) for value in passed]
-    inside = dict(zip(passed, arguments, strict=True))
+    inside = paired(passed, arguments)
     condition.operands = [condition.operands[0], *passed]
     for old, new in inside.items():
         new.name_hint = old.name_hint
         redirect(old, new, lambda user: contains(branch, user.parent_op()))
-    on_turn = dict(zip(branch.results, inline_block(going, terminator(after), ()), strict=True))
+    on_turn = paired(branch.results, inline_block(going, terminator(after), ()))
     for argument, value in zip(after.args[: len(forwarded)], forwarded, strict=True):
         redirect(argument, on_turn.get(value) or inside.get(value, value))
         after.erase_arg(argument)
@@ -99,7 +100,7 @@ def _test_at_top(b: Builder, loop: Operation) -> bool:
     regions = [loop.detach_region(region).detach_block(0) for region in loop.regions]
     types = [value.type for value in passed]
     rotated = b.before(loop).op(scf.WhileOp, loop.operands, types, blocks=regions)
-    outside = dict(zip(passed, rotated.results, strict=True))
+    outside = paired(passed, rotated.results)
     replace(loop, [outside.get(value, value) for value in final])
     return True
 
@@ -119,7 +120,7 @@ def _find_counter(loop: Operation) -> _Counter | None:
     test = made_by(condition.operands[0], arith.CmpiOp)
     if test is None or any(type(op) not in PURE for op in statements(before)):
         return None
-    twin = dict(zip(after.args, condition.operands[1:], strict=True))
+    twin = paired(after.args, condition.operands[1:])
     order = at.predicate(test)
     for (counter, bound), name in (
         (test.operands[:], order),
@@ -135,7 +136,7 @@ def _find_counter(loop: Operation) -> _Counter | None:
     return None
 
 
-def _count(b: Builder, loop: Operation) -> bool:
+def count_loop(b: Builder, loop: Operation) -> bool:
     found = _find_counter(loop)
     if found is None:
         return False
@@ -180,11 +181,11 @@ def _rebuild(
         counter.name_hint = values[found.position].name_hint = name
         for old, new in zip(before.args, carried, strict=True):
             new.name_hint = old.name_hint
-        forwarded = b.copy_block(before, dict(zip(before.args, values, strict=True)))[1:]
+        forwarded = b.copy_block(before, paired(before.args, values))[1:]
         marker = b.op(scf.YieldOp)
         following = inline_block(after, marker, forwarded)
         erase(marker)
         return following
 
     results = b.counted_loop(bounds[0], bounds[1], bounds[2], turn, loop.operands)
-    replace(loop, b.copy_block(before, dict(zip(before.args, results, strict=True)))[1:])
+    replace(loop, b.copy_block(before, paired(before.args, results))[1:])

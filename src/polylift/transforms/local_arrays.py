@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import pairwise
 
 from xdsl.dialects import llvm, scf
 from xdsl.ir import BlockArgument, Operation, SSAValue
@@ -71,7 +72,7 @@ def _subscript_loops(array: Operation) -> set[Operation] | None:
     """The loops of constant length on whose counters alone the array's subscripts depend."""
     pending = [step.operands[1] for step in effects.derived_uses(array.results[0])[0]]
     seen: set[SSAValue] = set()
-    loops = set()
+    loops: set[Operation] = set()
     for value in pending:
         op = definer(value)
         if value in seen:
@@ -109,7 +110,7 @@ def _promote(b: Builder, array: Operation) -> bool:
         if form.constant not in held or not ty.is_integer(moved):
             held[form.constant] = b.poison(moved)
     starts = sorted(spans)
-    if any(8 * x + spans[x] > 8 * y for x, y in zip(starts, starts[1:], strict=False)):
+    if any(8 * x + spans[x] > 8 * y for x, y in pairwise(starts)):
         return False
     assert array.parent is not None
     promote(b, statements(array.parent), cell_of, held)

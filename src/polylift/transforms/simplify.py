@@ -27,6 +27,7 @@ from polylift.ir.structure import (
     inline_block,
     is_poison,
     move_before,
+    paired,
     redirect,
     replace,
     statements,
@@ -218,7 +219,7 @@ def _drop_invariant_arguments(loop: Operation) -> None:
                 redirect(result, initial)
     elif type(loop) is scf.WhileOp:
         forwarded = terminator(inner[0]).operands
-        twin = dict(zip(inner[1].args, forwarded[1:], strict=True))
+        twin = paired(inner[1].args, forwarded[1:])
         carried_in = zip(loop.operands, inner[0].args, terminator(inner[1]).operands, strict=True)
         for initial, argument, following in carried_in:
             if twin.get(following) is argument or following is initial:

@@ -67,7 +67,7 @@ class Addresses:
         for op in statements(block):
             if type(op) in effects.PURE:
                 continue
-            key = None
+            key: object = None
             if type(op) in (llvm.LoadOp, llvm.StoreOp):
                 access = self.single(op)
                 key = type(op), access.start, frozenset(access.form.terms.items()), access.size

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from xdsl.ir import Operation, SSAValue
 
 from polylift.analysis.synchronisation import WARP_SIZE
@@ -12,7 +14,7 @@ from polylift.ir import types as ty
 from polylift.ir.builder import Values
 
 # What an idle lane contributes, as a function of the type's width.
-_NEUTRAL = {
+_NEUTRAL: dict[str, Callable[[int], float]] = {
     **dict.fromkeys(("add", "or", "xor", "umax"), lambda _: 0),
     **dict.fromkeys(("and", "umin"), lambda _: -1),
     "max": lambda width: -(1 << width - 1),

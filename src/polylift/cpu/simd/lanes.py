@@ -143,7 +143,7 @@ class Lanes:
         inputs: Values,
         results: Sequence[Attribute],
         run: Callable[[Values], Values],
-    ) -> list[SSAValue]:
+    ) -> Values:
         """Calls `run` in a loop over the active lanes, in order, and gathers what it returns.
 
         Vectors pass through memory, where picking a lane costs one load.

@@ -103,7 +103,14 @@ class Memory:
             return [b.shuffle(value, value, order) for value in found]
         if period == 1:
             return self._move(first, mask, lanes.vector_type(element), stored)
-        wide = ty.vector(element, count * period)
+        wide, gap = ty.vector(element, count * period), period - access.span
+        if mask is None and not stored and gap and not self._can_mask(element):
+            # The second half is read from a little earlier, so that it ends at the last element.
+            half = count * period // 2
+            places = (first, b.offset(first, half - gap, access.size))
+            low, high = (b.load(place, ty.vector(element, half), 1) for place in places)
+            starts = [lane * period + gap * (2 * lane >= count) for lane in range(count)]
+            return [b.shuffle(low, high, [start + k for start in starts]) for k in positions]
         if mask is not None or len(positions) < period:
             idle = b.constant(0, lanes.vector_type(ty.I1))
             # What lies between two active lanes' elements can be read, but never written.
@@ -120,13 +127,25 @@ class Memory:
             return self._move(first, mask, wide, [whole])
         return deinterleave(b, self._move(first, mask, wide, ())[0], period, positions)
 
+    def _can_mask(self, element: Attribute) -> bool:
+        target = self._lanes.target
+        return target.has_masks or (target.vector_bits == 256 and ty.bits(element) >= 32)
+
     def _move(self, place: SSAValue, mask: Mask, t: Attribute, stored: Values) -> Values:
         b = self._b
         if mask is None:
             return b.store(stored[0], place, 1).results if stored else [b.load(place, t, 1)]
-        if stored:
-            return b.op(ops.MaskedStore, [stored[0], place, mask]).results
-        return [b.apply(ops.MaskedLoad, [place, mask], t)]
+
+        def masked() -> Values:
+            if stored:
+                return b.op(ops.MaskedStore, [stored[0], place, mask]).results
+            return [b.apply(ops.MaskedLoad, [place, mask], t)]
+
+        if self._can_mask(ty.element(t)) or ty.is_vector(place.type):
+            return masked()
+        # The masked form will go lane by lane, so it is worth seeing whether all are active.
+        full = b.compare("eq", b.reinterpret(mask, ty.integer(ty.lanes(t))), -1)
+        return b.branch(full, lambda: self._move(place, None, t, stored), masked)
 
     def parts(self, access: Access) -> tuple[SSAValue, SSAValue, int]:
         """Each lane's address as base + index * scale, with as narrow an index as can be."""

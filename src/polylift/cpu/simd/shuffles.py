@@ -34,7 +34,7 @@ def interleave(b: Builder, fields: Values) -> SSAValue:
         return b.shuffle(
             next(halves), next(halves), [i // 2 + i % 2 * size for i in range(2 * size)]
         )
-    padded = b.concatenate([*fields, *fields[:1] * ((1 << period.bit_length()) - period)])
+    padded = b.concatenate([*fields, *[fields[0]] * ((1 << period.bit_length()) - period)])
     return b.shuffle(
         padded, padded, [i // period + i % period * count for i in range(count * period)]
     )
