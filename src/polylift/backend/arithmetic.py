@@ -103,19 +103,28 @@ def _divide(code: Code, op: Operation, x: Value, y: Value) -> Value:
     spread = made_by(op.operands[1], ops.Broadcast)
     if at.integer_value(spread.operands[0] if spread else op.operands[1]) not in (None, 0, -1):
         return code.binary(opcode, x, y)
+    # An overflow that the source guarded against must not reach the test below as poison.
+    x, y = (code.let(t, f"freeze {value}") for value in (x, y))
     signed, traps = opcode[0] == "s", code.binary("icmp eq", y, 0)
-    if signed:
+    by_reals = t.lanes and t.bits <= 32
+    if signed and not by_reals:
         least = code.binary("icmp eq", x, -(1 << t.bits - 1))
         traps = code.binary("or", traps, code.binary("and", least, code.binary("icmp eq", y, -1)))
-    y = code.let(t, f"freeze {code.select(traps, constant(t, 1), y)}")
-    if not t.lanes or t.bits > 32:
-        return code.binary(opcode, code.let(t, f"freeze {x}"), y)
+    y = code.select(traps, constant(t, 1), y)
+    if not by_reals:
+        return code.binary(opcode, x, y)
     # No vector unit divides integers, but doubles hold 32-bit quotients exactly.
     real, letter = t.of("double" if t.bits > 16 else "float"), opcode[0]
-    ratio = code.binary(
-        "fdiv", code.cast(f"{letter}itofp", x, real), code.cast(f"{letter}itofp", y, real)
-    )
-    quotient = code.cast(f"fpto{letter}i", ratio, t)
+    top, bottom = (code.cast(f"{letter}itofp", value, real) for value in (x, y))
+    if spread:
+        # Half a unit more keeps the product further from any integer than its rounding error.
+        half = constant(real, 0.5)
+        half = code.call(f"llvm.copysign.{real.suffix}", real, [half, top]) if signed else half
+        inverse = code.binary("fdiv", constant(real, 1), bottom)
+        ratio = code.binary("fmul", code.binary("fadd", top, half), inverse)
+    else:
+        ratio = code.binary("fdiv", top, bottom)
+    quotient = code.let(t, f"freeze {code.cast(f'fpto{letter}i', ratio, t)}")
     return quotient if opcode[1] == "d" else code.binary("sub", x, code.binary("mul", quotient, y))
 
 

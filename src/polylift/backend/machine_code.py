@@ -77,7 +77,7 @@ def _module_text(module: Operation, module_id: str, around: Surroundings, layout
     for function in functions(module):
         # Versions stay apart, so that each has its own frame and shows in a profile.
         apart = "noinline " if "polylift.variant_of" in function.attributes else ""
-        if apart and "polylift.may_assume" not in function.attributes:
+        if apart and symbols.MAY_ASSUME not in function.attributes:
             apart += "optsize "
         lines.append(FunctionWriter(function, around).write(apart + "#0"))
     defined = {DEVICE_PREFIX + symbols.name_of(function) for function in functions(module)}

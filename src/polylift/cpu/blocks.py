@@ -31,7 +31,7 @@ from polylift.ir.structure import (
     users,
     walk,
 )
-from polylift.transforms.accumulators import MAY_ASSUME
+from polylift.ir.symbols import MAY_ASSUME
 
 Extent = tuple[SSAValue, SSAValue]
 

@@ -17,7 +17,7 @@ from polylift.ir import symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values, new_function
 from polylift.ir.structure import body, erase, functions
-from polylift.transforms.accumulators import MAY_ASSUME
+from polylift.ir.symbols import MAY_ASSUME
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ from polylift.ir.structure import (
     statements,
     walk,
 )
-from polylift.transforms.accumulators import MAY_ASSUME
+from polylift.ir.symbols import MAY_ASSUME
 from polylift.transforms.simplify import simplify
 
 _MOST_OPS = 500

@@ -21,8 +21,8 @@ from polylift.ir import symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder
 from polylift.ir.structure import body, erase, functions, parallel_bounds, parent, walk
+from polylift.ir.symbols import MAY_ASSUME
 from polylift.ir.target import CpuTarget
-from polylift.transforms.accumulators import MAY_ASSUME
 from polylift.transforms.coarsening import coarsened
 from polylift.transforms.dead_code import remove_dead_code
 from polylift.transforms.loop_forms import rewrite_as_while

@@ -23,7 +23,7 @@ from polylift.ir.structure import (
     terminator,
     walk,
 )
-from polylift.transforms.accumulators import MAY_ASSUME
+from polylift.ir.symbols import MAY_ASSUME
 
 
 def thread_count(b: Builder, sizes: Values) -> SSAValue:

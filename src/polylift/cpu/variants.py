@@ -24,7 +24,7 @@ from polylift.ir import ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, new_function
 from polylift.ir.structure import body, erase, inline_block, statements, walk
-from polylift.transforms.accumulators import MAY_ASSUME
+from polylift.ir.symbols import MAY_ASSUME
 
 _MOST_SPECIALISED = 3
 _SMALL_KERNEL = 600  # ops; a larger kernel is specialised for one block size at most

@@ -15,12 +15,14 @@ from polylift.cpu import abi
 from polylift.cpu.barriers import RemoveBarriers
 from polylift.cpu.blocks import MapBlocks
 from polylift.cpu.callees import PassThreadContext
+from polylift.cpu.combining import ChooseDelayedAtomics, DelayAtomics
 from polylift.cpu.entry import MakeEntries
 from polylift.cpu.fibers import MakeFibers
 from polylift.cpu.fission import SplitAtBarriers
 from polylift.cpu.guards import FoldGuards
 from polylift.cpu.interior import VersionInterior
 from polylift.cpu.storage import PlaceArrays, UnlockAtomics
+from polylift.cpu.strides import InterchangeStrides
 from polylift.cpu.thread_loops import LowerThreadLoops
 from polylift.cpu.threads import FormWarps
 from polylift.cpu.variants import ChooseStrategy, MakeVariants
@@ -64,9 +66,12 @@ def cpu_passes(strategy: str) -> list[ModulePass]:
         SplitAtBarriers(),
         Simplify(),
         FoldGuards(),
+        InterchangeStrides(),
         VersionInterior(),
         PromoteAccumulators(),
+        ChooseDelayedAtomics(),
         LowerThreadLoops(),
+        DelayAtomics(),
         MakeFibers(),
         PlaceArrays(),
         MakeEntries(),

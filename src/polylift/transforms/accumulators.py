@@ -15,7 +15,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from xdsl.dialects import llvm, scf
-from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from polylift.analysis import effects
 from polylift.analysis.linear import Forms
@@ -25,11 +25,9 @@ from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values
 from polylift.ir.passes import FunctionPass
 from polylift.ir.structure import body, defined_inside, erase, replace, walk
-from polylift.ir.symbols import CHECKED, EXCLUSIVE
+from polylift.transforms.overlap import can_separate, separate
 from polylift.transforms.promotion import Cells, promote
 from polylift.transforms.simplify import simplify
-
-MAY_ASSUME = "polylift.may_assume"  # of a function that has a twin without assumptions
 
 
 @dataclass(frozen=True)
@@ -87,32 +85,19 @@ def _alone(
 
     forms, own = Forms(Ranges()), effects.roots(pointer)
     start, place = forms.of_address(pointer)
-    apart: set[effects.Root] = set()
+    apart = []
     for other in accesses:
-        its = effects.roots(other)
-        if other is pointer or not effects.may_overlap(own, its):
-            continue
         other_start, other_place = forms.of_address(other)
         gap = other_place.plus(place, -1)
-        if (
-            other_start is start
-            and not gap.terms
-            and not -size(other) < gap.constant < size(pointer)
+        beside = other_start is start and not gap.terms
+        if other is not pointer and not (
+            beside and not -size(other) < gap.constant < size(pointer)
         ):
-            continue
-        if own & its or any(root.kind != "argument" for root in own | its):
-            return False
-        apart |= its
-    if not apart:
-        return True
-    positions = [
-        {root.identity.index for root in group if isinstance(root.identity, BlockArgument)}
-        for group in (own, own | apart)
-    ]
-    if MAY_ASSUME not in function.attributes or max(positions[1]) >= 64:
+            apart.append(effects.roots(other))
+    if not all(can_separate(function, own, its) for its in apart):
         return False
-    for key, added in zip((EXCLUSIVE, CHECKED), positions, strict=True):
-        function.attributes[key] = at.numbers(sorted({*at.get_numbers(function, key), *added}))
+    for its in apart:
+        separate(function, own, its)
     return True
 
 

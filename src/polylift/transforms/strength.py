@@ -76,14 +76,18 @@ def _mark_no_wrap(op: Operation, ranges: Ranges) -> None:
 
 
 def _undone_division(op: Operation) -> SSAValue | None:
-    """(x / d) * d + x % d is x; it arises when a block's threads are numbered in one run."""
+    """(x / d) * d + x % d is x; it arises wherever one index stands for a row and a column."""
     for first, second in (op.operands[:], op.operands[::-1]):
         product, rest = made_by(first, arith.MuliOp), producer(second)
-        quotient = producer(product.operands[0]) if product else None
-        if not (product and rest and quotient) or rest.operands[:1] != quotient.operands[:1]:
+        if product is None or rest is None:
             continue
-        kinds, factor = (type(quotient), type(rest)), product.operands[1]
-        if kinds == (arith.DivUIOp, arith.RemUIOp):
+        turned = rest.operands[1:] and product.operands[0] is rest.operands[1]
+        multiple, factor = product.operands[::-1] if turned else product.operands[:]
+        quotient = producer(multiple)
+        if quotient is None or rest.operands[:1] != quotient.operands[:1]:
+            continue
+        kinds = type(quotient), type(rest)
+        if kinds in ((arith.DivUIOp, arith.RemUIOp), (arith.DivSIOp, arith.RemSIOp)):
             if quotient.operands[1] is factor and rest.operands[1] is factor:
                 return rest.operands[0]
         elif kinds == (arith.ShRUIOp, arith.AndIOp):

@@ -10,12 +10,13 @@ from polylift.analysis.uniformity import Shapes
 from polylift.cpu.simd.addresses import Access, Addresses
 from polylift.ir import folding, ops
 from polylift.ir import types as ty
-from polylift.ir.structure import LOOPS, blocks, body, statements, terminator
+from polylift.ir.structure import LOOPS, blocks, body, producer, statements, terminator
 from polylift.ir.target import CpuTarget
 from polylift.transforms.loop_forms import counter_values
 
 _USUAL_TURNS = 64  # of a loop whose length is not known
 _GATHER = 1.5  # a lane
+_SCATTER = 2.5
 _SERIAL = 4  # a lane of an atomic or a call, beyond the op itself
 _MISPREDICTION = 5  # on average, of a branch on which threads differ
 _FLOAT_LATENCY = 4
@@ -33,7 +34,8 @@ def _is_slow(op: Operation) -> bool:
 
 def _access_cost(access: Access, lanes: int, registers: float) -> float:
     if access.period is None:
-        return lanes * (_GATHER if len(access.members) == 1 else 0.5)
+        alone = _GATHER if access.members[0][0].results else _SCATTER
+        return lanes * (alone if len(access.members) == 1 else 0.5)
     shuffles = 2 * access.period if access.period > 1 else 1
     return registers * shuffles / len(access.members)
 
@@ -41,8 +43,8 @@ def _access_cost(access: Access, lanes: int, registers: float) -> float:
 def has_irregular_length(op: Operation, addresses: Addresses) -> bool:
     if type(op) not in LOOPS or not addresses.shapes.is_divergent(op):
         return False
-    test = terminator(body(op)).operands[0].owner
-    ends = op.operands[:2] if type(op) is scf.ForOp else getattr(test, "operands", op.results)
+    test = None if type(op) is scf.ForOp else producer(terminator(body(op)).operands[0])
+    ends = test.operands if test else op.operands[:2]
     return any(addresses.guesses.of(value) is None for value in ends)
 
 

@@ -79,18 +79,20 @@ def choose(loop: Operation, target: CpuTarget, thorough: bool) -> Plan | None:
         if (rows := _rows_of_a_line(loop, shapes, other, sizes[other])) > 1:
             return Plan(axis, narrow, narrow, other, rows)
     room = _room(loop, shapes, target)
+    # Each lane that walks a row is a stream, and the hardware follows only so many.
+    walks = any(row_walks(op, shapes) for op in walk(loop))
     for other in others:
         if room >= 2 and _shares_loads(loop, shapes, other):
-            wide = _widest(loop, axis, narrow, room // 4, target)
+            wide = _widest(loop, axis, narrow, 1 if walks else room // 4, target)
             most = min(8, room * narrow // wide, sizes[other], _MOST_COPIED_OPS // len(walk(loop)))
             fits = (
                 r for r in (8, 4, 2) if r <= most and (sizes[other] > 64 or sizes[other] % r == 0)
             )
             # An unknown block may have few rows, and what is left over runs slowly.
-            rows = next((r for r in fits if r <= 4 or sizes[other] <= 64), 1)
+            rows = next((r for r in fits if r <= 4 or sizes[other] <= 64 or walks), 1)
             if rows > 1:
                 return Plan(axis, narrow, wide, other, rows)
-    return Plan(axis, narrow, _widest(loop, axis, narrow, room, target))
+    return Plan(axis, narrow, _widest(loop, axis, narrow, min(room, 2) if walks else room, target))
 
 
 def scalars_are_faster(loop: Operation, plan: Plan, target: CpuTarget) -> bool:
@@ -127,7 +129,7 @@ def _room(loop: Operation, shapes: Shapes, target: CpuTarget) -> int:
         for op in loops
     )
     room = max(1, target.registers // 2 // max(carried, 1))
-    if len(inner) > _MOST_COPIED_OPS // 4 or any(row_walks(op, shapes) for op in loops):
+    if len(inner) > _MOST_COPIED_OPS // 4:
         return min(room, 2 if len(inner) < _MOST_COPIED_OPS // 2 else 1)
     addresses = Addresses(shapes)
     return min(room, 2) if any(has_irregular_length(op, addresses) for op in loops) else room

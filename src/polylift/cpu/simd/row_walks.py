@@ -19,7 +19,7 @@ from polylift.ir.structure import body, defined_inside, statements, walk
 from polylift.transforms.loop_forms import counter_values, unroll, unroll_fully
 
 _LINE = 64
-_MOST_OPS = 400
+_MOST_OPS = 500
 
 
 def row_walks(loop: Operation, shapes: Shapes) -> list[int]:

@@ -1,0 +1,31 @@
+"""Show that two sets of objects are apart, if need be by a promise that the launch will test."""
+
+from __future__ import annotations
+
+from xdsl.ir import BlockArgument, Operation
+
+from polylift.analysis.effects import Root, may_overlap
+from polylift.ir import attributes as at
+from polylift.ir.symbols import CHECKED, EXCLUSIVE, MAY_ASSUME
+
+_MOST_ARGUMENTS = 64  # the runtime takes them as bits
+
+
+def can_separate(function: Operation, own: frozenset[Root], other: frozenset[Root]) -> bool:
+    if not may_overlap(own, other):
+        return True
+    arguments = all(root.kind == "argument" for root in own | other)
+    testable = arguments and max(_positions(own | other)) < _MOST_ARGUMENTS
+    return testable and own.isdisjoint(other) and MAY_ASSUME in function.attributes
+
+
+def separate(function: Operation, own: frozenset[Root], other: frozenset[Root]) -> None:
+    """Records on the function what its caller must test, once `can_separate` has said yes."""
+    if may_overlap(own, other):
+        for key, roots in ((EXCLUSIVE, own), (CHECKED, own | other)):
+            known = at.get_numbers(function, key)
+            function.attributes[key] = at.numbers(sorted({*known, *_positions(roots)}))
+
+
+def _positions(roots: frozenset[Root]) -> set[int]:
+    return {root.identity.index for root in roots if isinstance(root.identity, BlockArgument)}
