@@ -16,6 +16,7 @@ from polylift.cpu.barriers import RemoveBarriers
 from polylift.cpu.blocks import MapBlocks
 from polylift.cpu.callees import PassThreadContext
 from polylift.cpu.combining import ChooseDelayedAtomics, DelayAtomics
+from polylift.cpu.duplicates import MergeDuplicateThreads
 from polylift.cpu.entry import MakeEntries
 from polylift.cpu.fibers import MakeFibers
 from polylift.cpu.fission import SplitAtBarriers
@@ -53,6 +54,7 @@ def raising_passes() -> list[ModulePass]:
 def cpu_passes(strategy: str) -> list[ModulePass]:
     return [
         PromoteArrays(),
+        MergeDuplicateThreads(),
         ChooseStrategy(strategy),
         PassThreadContext(),
         UnlockAtomics(),

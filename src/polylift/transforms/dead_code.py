@@ -18,6 +18,7 @@ from polylift.ir.structure import (
     terminator,
     walk,
 )
+from polylift.ir.symbols import KERNEL
 
 
 def remove_dead_code(function: Operation) -> None:
@@ -39,7 +40,9 @@ def _mark(function: Operation) -> tuple[set[Operation], set[SSAValue]]:
             op = op.parent_op()
 
     for op in walk(function):
-        if type(op) not in REMOVABLE:
+        # A kernel that does nothing still has its grid.
+        is_grid = type(op) is scf.ParallelOp and KERNEL in function.attributes
+        if is_grid or type(op) not in REMOVABLE:
             keep(op)
     while pending:
         value = pending.pop()

@@ -1,0 +1,72 @@
+"""The choices that make kernels fast, as `explain` reports them, and the errors of forcing one."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).with_name("decisions.cu")
+EXPECTED = re.findall(r"// (\w+): (.*)\n__global__ void (\w+)", SOURCE.read_text())
+
+
+@pytest.fixture(scope="module")
+def reports(polylift):
+    done = polylift("explain", SOURCE, "--format=json", "-march=haswell")
+    return {entry["function"]: entry for entry in json.loads(done.stdout)}
+
+
+@pytest.mark.parametrize(("strategy", "remarks", "kernel"), EXPECTED, ids=[e[2] for e in EXPECTED])
+def test_decision(reports, strategy, remarks, kernel):
+    given = {remark["id"] for remark in reports[kernel]["remarks"]}
+    assert reports[kernel]["strategy"] == strategy
+    for word in remarks.split():
+        assert (word.lstrip("-") in given) != word.startswith("-"), (word, given)
+
+
+@pytest.mark.parametrize(
+    ("strategy", "statement", "reason"),
+    [
+        ("simd", "while (atomicCAS(p, 0, 1)) {}", "may wait for another thread"),
+        ("scalar", "*p = __shfl_sync(~0u, *p, 1);", "warp moving together"),
+        ("auto", 'asm volatile("wgmma.fence.sync.aligned;");', "'wgmma.fence.sync.aligned'"),
+        ("auto", "*p = elsewhere(*p);", "undefined"),
+    ],
+)
+def test_refusal_names_its_line(polylift, tmp_path, strategy, statement, reason):
+    source = tmp_path / "k.cu"
+    source.write_text(
+        f"__device__ int elsewhere(int);\n__global__ void k(int *p) {{\n{statement}\n}}"
+    )
+    done = polylift("cc", "-c", "k.cu", f"--cpu-strategy={strategy}", cwd=tmp_path, status=1)
+    assert re.search(rf"k\.cu:3:\d+: error: .*{reason}", done.stderr), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("processor", "instruction"),
+    [
+        ("x86-64", r"addps\s+.*%xmm"),
+        ("haswell", r"vaddps\s+.*%ymm"),
+        ("skylake-avx512", r"vaddps\s+.*%zmm"),
+        ("neoverse-n1", r"fadd\s+v\d+\.4s"),
+    ],
+)
+def test_vectors_follow_the_target(polylift, tmp_path, processor, instruction):
+    source, output = tmp_path / "k.cu", tmp_path / "k.s"
+    source.write_text("__global__ void k(float *x) { x[threadIdx.x] += 1; }")
+    polylift("cc", source, f"-march={processor}", "-o", output)
+    assert re.search(instruction, output.read_text())
+
+
+@pytest.mark.skipif(not shutil.which("mlir-opt-22"), reason="needs mlir-22-tools")
+def test_kernels_are_wrapped_grids_that_mlir_verifies(polylift, tmp_path):
+    output = tmp_path / "k.mlir"
+    polylift("cc", SOURCE, "-o", output)
+    text = output.read_text()
+    assert text.count("polygeist.gpu_wrapper") == len(EXPECTED)
+    assert text.count("scf.parallel") == 2 * len(EXPECTED)
+    assert '"polygeist.barrier"' in text
+    command = ["mlir-opt-22", "--allow-unregistered-dialect", output, "-o", "/dev/null"]
+    assert subprocess.run(command, check=False).returncode == 0
