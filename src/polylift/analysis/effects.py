@@ -69,7 +69,7 @@ def has_barrier(op: Operation) -> bool:
 class Root:
     """An object that an address may lie in."""
 
-    kind: str  # private, shared, argument, by_value, global or unknown
+    kind: str  # private, shared, argument, by_value, constant, global or unknown
     identity: SSAValue | str | None = None
 
 
@@ -122,7 +122,8 @@ def _root(value: SSAValue) -> Root:
     if type(op) is ops.DynamicShared:
         return Root("shared")
     if type(op) is ops.AddressOf:
-        return Root("global", at.get_text(op, "symbol"))
+        kind = "constant" if symbols.READ_ONLY in op.attributes else "global"
+        return Root(kind, at.get_text(op, "symbol"))
     if type(op) is func.FuncOp and isinstance(value, BlockArgument):
         sizes = at.get_numbers(op, symbols.BY_VALUE)
         if value.index < len(sizes):
@@ -135,8 +136,8 @@ def may_overlap(xs: Iterable[Root], ys: frozenset[Root]) -> bool:
     for x in xs:
         for y in ys:
             kinds = {x.kind, y.kind}
-            # No thread writes to a struct that its kernel was given.
-            if "by_value" in kinds:
+            # No thread writes to a constant, or to a struct that its kernel was given.
+            if kinds & {"by_value", "constant"}:
                 continue
             if x == y or "unknown" in kinds or kinds in ({"argument"}, {"argument", "global"}):
                 return True

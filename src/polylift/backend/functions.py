@@ -9,7 +9,7 @@ from xdsl.dialects import arith, func, llvm, scf, ub
 from xdsl.dialects.builtin import DenseArrayBase, FunctionType
 from xdsl.ir import Block, Operation, SSAValue
 
-from polylift.backend import primitives
+from polylift.backend import host_abi, primitives
 from polylift.backend.arithmetic import lower_arithmetic
 from polylift.backend.llvm_text import (
     POINTER,
@@ -26,7 +26,7 @@ from polylift.diagnostics import InternalError
 from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
 from polylift.ir import types as ty
-from polylift.ir.structure import blocks, body, statements, terminator
+from polylift.ir.structure import all_ops, blocks, body, parent, statements, terminator
 from polylift.ir.target import CpuTarget
 
 # A `__host__ __device__` function has one name in both halves, and the linker must not mix them.
@@ -45,6 +45,11 @@ class Surroundings:
     declarations: dict[str, str] = field(default_factory=dict)
 
 
+def prefix_of(item: Operation) -> str:
+    """What stands before the name of a function or a variable, and the names that it uses."""
+    return "" if host_abi.HOST in item.attributes else DEVICE_PREFIX
+
+
 def linkage_of(name: str) -> str:
     return {"weak": "weak_odr", "public": "", "external": "external"}.get(name, "internal")
 
@@ -55,12 +60,20 @@ def _result_type(types: Sequence[Type]) -> Type:
     return types[0] if types else VOID
 
 
+def _is_variable_array(op: Operation) -> bool:
+    return type(op) is llvm.AllocaOp and at.integer_value(op.operands[0]) is None
+
+
 class FunctionWriter:
     def __init__(self, function: Operation, around: Surroundings) -> None:
         self._function, self._around = function, around
         self._code = Code(around.declarations)
         self._values: dict[SSAValue, Value] = {}
         self._arrays: list[str] = []
+        self._prefix = prefix_of(function)
+        # For host code, the module's functions by name.
+        items = () if self._prefix else all_ops(body(parent(function)))
+        self._host_functions = {symbols.name_of(op): op for op in items if op.regions}
 
     def write(self, attributes: str) -> str:
         code, function = self._code, self._function
@@ -74,6 +87,8 @@ class FunctionWriter:
             # Nothing writes to a kernel's struct while it runs.
             constant_struct = not is_entry and i < len(by_value) and by_value[i]
             promise = f"noalias readonly dereferenceable({by_value[i]})" if constant_struct else ""
+            if not self._prefix:
+                promise = host_abi.parameter_words(function, i, body(function).args[i].type)
             parameters.append(f"{value.type} {promise} {value.text}")
         returned = self._block(body(function))
         packed = returned[0] if len(returned) == 1 else Value(result, "poison" if returned else "")
@@ -81,7 +96,9 @@ class FunctionWriter:
             packed = code.let(result, f"insertvalue {packed}, {value}, {i}")
         code.do(f"ret {packed}")
         linkage = linkage_of("internal" if is_entry else at.get_text(function, symbols.LINKAGE))
-        name = global_name(DEVICE_PREFIX + symbols.name_of(function))
+        name = global_name(self._prefix + symbols.name_of(function))
+        if not self._prefix and str(result) == "i1":
+            linkage += " zeroext"
         header = f"define {linkage} {result} {name}({', '.join(parameters)}) {attributes} {{"
         return "\n".join([header, "entry:", *self._arrays, *code.lines, "}"])
 
@@ -94,6 +111,10 @@ class FunctionWriter:
         return [self._values[value] for value in values]
 
     def _block(self, block: Block) -> list[Value]:
+        # An array of variable length lasts until its block ends, unless it may be yielded.
+        grows = any(map(_is_variable_array, statements(block))) if not self._prefix else False
+        grows = grows and ty.PTR not in terminator(block).operand_types
+        stack = self._code.call("llvm.stacksave.p0", POINTER, []) if grows else None
         for op in statements(block):
             x = self._get(op.operands)
             if op.regions:
@@ -111,6 +132,8 @@ class FunctionWriter:
                 self._effect(op, x)
                 continue
             self._values.update(zip(op.results, found, strict=True))
+        if stack:
+            self._code.call("llvm.stackrestore.p0", VOID, [stack])
         return self._get(terminator(block).operands)
 
     # Control flow.
@@ -182,12 +205,16 @@ class FunctionWriter:
         code, name = self._code, at.get_text(op, "callee")
         types = [llvm_type(t) for t in op.result_types]
         result = _result_type(types)
-        if name:
+        if name and self._prefix:
             attributes = "nounwind noreturn cold" if name in symbols.NEVER_RETURN else "nounwind"
+            if name == symbols.RUNTIME_PREFIX + "active_mask":
+                # The runtime tells the calls apart by where they return to.
+                attributes += " convergent nomerge noduplicate"
             prefix = DEVICE_PREFIX if symbols.is_device_call(op) else ""
             packed = code.call(prefix + name, result, x, attributes)
         else:
-            text = f"call {result} {x[0].text}({', '.join(map(str, x[1:]))})"
+            text = self._host_call(op, x, result) if not self._prefix else ""
+            text = text or f"call {result} {x[0].text}({', '.join(map(str, x[1:]))})"
             if not types:
                 code.do(text)
                 return []
@@ -195,6 +222,26 @@ class FunctionWriter:
         if len(types) == 1:
             return [packed]
         return [code.let(t, f"extractvalue {packed}, {i}") for i, t in enumerate(types)]
+
+    def _host_call(self, op: Operation, x: list[Value], result: Type) -> str:
+        """What is not defined here may take a variable number of arguments.
+
+        On Linux's ABIs, a call that allows for that suits any other function too.
+        """
+        name = at.get_text(op, "callee")
+        callee, first = self._host_functions.get(name), 0 if name else 1
+        arguments = ", ".join(
+            f"{value.type} {host_abi.parameter_words(callee, i, t)} {value.text}"
+            for i, (value, t) in enumerate(zip(x[first:], op.operand_types[first:], strict=True))
+        )
+        if callee and blocks(callee):
+            return f"call {result} {global_name(name)}({arguments})"
+        shape = f"({', '.join([*(str(value.type) for value in x[first:]), '...'])})"
+        if name:
+            self._around.declarations.setdefault(
+                name, f"declare {result} {global_name(name)}{shape}"
+            )
+        return f"call {result} {shape} {global_name(name) if name else x[0].text}({arguments})"
 
     # Everything else.
 
@@ -247,6 +294,9 @@ class FunctionWriter:
         code = self._code
         if type(op) is llvm.AllocaOp:
             name, size = code.fresh(), ty.size_of(op.properties["elem_type"])
+            if _is_variable_array(op):
+                count, alignment = self._values[op.operands[0]], at.get_number(op, "alignment")
+                return code.let(POINTER, f"alloca [{size} x i8], {count}, align {alignment}")
             self._arrays.append(
                 f"  {name} = alloca [{size} x i8], align {at.get_number(op, 'alignment')}"
             )
@@ -257,11 +307,12 @@ class FunctionWriter:
         if type(op) is not ops.AddressOf:
             raise InternalError(f"{op.name} from {at.location_of(op)} was not lowered")
         name = at.get_text(op, "symbol")
-        variable, symbol = self._around.variables.get(name), DEVICE_PREFIX + name
+        variable, symbol = self._around.variables.get(name), self._prefix + name
         space = at.get_text(variable, "space") if variable else ""
         if space == "managed":
             return code.let(POINTER, f"load ptr, ptr {global_name(symbol + '.redirect')}")
-        if variable is None:
+        own = self._host_functions.get(name)
+        if variable is None and not (own and blocks(own)):
             self._around.declarations.setdefault(symbol, f"declare void {global_name(symbol)}()")
         address = Value(POINTER, global_name(symbol))
         return (
@@ -285,7 +336,9 @@ class FunctionWriter:
             code.call(f"llvm.masked.{name}.{x[0].type.suffix}.{x[1].type.suffix}", VOID, x)
         elif kind is ops.Prefetch:
             # For reading, into the second-level cache, as data.
-            code.call("llvm.prefetch.p0", VOID, [*x, *(constant(Type("i32"), n) for n in (0, 2, 1))])
+            code.call(
+                "llvm.prefetch.p0", VOID, [*x, *(constant(Type("i32"), n) for n in (0, 2, 1))]
+            )
         elif kind is ops.VolatileStore:
             code.do(self._volatile(op, "store", f"{x[0]}, {x[1]}", x[0].type))
         elif kind is ops.Fence and at.get_text(op, "scope") == "block":

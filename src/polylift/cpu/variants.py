@@ -18,6 +18,7 @@ from xdsl.passes import ModulePass
 from polylift.analysis import synchronisation as sync
 from polylift.analysis.effects import has_barrier
 from polylift.cpu import abi
+from polylift.cpu.storage import is_local_atomic
 from polylift.diagnostics import CompileError
 from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
@@ -82,11 +83,18 @@ class ChooseStrategy(ModulePass):
                 chosen, about, reason = "simd", kernel, "its threads can run as vector lanes"
             kernel.attributes[abi.STRATEGY] = at.text(chosen)
             at.add_remark(kernel, "strategy", about, reason)
-            reached, unknown = sync.callees(kernel)
-            loops = [op for f in (kernel, *reached) for op in walk(f) if type(op) is scf.WhileOp]
-            waits = any(map(sync.waiting_loops, (kernel, *reached)))
-            if unknown or waits or any(sync.polls(op) for op in loops if has_barrier(op)):
+            if _may_wait_for_blocks(kernel):
                 kernel.attributes[abi.ORDERED] = at.UNIT
+
+
+def _may_wait_for_blocks(kernel: Operation) -> bool:
+    reached, unknown = sync.callees(kernel)
+    code = (kernel, *reached)
+    # One thread may poll, and tell the others through shared memory and a barrier.
+    loops = (op for f in code for op in walk(f) if type(op) is scf.WhileOp and has_barrier(op))
+    polls = (op for loop in loops for op in walk(loop) if type(op) in sync.POLLS)
+    relays = any(op.results[0].first_use and not is_local_atomic(op) for op in polls)
+    return unknown or relays or any(map(sync.waiting_loops, code))
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,7 @@ from polylift.raising.loops import RaiseLoops
 from polylift.raising.structuring import structure
 from polylift.signature import Parameter
 from polylift.transforms.accumulators import PromoteAccumulators
+from polylift.transforms.constants import MarkConstants
 from polylift.transforms.local_arrays import PromoteArrays
 from polylift.transforms.simplify import Simplify
 
@@ -53,6 +54,7 @@ def raising_passes() -> list[ModulePass]:
 
 def cpu_passes(strategy: str) -> list[ModulePass]:
     return [
+        MarkConstants(),
         PromoteArrays(),
         MergeDuplicateThreads(),
         ChooseStrategy(strategy),

@@ -35,6 +35,8 @@ EXCLUSIVE = "polylift.exclusive"  # the arguments that must overlap none of the 
 CHECKED = "polylift.checked"
 # Of any op with one integer result: the least and greatest value that it can have.
 RANGE = "polylift.range"
+# Of the address of a global.
+READ_ONLY = "polylift.read_only"
 # Of an alloca.
 SHARED = "polylift.shared"
 

@@ -22,7 +22,7 @@ from polylift.ir.target import CpuTarget
 
 _MOST_LANES = 64
 _LINE = 64
-_MOST_COPIED_OPS = 1200  # in a body that runs several rows at once
+_MOST_COPIED_OPS = 1200  # in a body that is emitted twice, or that runs several rows at once
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,7 @@ def _fitting(extent: int, most: int) -> int:
 def choose(loop: Operation, target: CpuTarget, thorough: bool) -> Plan | None:
     """None if the loop has one iteration."""
     sizes = extents(loop)
+    thorough &= len(walk(loop)) <= _MOST_COPIED_OPS
     if abi.IN_STEP in loop.attributes and needs_warps(loop):
         return Plan(0, WARP_SIZE, WARP_SIZE if thorough and sizes[0] >= WARP_SIZE else 0)
     axes = [axis for axis, size in enumerate(sizes) if size > 1]
