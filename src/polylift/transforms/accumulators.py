@@ -29,6 +29,8 @@ from polylift.transforms.overlap import can_separate, separate
 from polylift.transforms.promotion import Cells, promote
 from polylift.transforms.simplify import simplify
 
+_SEQUENTIAL = effects.REMOVABLE - {scf.ParallelOp} | {llvm.StoreOp}
+
 
 @dataclass(frozen=True)
 class PromoteAccumulators(FunctionPass):
@@ -57,7 +59,7 @@ def _accessed_just_before(loop: Operation, pointer: SSAValue) -> bool:
 
 def _accumulators(function: Operation, loop: Operation) -> dict[SSAValue, list[Operation]]:
     inner = walk(loop)
-    if any(type(op) not in effects.REMOVABLE and type(op) is not llvm.StoreOp for op in inner):
+    if any(type(op) not in _SEQUENTIAL for op in inner):
         return {}
     accesses: dict[SSAValue, list[Operation]] = {}
     for op in inner:
