@@ -1,7 +1,8 @@
-"""Fetch ahead where a loop jumps through memory in steps that the hardware does not follow.
+"""Fetch ahead of the loops that walk through global memory.
 
-GPU code does this all the time: a grid-stride loop, a walk down a column, a row of tiles. A
-prefetch is only a hint, so the estimate of the step need not be exact.
+GPU code jumps in steps that the hardware does not follow: a grid-stride loop, a walk down a
+column, a row of tiles. Even a plain stream gains, as the hardware stops at each page and while a
+block works in shared memory. A prefetch is only a hint, so the step need not be exact.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from polylift.ir.structure import LOOPS, blocks, defined_inside, producer, termi
 from polylift.transforms.loop_forms import counter_values
 
 _LINE = 64
-_LINES_AHEAD = 32
+_BYTES_AHEAD = 2048
 _SHORT_LOOP = 8  # turns
 
 
@@ -28,28 +29,34 @@ def prefetch(lanes: Lanes, op: Operation, first: SSAValue, size: int) -> None:
     """For an access of `size` bytes at `first`."""
     pointer, b = effects.address(op), lanes.b
     assert pointer is not None
-    if any(root.kind not in ("argument", "unknown") for root in effects.roots(pointer)):
-        return
+    if all(root.kind in ("argument", "unknown") for root in effects.roots(pointer)):
+        distance = _distance(lanes, op, pointer, size)
+        for line in range(0, size, _LINE) if distance else ():
+            b.op(ops.Prefetch, [b.offset(b.offset(first, distance or 0), line)])
+
+
+def _distance(lanes: Lanes, op: Operation, pointer: SSAValue, size: int) -> SSAValue | None:
+    """From the innermost loop of some length in which the address moves."""
+    b, stream = lanes.b, lanes.b.constant(_BYTES_AHEAD, ty.I64)
     loop, whole_block, has_rows = op.parent_op(), False, False
     while loop is not None:
         if type(loop) is scf.ParallelOp:
-            whole_block, has_rows = True, sum(size > 1 for size in extents(loop)) > 1
+            sizes = extents(loop)
+            if max(sizes) > _BYTES_AHEAD:
+                return stream if size >= _LINE else None
+            whole_block, has_rows = True, sum(size > 1 for size in sizes) > 1
         known = counter_values(loop) if type(loop) is scf.ForOp else None
         if type(loop) in LOOPS and (known is None or len(known) > _SHORT_LOOP):
             step = _Rates(lanes, loop).of(pointer)
-            fixed = None if step is None else at.integer_value(step)
-            if step is None or (fixed and abs(fixed) <= max(size, _LINE) and not whole_block):
-                return
-            if fixed and whole_block and not has_rows:
-                return
+            if step is None:
+                return None
+            fixed = at.integer_value(step)
+            if fixed and 0 < fixed <= _BYTES_AHEAD and not has_rows:
+                return stream if whole_block or fixed >= _LINE else None
             if fixed != 0:
-                lines = -(-size // _LINE)
-                turns = 2 if whole_block else min(16, max(2, _LINES_AHEAD // lines))
-                ahead = b.offset(first, b.mul(step, turns))
-                for line in range(lines):
-                    b.op(ops.Prefetch, [b.offset(ahead, line * _LINE)])
-                return
+                return b.mul(step, 2 if whole_block else min(16, max(2, _BYTES_AHEAD // size)))
         loop = loop.parent_op()
+    return None
 
 
 class _Rates:
