@@ -12,12 +12,14 @@ from polylift.analysis.uniformity import UNIFORM, Shape, Shapes, across_block
 from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
 from polylift.ir.structure import (
+    LOOPS,
     blocks,
     body,
     contains,
     defined_inside,
     definer,
     functions,
+    parent,
     terminator,
     walk,
 )
@@ -92,7 +94,8 @@ def _makes_progress(root: Operation, loop: Operation, poll: Operation) -> bool:
         _writes(op)
         and effects.roots(place) & effects.roots(op.operands[type(op) is not ops.Atomic])
         for op in walk(root)
-        if at.get_text(op, "kind") != kind or (draws and op.operands[1] is not poll.operands[1])
+        if at.get_text(op, "kind") != kind
+        or (op.operands[1] is not poll.operands[1] if draws else op.operands[1] is poll.operands[2])
     )
 
 
@@ -160,6 +163,40 @@ def _waits(region: Iterable[Operation], kind: type[Operation]) -> bool:
             if at.get_text(members, "kind") != "active_mask":
                 return True
     return False
+
+
+def late_write(threads: Operation) -> Operation | None:
+    """A store to shared memory after barriers that some threads skip and others read it behind.
+
+    A thread that skips them makes the store and returns, and only then do the barriers open.
+    """
+    holders = [op for op in walk(threads)[1:] if op.regions and effects.has_barrier(op)]
+    for holder in holders:
+        loads = (op for op in walk(holder) if type(op) in (llvm.LoadOp, ops.VolatileLoad))
+        read = {r for op in loads for r in effects.roots(op.operands[0]) if r.kind == "shared"}
+        for op in _last_steps(holder, threads):
+            if _writes(op) and read & effects.roots(op.operands[type(op) is not ops.Atomic]):
+                shapes = across_block(threads)
+                if any(contains(holder, each) and shapes.is_divergent(each) for each in holders):
+                    return op
+                break
+    return None
+
+
+def _last_steps(op: Operation, threads: Operation) -> list[Operation]:
+    """What may follow the op with no barrier to come."""
+    found: list[Operation] = []
+    while op is not threads:
+        later = op.next_op
+        while later is not None:
+            if type(later) is ops.Barrier:
+                return []
+            found += () if effects.has_barrier(later) else walk(later)
+            later = later.next_op
+        op = parent(op)
+        if type(op) in LOOPS:
+            return []
+    return found
 
 
 def in_step(op: Operation) -> bool:

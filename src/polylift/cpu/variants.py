@@ -51,6 +51,8 @@ def _obstacle(kernel: Operation) -> tuple[Operation, str] | None:
         return loop, "this loop may wait for another thread of its block"
     if branch := sync.split_collective(threads):
         return branch, "threads may synchronise with others on the opposite side of this branch"
+    if store := sync.late_write(threads):
+        return store, "threads may make this store and return while others wait at a barrier"
     return None
 
 

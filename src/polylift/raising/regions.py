@@ -56,7 +56,7 @@ def reachable(starts: Iterable[Node]) -> list[Node]:
     return pending
 
 
-def _components(starts: list[Node], allowed: set[Node]) -> list[list[Node]]:
+def _components(starts: list[Node], after: dict[Node, list[Node]]) -> list[list[Node]]:
     """Tarjan's algorithm, without recursion. Components come out in topological order."""
     number: dict[Node, int] = {}
     low: dict[Node, int] = {}
@@ -67,7 +67,7 @@ def _components(starts: list[Node], allowed: set[Node]) -> list[list[Node]]:
     def enter(node: Node) -> None:
         number[node] = low[node] = len(number)
         open_nodes.append(node)
-        path.append((node, (s for s in reversed(successors(node)) if s in allowed)))
+        path.append((node, reversed(after[node])))
 
     for start in reversed(starts):
         enter(start)
@@ -93,9 +93,33 @@ def _components(starts: list[Node], allowed: set[Node]) -> list[list[Node]]:
     return found[::-1]
 
 
+def _order_early_exits(after: dict[Node, list[Node]], incoming: Counter[Node]) -> None:
+    """Adds edges that are never taken, to put an early exit before the barriers that it skips.
+
+    In `if (a || b) { s[t] = 0; return; } barrier` the store is a join, and would come last.
+    """
+    kinds = (ops.Barrier, ops.Warp)
+    waits = {n for n in after if any(type(op) in kinds for op in all_ops(n.block))}
+
+    def reached(start: Node) -> set[Node]:
+        found, pending = {start}, [start]
+        for node in pending:
+            pending += (target for target in after[node] if target not in found)
+            found.update(after[node])
+        return found
+
+    pairs = [pair[::way] for pair in after.values() if len(pair) == 2 for way in (1, -1)]
+    exits = [(x, y) for x, y in pairs if waits and incoming[x] > 1 and waits.isdisjoint(reached(x))]
+    for leaving, staying in exits:
+        if leaving not in (rest := reached(staying)) and waits & rest:
+            after[leaving].append(staying)
+
+
 def build_dag(starts: list[Node], nodes: list[Node], incoming: Counter[Node]) -> Dag:
     allowed = set(nodes).difference(starts)
-    components = _components(starts, allowed)
+    after = {node: [s for s in successors(node) if s in allowed] for node in (*starts, *nodes)}
+    _order_early_exits(after, incoming)
+    components = _components(starts, after)
     plain = {c[0] for c in components if len(c) == 1 and c[0] not in successors(c[0])}
     cyclic = [c for c in components if c[0] not in plain and c[0] in allowed]
     heads = {component[0] for component in cyclic}
@@ -109,8 +133,8 @@ def build_dag(starts: list[Node], nodes: list[Node], incoming: Counter[Node]) ->
     sources: list[list[int]] = [[] for _ in components]
     entered: set[Node] = set(starts)
     for node, k in group.items():
-        for target in successors(node):
-            if target in allowed and group[target] != k:
+        for target in after[node]:
+            if group[target] != k:
                 sources[group[target]].append(k)
                 entered.add(target)
     dag, items = Dag(), list[Item]()
@@ -155,7 +179,7 @@ def _early_exit_paths(loop: list[Node], incoming: Counter[Node], plain: set[Node
         for target in successors(node):
             seen[target] += 1
             private = target in plain and seen[target] == incoming[target]
-            if private and target.edges and not has(target, (ops.Barrier,)):
+            if private and target.edges and not has(target, (ops.Barrier, ops.Warp)):
                 found.append(target)
                 pending.append(target)
     return found
