@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 
 from polylift.cli import shared_options
 from polylift.driver import flags
 from polylift.driver.build import Build
 from polylift.driver.device_job import KernelReport
-from polylift.driver.options import UsageError
+from polylift.driver.options import Options, UsageError
 
 HELP = f"""\
 usage: polylift explain FILE... [options]
 
-Say which strategy runs each kernel, and what the compiler did or could not do.
+Say which strategy runs each kernel, and what the compiler did or could not do: for kernels
+and for C and C++ functions, which expression keeps a loop, condition or subscript from
+being affine.
 
 options:
   --format=text|json     how to print it (default: text)
@@ -25,13 +28,26 @@ def main(arguments: list[str]) -> int:
     form, rest = _take_format(arguments)
     options = flags.parse(rest)
     if options.print_pipeline:
-        return shared_options.print_pipeline()
+        return shared_options.print_pipeline(options)
     if not options.sources:
         raise UsageError("no source files to explain")
-    kernels = Build(options).kernels()
+    kernels = _with_raising(Build(options).kernels(), options)
     kernels.sort(key=lambda kernel: (kernel.location.file, kernel.location.line))
     print(_FORMATS[form](kernels))
     return 0
+
+
+def _with_raising(kernels: list[KernelReport], options: Options) -> list[KernelReport]:
+    """Adds what kept each kernel from being affine, and the functions of C and C++ sources."""
+    from polylift.driver.raised import reports
+
+    raised = reports(options)
+    remarks = {(each.location.file, each.symbol): each.remarks for each in raised}
+    merged = [
+        replace(each, remarks=each.remarks + remarks.get((each.location.file, each.symbol), ()))
+        for each in kernels
+    ]
+    return [*merged, *(each for each in raised if each.strategy)]
 
 
 def _take_format(arguments: list[str]) -> tuple[str, list[str]]:
@@ -51,7 +67,8 @@ def _take_format(arguments: list[str]) -> tuple[str, list[str]]:
 def _as_text(kernels: Sequence[KernelReport]) -> str:
     paragraphs = []
     for kernel in kernels:
-        lines = [f"{kernel.location}: kernel {kernel.name}: {kernel.strategy}"]
+        kind = "function" if kernel.strategy == "unchanged" else "kernel"
+        lines = [f"{kernel.location}: {kind} {kernel.name}: {kernel.strategy}"]
         lines += [
             f"  {remark.location or kernel.location}: {remark.message} [{remark.id}]"
             for remark in kernel.remarks

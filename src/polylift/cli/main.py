@@ -9,6 +9,7 @@ import signal
 import sys
 from contextlib import suppress
 from importlib import import_module
+from keyword import iskeyword
 from typing import NoReturn
 
 from polylift import __version__
@@ -18,6 +19,9 @@ from polylift.driver.options import UsageError
 COMMANDS = {
     "run": "compile (cached) and run a program",
     "cc": "compile and link, as nvcc, gcc or clang would",
+    "raise": "print C, C++ or CUDA as affine MLIR",
+    "opt": "run passes by name on MLIR text",
+    "scop": "print the polyhedral model",
     "explain": "say how each kernel runs, and why",
     "doctor": "list the tools and targets found, and how to install the missing ones",
 }
@@ -76,7 +80,7 @@ def _dispatch(arguments: list[str], program_arguments: list[str]) -> int:
         return 0
     if name not in COMMANDS:
         raise UsageError(f"unknown command '{name}'; choose from {', '.join(COMMANDS)}")
-    command = import_module(f"polylift.cli.{name}")
+    command = import_module(f"polylift.cli.{name}{'_' * iskeyword(name)}")
     if {"-h", "--help"} & set(rest):
         print(command.HELP, end="")
         return 0

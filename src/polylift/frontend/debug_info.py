@@ -74,6 +74,9 @@ class DebugInfo:
                 self._locations[name] = Location(path, line, column) if line else None
         return self._locations.get(name)
 
+    def is_library(self, record: str) -> bool:
+        return self._file(self.node(record).get("file", ""))[1]
+
     def name(self, record: str) -> str:
         node = self.node(record)
         return (self.node(node["var"]) if "var" in node else node).get("name", "")

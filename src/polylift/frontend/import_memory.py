@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from xdsl.ir import Attribute, SSAValue
 
+from polylift.diagnostics import CompileError
 from polylift.frontend import llvm_syntax as ll
 from polylift.ir import attributes as at
 from polylift.ir import types as ty
@@ -18,6 +19,8 @@ Piece = tuple[int, Attribute]
 
 def scalar_type(kind: ll.Type) -> Attribute:
     if kind.kind == "float":
+        if kind.name not in _FLOATS:
+            raise CompileError.at(None, "long double is not supported")
         return _FLOATS[kind.name]
     return ty.PTR if kind.kind == "pointer" else ty.integer(kind.bits)
 

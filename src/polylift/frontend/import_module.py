@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from xdsl.dialects import func
@@ -21,6 +22,7 @@ from polylift.ir import ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values, new_function
 from polylift.ir.cfg import Edge, Graph, Node
+from polylift.ir.names import rename
 from polylift.ir.structure import all_ops, body
 from polylift.signature import Parameter
 
@@ -35,10 +37,10 @@ class Program:
 
 
 def import_program(ir_text: str, relocatable: bool = False) -> Program:
-    return _ModuleImporter(parse_module(clean(ir_text)), relocatable).run()
+    return ModuleImporter(parse_module(clean(ir_text)), relocatable).run()
 
 
-class _ModuleImporter:
+class ModuleImporter:
     def __init__(self, module: ll.Module, relocatable: bool) -> None:
         self.module, self.relocatable = module, relocatable
         self.debug = DebugInfo(module)
@@ -46,7 +48,7 @@ class _ModuleImporter:
         self._pending: list[str] = []
 
     def run(self) -> Program:
-        program, module = Program(), self.module
+        module = self.module
         for function in module.functions.values():
             exported = linkage(function.words, self.relocatable) != "internal"
             if function.blocks and ("ptx_kernel" in function.words or exported):
@@ -54,18 +56,30 @@ class _ModuleImporter:
         for variable in module.globals.values():
             if "externally_initialized" in variable.words and variable.initialiser:
                 self._want(variable.name)
+        return self.reached_from(())
+
+    def reached_from(self, names: Iterable[str]) -> Program:
+        program = Program()
+        for name in names:
+            self._want(name)
         for name in self._pending:
-            if name in module.globals:
-                made = import_global(module.globals[name], self.debug, self.relocatable)
-                program.variables.append(made)
-                for _, target, _ in symbols.relocations(made):
-                    self._want(target)
-            elif (function := module.functions[module.aliases.get(name, name)]).blocks:
-                graph = _FunctionImporter(self, function, name).run()
-                program.graphs.append(graph)
-                if "ptx_kernel" in function.words:
-                    program.parameters[name] = self.debug.parameters(function)
+            self.add(program, name)
         return program
+
+    def add(self, program: Program, name: str) -> None:
+        module = self.module
+        if name in module.globals:
+            made = import_global(module.globals[name], self.debug, self.relocatable)
+            program.variables.append(made)
+            for _, target, _ in symbols.relocations(made):
+                self._want(target)
+        elif (function := module.functions[module.aliases.get(name, name)]).blocks:
+            program.graphs.append(_FunctionImporter(self, function, name).run())
+            if "ptx_kernel" in function.words:
+                program.parameters[name] = self.debug.parameters(function)
+
+    def instructions(self, b: Builder) -> InstructionImporter:
+        return InstructionImporter(b, self.debug, self.resolve, self.callee)
 
     def _want(self, name: str) -> None:
         if name not in self._wanted:
@@ -101,13 +115,13 @@ class _ModuleImporter:
 
 
 class _FunctionImporter:
-    def __init__(self, owner: _ModuleImporter, source: ll.Function, name: str) -> None:
+    def __init__(self, owner: ModuleImporter, source: ll.Function, name: str) -> None:
         self._owner, self._source, self._debug = owner, source, owner.debug
         inputs = [t for parameter in source.parameters for t in leaf_types(parameter.type)]
         place = at.location_attribute(self._debug.location(source.debug))
         self._function = new_function(name, inputs, leaf_types(source.result), place)
         self._b = Builder(self._function)
-        self._values = InstructionImporter(self._b, self._debug, owner.resolve, owner.callee)
+        self._values = owner.instructions(self._b)
         self._nodes: dict[str, Node] = {}
         self._phis: dict[str, list[ll.Instruction]] = {}
         self._exit = Node(Block(arg_types=leaf_types(source.result)))
@@ -175,7 +189,7 @@ class _FunctionImporter:
         named = record or any(parameter.name == name for parameter in self._source.parameters)
         if named and len(values) == 1 and at.integer_value(values[0]) is None:
             hint = _UNUSABLE.sub("", self._debug.name(record) if record else name)
-            values[0].name_hint = values[0].name_hint or hint or None
+            rename(values[0], values[0].name_hint or hint)
 
     def _block(self, label: str) -> None:
         b = self._b

@@ -72,6 +72,19 @@ def scan_launches(host_ir: str) -> dict[str, Launches]:
     return {symbol: module.launches(stub) for stub, symbol in module.kernels()}
 
 
+def fixed_sizes(host_ir: str) -> dict[str, tuple[BlockSize | None, BlockSize | None]]:
+    """The grid's and the block's size of each kernel, where all its launches have the same."""
+    module = _HostModule(host_ir)
+
+    def fixed(found: Launches) -> BlockSize | None:
+        return found.block_sizes[0] if found.complete and len(found.block_sizes) == 1 else None
+
+    return {
+        symbol: (fixed(module.launches(stub, of_grid=True)), fixed(module.launches(stub)))
+        for stub, symbol in module.kernels()
+    }
+
+
 class _HostModule:
     def __init__(self, text: str) -> None:
         self.globals: dict[str, str] = {}
@@ -113,14 +126,14 @@ class _HostModule:
             if symbol := re.search(r'c"(.*)\\00"', self.globals.get(name, "")):
                 yield stub, symbol[1]
 
-    def launches(self, stub: str) -> Launches:
+    def launches(self, stub: str, of_grid: bool = False) -> Launches:
         direct = [call for call in self.calls[_LAUNCH] if stub in _GLOBAL.findall(call.text)[:1]]
         sites = [*self.calls[stub], *direct]
         sizes: Counter[BlockSize | None] = Counter()
         for site in sites:
             if site.function.name != stub:
                 for call in self._configurations(site):
-                    sizes.update(self._block_sizes(call) if call else [None])
+                    sizes.update(self._sizes(call, of_grid) if call else [None])
         known = tuple(size for size, _ in sizes.most_common() if size)
         address_taken = self.mentions[stub] > len(sites) + 1  # its registration is the one more
         return Launches(known, bool(known) and None not in sizes and not address_taken)
@@ -136,23 +149,24 @@ class _HostModule:
             else:
                 yield site
 
-    def _block_sizes(self, call: _Call) -> list[BlockSize | None]:
+    def _sizes(self, call: _Call, of_grid: bool) -> list[BlockSize | None]:
         arguments = call.arguments[1:] if call.callee == _LAUNCH else call.arguments
         # A dim3 is passed as (i64, i32) on x86-64, and as [2 x i64] on AArch64.
         if arguments[0].startswith("[2 x i64]"):
-            pair = re.search(r"\[i64 (\d+), i64 (\d+)\]", arguments[1])
+            pair = re.search(r"\[i64 (\d+), i64 (\d+)\]", arguments[0 if of_grid else 1])
             if not pair:
                 return [None]
             operands = [pair[1], pair[2]]
         else:
-            operands = [_operand(argument) for argument in arguments[2:4]]
+            operands = [_operand(argument) for argument in arguments[0 if of_grid else 2 :][:2]]
         sizes: list[BlockSize | None] = []
         for xy, z in product(*(self._values(call.function, operand) for operand in operands)):
             if xy is None or z is None:
                 sizes.append(None)
                 continue
             size = (xy & 0xFFFFFFFF, xy >> 32, z & 0xFFFFFFFF)
-            sizes.append(size if 0 < size[0] * size[1] * size[2] <= _MAX_THREADS else None)
+            count = size[0] * size[1] * size[2]
+            sizes.append(size if count > 0 and (of_grid or count <= _MAX_THREADS) else None)
         return sorted(sizes, key=lambda size: size or ())
 
     def _values(self, function: _Function, operand: str, path: tuple[str, ...] = ()) -> Values:

@@ -5,15 +5,20 @@ Anything further (unrolling, rotation, strength reduction) would hide the struct
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 import llvmlite.binding as llvm
 
 _ROUNDS = 8
 
 
-def clean(ir_text: str) -> str:
+def clean(ir_text: str, kept: Container[str] | None = None) -> str:
+    """With `kept`, those functions stay even if they are inlined, and the others need not."""
     llvm.initialize_all_targets()
     module = llvm.parse_assembly(ir_text, llvm.create_context())
     for function in module.functions:
+        if kept is not None and not function.is_declaration:
+            function.linkage = "external" if function.name in kept else "internal"
         attributes = b" ".join(function.attributes).split()
         if not function.is_declaration and b"noinline" not in attributes:
             function.add_function_attribute("alwaysinline")

@@ -42,6 +42,7 @@ BINARY = frozenset(
     | {"xor", "fadd", "fsub", "fmul", "fdiv", "frem"}
 )
 _EXPRESSIONS = CASTS | {"getelementptr", "add", "sub", "xor"}
+_UNREADABLE = ("  indirectbr", "  callbr", "          to label")
 _VALUE_WORDS = _EXPRESSIONS | {*_LITERALS, *_EMPTY, "splat", "asm"}
 
 
@@ -61,6 +62,8 @@ def _starts_value(token: str) -> bool:
 def _float(token: str) -> float:
     if not token.startswith("0x"):
         return float(token)
+    if token[2] in "KL":  # long double, which the importer refuses
+        return 0.0
     if token[2] == "H":
         return float(struct.unpack(">e", bytes.fromhex(token[3:]))[0])
     if token[2] == "R":
@@ -88,7 +91,7 @@ class _Parser:
             elif line.startswith("%"):
                 name, _, definition = line.rpartition(" = type ")
                 self._definitions[name] = definition
-            elif line.startswith("@"):
+            elif line.startswith("@") and "blockaddress(" not in line:
                 self._global(Tokens(line))
             elif line.startswith(("define ", "declare ")):
                 function = self._header(Tokens(line))
@@ -171,8 +174,8 @@ class _Parser:
             return Value(kind, "undefined")
         if token == "asm":
             self._words(t, lambda word: word[0] == '"')
-            template, _, _ = t.take(), t.take(), t.take()
-            return Value(kind, "asm", bare(template))
+            template, _, constraints = t.take(), t.take(), t.take()
+            return Value(kind, "asm", bare(template), data=string_bytes(constraints))
         if token == "splat":
             t.expect("(")
             return Value(kind, "aggregate", parts=tuple(self._list(t, ")")) * kind.count)
@@ -243,7 +246,8 @@ class _Parser:
         t.expect("(")
         parameters = []
         while not t.accept(")"):
-            parameters.append(self._parameter(t))
+            if not t.accept("..."):
+                parameters.append(self._parameter(t))
             t.accept(",")
         rest = self._trailer(t)
         return Function(name, result, parameters, words, rest.get("#", ""), rest.get("!dbg", ""))
@@ -277,6 +281,9 @@ class _Parser:
                 whole = [line]
                 while line.startswith("  switch") and not whole[-1].startswith("  ]"):
                     whole.append(next(lines))
+                if "blockaddress(" in line or line.startswith(_UNREADABLE):
+                    function.unreadable = "a computed goto"
+                    whole = ["unreachable"]
                 made = self._instruction(Tokens("".join(whole)))
                 function.blocks.setdefault(label, []).append(made)
             elif line:
@@ -310,8 +317,11 @@ class _Parser:
         opcode = made.opcode
         if opcode == "call":
             made.type = self._type(t)
-            if t.peek() == "(":
-                t.group()
+            if t.accept("("):
+                made.fixed = 0
+                while not t.accept(")"):
+                    made.fixed += self._type(t).kind != "other"
+                    t.accept(",")
             made.operands = [self._value(t, POINTER)]
             t.expect("(")
             made.operands += self._list(t, ")")

@@ -94,6 +94,7 @@ class Instruction:
     positions: list[int] = field(default_factory=list)  # of extractvalue and insertvalue
     alignment: int = 0
     scope: str = ""  # of a fence
+    fixed: int | None = None  # how many parameters a variadic callee declares
     debug: str = ""  # the name of its !dbg node
 
 
@@ -115,6 +116,7 @@ class Function:
     debug: str
     blocks: dict[str, list[Instruction]] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)  # a local's !DILocalVariable
+    unreadable: str = ""  # what the body holds that the parser does not know
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,94 @@
-"""Print IR as MLIR text."""
+"""Print IR as MLIR text that a person can read and stock MLIR can parse."""
 
 from __future__ import annotations
 
 from io import StringIO
+from itertools import count
 
-from xdsl.ir import Operation
+from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.printer import Printer
 
+from polylift.ir import attributes as at
+from polylift.ir import names
 from polylift.ir.structure import erase
 from polylift.ir.symbols import declare_callees
 
+VERSION = "polylift.version"  # of a module: which form of the IR its text holds
+_CURRENT_VERSION = 1
 
-def to_text(module: Operation) -> str:
-    declarations, stream = declare_callees(module), StringIO()
-    Printer(stream).print_op(module)
+
+def to_text(module: Operation, generic: bool = False, locations: bool = False) -> str:
+    nested = "gpu.container_module" in module.attributes  # and so has its declarations
+    declarations, stream = [] if nested else declare_callees(module), StringIO()
+    module.attributes.setdefault(VERSION, at.number(_CURRENT_VERSION))
+    printer = ReadablePrinter(stream, generic, locations)
+    printer.print_op(module)
     for declaration in declarations:
         erase(declaration)
-    return stream.getvalue() + "\n"
+    aliases = "".join(f"{alias} = {kind}\n" for kind, alias in printer.aliases.items())
+    return f"{aliases}{stream.getvalue()}\n"
+
+
+class ReadablePrinter(Printer):
+    """A name is free again once its region has ended, so each loop can have its own `%i`."""
+
+    def __init__(self, stream: StringIO, generic: bool, locations: bool) -> None:
+        from polylift.ir import affine_syntax, other_syntax
+
+        super().__init__(stream, print_generic_format=generic, print_debuginfo=locations)
+        self.aliases: dict[Attribute, str] = {}
+        self._syntax = {} if generic else affine_syntax.SYNTAX | other_syntax.SYNTAX
+        self._names: dict[SSAValue, str] = {}
+        self._taken: dict[str, None] = {}
+        self._numbers = count()
+
+    def name(self, value: SSAValue) -> str:
+        if value not in self._names:
+            stem = name = names.suggested(value) or str(next(self._numbers))
+            suffixes = count(1)
+            while name in self._taken:
+                name = f"{stem}_{next(suffixes)}"
+            self._names[value], self._taken[name] = f"%{name}", None
+        return self._names[value]
+
+    def print_ssa_value(self, value: SSAValue) -> str:
+        self.print_string(self.name(value))
+        return self.name(value)[1:]
+
+    def type_text(self, kind: Attribute) -> str:
+        """The type of a view is long, and is written once."""
+        if type(kind) is not MemRefType or type(kind.layout) is not StridedLayoutAttr:
+            stream = StringIO()
+            ReadablePrinter(stream, True, False).print_attribute(kind)
+            return stream.getvalue()
+        if kind not in self.aliases:
+            alias = f"!{kind.element_type}_{len(kind.shape)}d"
+            same = sum(other.startswith(alias) for other in self.aliases.values())
+            self.aliases[kind] = f"{alias}_{same}" if same else alias
+        return self.aliases[kind]
+
+    def print_attribute(self, attribute: Attribute) -> None:
+        if attribute.name == "polylift.verbatim":
+            self.print_string(str(attribute))
+        elif type(attribute) is MemRefType and not self.print_generic_format:
+            self.print_string(self.type_text(attribute))
+        else:
+            super().print_attribute(attribute)
+
+    def print_op(self, op: Operation) -> None:
+        if op.name.endswith(".func"):
+            self._numbers = count()
+        for result in op.results:
+            self.name(result)
+        visible = len(self._taken)
+        if syntax := self._syntax.get(op.name):
+            self._print_results(op)
+            self.print_string(op.name.removeprefix("builtin."))
+            syntax(self, op)
+            if self.print_debuginfo:
+                self.print_string(f" {op.location}")
+        else:
+            super().print_op(op)
+        while len(self._taken) > visible:
+            self._taken.popitem()

@@ -1,0 +1,39 @@
+"""`polylift raise`: print a source as structured MLIR."""
+
+from __future__ import annotations
+
+import re
+
+from polylift.cli.raise_flags import take_request
+from polylift.driver import flags
+from polylift.driver.build import write_output
+
+HELP = """\
+usage: polylift raise FILE [-o OUT] [options]
+
+Print C, C++ or CUDA as MLIR: loops, conditions, arrays and the GPU grid, affine wherever that
+is true. 'polylift explain FILE' says which expression kept the rest from being so.
+
+options:
+  --function=NAME|*      by its name in the source (default: every kernel, or every function)
+  --block-size=X[,Y,Z]   fix the size of a kernel's blocks
+  --guarded              test the assumptions at run time, and keep the code as written beside
+  --upstream             use only the dialects of stock MLIR
+  --generic              print MLIR's generic syntax
+  -g                     print each op's source location
+  -I DIR, -D NAME[=VALUE], -std=STANDARD, -x c|c++|cu, --cuda-gpu-arch=sm_NN
+                         as in clang
+  -S, --raise-scf-to-affine, --memref-fullrank, --immediate, --cuda-path=, --resource-dir=
+                         cgeist's; accepted, and change nothing
+"""
+
+
+def main(arguments: list[str]) -> int:
+    request, rest = take_request(arguments)
+    locations = any(re.fullmatch(r"-g[1-3]?|--?print-debug-info", argument) for argument in rest)
+    options = flags.parse([a for a in rest if not re.fullmatch("--generic|--?print-debug-info", a)])
+    from polylift.driver.raised import raised_text
+
+    text = raised_text(options, request, "--generic" in rest, locations)
+    write_output(options.output or "-", text.encode(errors="surrogateescape"))
+    return 0

@@ -1,0 +1,152 @@
+"""Run clang for raising, and read from the source what its IR does not hold."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from polylift.diagnostics import CompileError
+from polylift.driver import commands
+from polylift.driver.build import Build
+from polylift.driver.device_job import BlockSize
+from polylift.driver.options import Options, Settings, Source
+from polylift.driver.precompiled import precompiled_header
+from polylift.driver.toolchain import machine_triple, scratch_folder
+from polylift.frontend.clang import Clang, check, ir_text
+from polylift.frontend.launches import fixed_sizes
+from polylift.frontend.nvcc_dialect import run_with_repairs
+
+LANGUAGES = ("c", "c++", "cuda")
+# As for device code, the IR is to be as written. Signed overflow is undefined, as C says, and
+# an exception leaves a function at once.
+_AS_WRITTEN = (
+    *("-O2", "-Xclang", "-disable-llvm-passes", "-Xclang", "-disable-lifetime-markers", "-g"),
+    *("-fno-discard-value-names", "-fno-math-errno", "-ffp-contract=off", "-fignore-exceptions"),
+    *("-fno-stack-protector", "-U_FORTIFY_SOURCE", "-Wno-source-uses-openmp"),
+)
+_KEPT_HOST_FLAGS = re.compile(r"-f(wrapv|(no-)?fast-math)|-W.*|-w")
+
+
+@dataclass(frozen=True)
+class Request:
+    functions: tuple[str, ...] = ()  # source names; with none, or "*", all of the user's
+    block_size: BlockSize | None = None
+    guarded: bool = False
+    upstream: bool = False
+
+
+@dataclass(frozen=True)
+class Input:
+    ir_text: str
+    relocatable: bool = True
+    # By kernel symbol: the grid's and the block's size, where every launch has the same.
+    launches: Mapping[str, tuple[BlockSize | None, BlockSize | None]] = field(default_factory=dict)
+    preprocessed: str = ""  # only if it has pragmas that raising honours
+
+
+class Reader:
+    def __init__(self, options: Options, source: Source) -> None:
+        if source.language not in LANGUAGES:
+            raise CompileError.at(None, f"{source.path}: only C, C++ and CUDA can be raised")
+        self._tools, self._settings, self._source = Build(options).tools, options.settings, source
+        self._clang = Clang(self._tools.clang.program, machine_triple())
+        self._path = f"./{source.path}" if source.path.startswith(("-", "@")) else source.path
+        self._text = Path(source.path).read_bytes()
+
+    def read(self, warn: bool = True) -> Input:
+        if self._source.language != "cuda":
+            return self._host(self._path, warn=warn)
+        return self._device(self._path, warn=warn)
+
+    def alternatives(self, request: Request) -> Iterator[Input]:
+        """Where else a function may be. Clang leaves out what nothing uses, so a use is added."""
+        is_cuda = self._source.language == "cuda"
+        if is_cuda:
+            yield self._host(self._path)
+        names = [name for name in request.functions if re.fullmatch(r"[\w:<>,* ]{2,}|\w", name)]
+        with scratch_folder() as scratch:
+            user = scratch / "use"
+            for read, space in [(self._device, ""), (self._device, "__device__")] * is_cuda + [
+                (self._host, "")
+            ]:
+                uses = "".join(
+                    f"(void)&{name}; p[{k}] = (void *)&{name};" for k, name in enumerate(names)
+                )
+                function = (
+                    f'# 1 "/usr/include/use"\n{space} void __polylift_use(void **p) {{ {uses} }}'
+                )
+                user.write_text(f"{function}\n")
+                try:
+                    yield read(str(user), "-include", self._path)
+                except CompileError:
+                    continue
+
+    def _run(self, command: Sequence[str], warn: bool = False) -> str:
+        is_cuda = self._source.language == "cuda"
+        outcome = (
+            run_with_repairs(self._tools.run, [*command]) if is_cuda else self._tools.run(command)
+        )
+        warnings = check(outcome)
+        if warn:
+            sys.stderr.write(warnings)
+        return os.fsdecode(outcome.output) if "-E" in command else ir_text(outcome.output)
+
+    def _host_command(self, settings: Settings) -> list[str]:
+        flags = [flag for flag in settings.host_flags if _KEPT_HOST_FLAGS.fullmatch(flag)]
+        plain = replace(settings, optimisation="2", host_flags=flags, march=None)
+        return commands.host_command(self._clang, self._tools, plain, self._source)
+
+    def _host(self, path: str, *flags: str, warn: bool = False) -> Input:
+        command = [*self._host_command(self._settings), *_AS_WRITTEN, *flags]
+        if any(map(commands.is_openmp, self._settings.host_flags)):
+            command.append("-D_OPENMP=201511")
+        if self._source.language == "c":
+            command += ["-Xclang", "-femit-all-decls"]
+        if re.search(rb"include\s*<omp\.h>", self._text):
+            command += _openmp_headers()
+        with ThreadPoolExecutor() as pool:
+            preprocessed = pool.submit(self._preprocess, [*command, path])
+            text = self._run([*command, "-S", "-emit-llvm", "-o-", path], warn)
+            return Input(text, preprocessed=preprocessed.result())
+
+    def _device(self, path: str, *flags: str, warn: bool = False) -> Input:
+        settings = self._settings
+        command_for = partial(commands.device_command, self._clang, source=self._source)
+        command = [*command_for(settings), *flags]
+        with ThreadPoolExecutor() as pool:
+            launches = pool.submit(self._launches)
+            header = precompiled_header(self._tools, settings, command_for)
+            text = self._run([*command, *header, "-S", "-emit-llvm", "-o-", path], warn)
+            preprocessed = self._preprocess([*command, path]) if b"scop" in self._text else ""
+            return Input(text, settings.relocatable, launches.result(), preprocessed)
+
+    def _preprocess(self, command: list[str]) -> str:
+        outcome = self._tools.run([*command, "-E"])
+        return os.fsdecode(outcome.output) if b"#pragma" in outcome.output else ""
+
+    def _launches(self) -> dict[str, tuple[BlockSize | None, BlockSize | None]]:
+        if not re.search(rb'<<<|cudaLaunchKernel|include\s*"', self._text):
+            return {}
+        header = precompiled_header(self._tools, self._settings, self._host_command)
+        with scratch_folder() as scratch:
+            (scratch / "id").write_bytes(b"\0")
+            registered = ("-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(scratch / "id"))
+            command = [*self._host_command(self._settings), *header, *registered]
+            try:
+                return fixed_sizes(self._run([*command, "-S", "-emit-llvm", "-o-", self._path]))
+            except CompileError:
+                return {}
+
+
+def _openmp_headers() -> list[str]:
+    """The pragmas are read from the text, so the library is wanted only for its header."""
+    try:
+        return ["-idirafter", str(commands.find_openmp()[0])]
+    except CompileError:
+        return []

@@ -1,0 +1,195 @@
+"""Import chosen functions of host or device code, to be read rather than run on the CPU.
+
+So this takes what the device compiler refuses: variadic calls, arrays of variable length, inline
+assembly, and functions and variables that another file defines.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.dialects import func, llvm
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType
+from xdsl.ir import Attribute, Operation, Region
+
+from polylift.diagnostics import CompileError, Location
+from polylift.frontend import llvm_syntax as ll
+from polylift.frontend.debug_info import DebugInfo
+from polylift.frontend.import_instructions import InstructionImporter, leaf_types
+from polylift.frontend.import_module import ModuleImporter, Program
+from polylift.frontend.llvm_cleanup import clean
+from polylift.frontend.llvm_parser import parse_module
+from polylift.frontend.llvm_tokens import bare
+from polylift.ir import attributes as at
+from polylift.ir import host_ops, ops, symbols
+from polylift.ir import types as ty
+from polylift.ir.builder import Builder, Values
+from polylift.signature import SourceType
+
+_DEFINITION = re.compile(r'^define (.*?)(@(?:"[^"]*"|[-\w.$]+))\(.* !dbg (!\d+)', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Definition:
+    symbol: str
+    name: str  # as in the source, with namespaces and template arguments
+    location: Location | None
+    is_kernel: bool
+    is_library: bool  # in a system header, or made up by the compiler
+
+
+def definitions(ir_text: str) -> list[Definition]:
+    """The functions that clang's output defines, in the order of their lines."""
+    debug = DebugInfo(ll.Module(metadata=dict(re.findall(r"(?m)^(!\d+) = (.*)", ir_text))))
+    found = [
+        Definition(
+            bare(symbol),
+            debug.qualified_name(record),
+            debug.location(record),
+            "ptx_kernel" in words,
+            debug.is_library(record) or debug.node(record).get("flags") == "DIFlagArtificial",
+        )
+        for words, symbol, record in _DEFINITION.findall(ir_text)
+    ]
+    return sorted(found, key=lambda each: each.location.line if each.location else 0)
+
+
+def import_selected(ir_text: str, wanted: Sequence[str], relocatable: bool) -> Program:
+    """A function that cannot be imported is only declared, with a remark."""
+    return _Importer(parse_module(clean(ir_text, set(wanted))), relocatable).reached_from(wanted)
+
+
+class _Importer(ModuleImporter):
+    def add(self, program: Program, name: str) -> None:
+        source = self.module.functions.get(self.module.aliases.get(name, name))
+        if source is None:
+            if name in self.module.globals:
+                super().add(program, name)
+            return
+        title = at.text(self.debug.qualified_name(source.debug) or name)
+        try:
+            if source.unreadable:
+                raise CompileError.at(None, f"{source.unreadable} is not supported")
+            super().add(program, name)
+        except CompileError as error:
+            reason = str(error).partition("error: ")[2].splitlines()[0]
+            declared = _declaration(source, name)
+            declared.location = at.location_attribute(self.debug.location(source.debug))
+            declared.attributes[host_ops.FUNCTION] = title
+            message = f"'{title.data}' is only declared: {reason}"
+            at.add_remark(declared, "not-imported", declared, message)
+            program.variables.append(declared)
+            return
+        if source.blocks:
+            self._describe(program.graphs[-1].function, source, title)
+
+    def _describe(self, made: Operation, source: ll.Function, title: Attribute) -> None:
+        pointees: list[Attribute] = []
+        passing: list[Attribute] = []
+        for declared, given in zip(self.debug.parameters(source), source.parameters, strict=True):
+            pointees += [_pointee(declared.type)] * len(given.type.leaves)
+            passing += [DictionaryAttr(_passing(given))] * len(given.type.leaves)
+        made.attributes[host_ops.POINTEES] = ArrayAttr(pointees)
+        if symbols.KERNEL not in made.attributes:
+            made.attributes[host_ops.FUNCTION] = title
+            if any(map(_passing, source.parameters)):
+                made.properties["arg_attrs"] = ArrayAttr(passing)
+
+    def check_defined(self, op: Operation) -> None:
+        """Another file may define it."""
+
+    def instructions(self, b: Builder) -> InstructionImporter:
+        made = _Instructions(b, self.debug, self.resolve, self.callee)
+        made.functions = self.module.functions
+        name = symbols.name_of(b.function)
+        made.variables = made.functions[self.module.aliases.get(name, name)].variables
+        return made
+
+
+def _pointee(kind: SourceType) -> Attribute:
+    while kind.element is not None and kind.element.kind != "pointer":
+        kind = kind.element
+        if kind.kind in ("int", "uint", "bool") and kind.size <= 8:
+            return ty.integer(8 * kind.size)
+        if kind.kind == "float" and kind.size in (4, 8):
+            return ty.F32 if kind.size == 4 else ty.F64
+    return at.UNIT
+
+
+def _passing(parameter: ll.Parameter) -> dict[str, Attribute]:
+    """What the C calling convention must know about a struct."""
+    if parameter.by_value:
+        alignment = at.number(parameter.alignment)
+        return {"llvm.byval": ty.byte_array(parameter.by_value.size), "llvm.align": alignment}
+    return {}
+
+
+def _declaration(source: ll.Function, name: str) -> Operation:
+    try:
+        signature = FunctionType.from_lists(_inputs(source), leaf_types(source.result))
+    except CompileError:
+        signature = FunctionType.from_lists([], [])
+    return func.FuncOp(name, signature, Region(), "private")
+
+
+def _inputs(function: ll.Function) -> list[Attribute]:
+    return [t for parameter in function.parameters for t in leaf_types(parameter.type)]
+
+
+class _Instructions(InstructionImporter):
+    functions: dict[str, ll.Function]
+    variables: dict[str, str]
+
+    def _zext(self, made: ll.Instruction, parts: Values) -> Values:
+        """LLVM turns a sign extension into this where it sees that the number is not negative."""
+        types = leaf_types(made.type)
+        return [
+            self.b.resize(x, t, "nneg" in made.words) for x, t in zip(parts, types, strict=True)
+        ]
+
+    def _alloca(self, made: ll.Instruction, *count: Values) -> Values:
+        if not count or at.integer_value(count[0][0]) is not None:
+            found = super()._alloca(made, *count)
+            self._locate(made, found)
+            return found
+        element = ty.byte_array(made.pointee.size)
+        properties = {"elem_type": element, "alignment": at.number(made.alignment)}
+        return self.b.op(llvm.AllocaOp, count[0], [ty.PTR], properties).results
+
+    def _locate(self, made: ll.Instruction, array: Values) -> None:
+        """An alloca has no location of its own; its variable's declaration has."""
+        place = self._debug.location(self.variables.get(made.name, ""))
+        assert isinstance(array[0].owner, Operation)
+        array[0].owner.location = at.location_attribute(place)
+
+    def _call(self, made: ll.Instruction) -> Values:
+        b, (target, *arguments) = self.b, made.operands
+        results = leaf_types(made.type)
+        if target.name.startswith(("llvm.stacksave", "llvm.stackrestore")):
+            return [b.poison(t) for t in results]
+        operands = [leaf for argument in arguments for leaf in self.leaves(argument)]
+        direct = target.kind == "global"
+        if target.kind == "asm":
+            texts = {"asm_string": target.name, "constraints": target.data.decode()}
+            properties: dict[str, Attribute] = {key: at.text(text) for key, text in texts.items()}
+            return b.op(host_ops.InlineAssembly, operands, results, properties).results
+        if made.fixed is not None:
+            properties = {"fixed": at.number(made.fixed)}
+            if direct:
+                properties["callee"] = at.symbol(self._callee(target.name)[0])
+            address = () if direct else self.leaves(target)
+            return b.op(host_ops.CallVariadic, [*address, *operands], results, properties).results
+        declared = self.functions.get(target.name) if direct else None
+        signature = ([value.type for value in operands], results)
+        if (
+            declared
+            and not target.name.startswith("llvm.")
+            and ((_inputs(declared), leaf_types(declared.result)) != signature)
+        ):
+            return b.op(ops.CallIndirect, [*self.leaves(target), *operands], results).results
+        try:
+            return super()._call(made)
+        except CompileError:
+            return b.call(target.name, operands, results)

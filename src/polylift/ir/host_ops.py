@@ -1,0 +1,26 @@
+"""What only raised code holds: the CPU pipeline refuses these in device code."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from xdsl.ir import Operation, OpTraits
+from xdsl.irdl import traits_def
+
+FUNCTION = "polylift.function"  # of a function that is no kernel: its name in the source
+# Until a function is raised: for each parameter, the type of the numbers it points to, or unit.
+POINTEES = "polylift.pointees"
+
+
+class CallVariadic(Operation):
+    """Calls `callee`, or else the first operand, which declares only `fixed` parameters."""
+
+    name = "polylift.call_variadic"
+    traits: ClassVar[OpTraits] = traits_def()
+
+
+class InlineAssembly(Operation):
+    """Has LLVM's `asm_string` and `constraints`, and may do anything."""
+
+    name = "polylift.inline_asm"
+    traits: ClassVar[OpTraits] = traits_def()

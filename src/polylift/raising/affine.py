@@ -1,0 +1,182 @@
+"""Raise structured functions to the affine and memref dialects, as far as is true.
+
+Needs: `structure` and `wrap-grid` have run. Each function is analysed (control.py, arrays.py)
+and then written anew (writing.py). What could not be proved is in its `polylift.context` and
+`polylift.disjoint`; what could not be raised is in its remarks.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from xdsl.dialects import affine, func, llvm, memref, scf
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp
+from xdsl.ir import Operation, SSAValue
+
+from polylift.analysis.effects import PURE, derived_uses
+from polylift.ir import attributes as at
+from polylift.ir import host_ops, ops, symbols
+from polylift.ir import types as ty
+from polylift.ir.builder import Builder, Values
+from polylift.ir.names import rename
+from polylift.ir.structure import (
+    all_ops,
+    body,
+    clone,
+    definer,
+    erase,
+    functions,
+    move_before,
+    walk,
+)
+from polylift.raising import guarding, reasons
+from polylift.raising.arrays import Array, Shapes, as_array
+from polylift.raising.assumptions import Assumptions
+from polylift.raising.control import Control, StrideLoopError
+from polylift.raising.expressions import Expressions, NotAffineError
+from polylift.raising.launch_axes import Launch, Sizes
+from polylift.raising.loops import count_loop
+from polylift.raising.memrefs import Globals
+from polylift.raising.pragmas import Pragmas
+from polylift.raising.preparation import prepare
+from polylift.raising.writing import Writer
+
+CONTEXT = "polylift.context"
+DISJOINT = "polylift.disjoint"  # the names of the arrays that are taken not to overlap
+LAUNCH_SIZES = "polylift.launch_sizes"  # the grid's, then the block's; 0 stands for a parameter
+_ROOTS = (llvm.AllocaOp, ops.AddressOf, ops.DynamicShared)
+_WITHOUT_EFFECT = PURE | {
+    *(affine.ApplyOp, memref.ExtractAlignedPointerAsIndexOp, memref.ReinterpretCastOp),
+}
+
+
+@dataclass
+class Raiser:
+    module: ModuleOp
+    prove_parallel: Callable[[Operation], None]
+    pragmas: Pragmas
+    guarded: bool = False
+    # By kernel symbol: the grid's and the block's size, where they are fixed.
+    launches: Mapping[str, tuple[Sizes | None, Sizes | None]] = field(default_factory=dict)
+
+    def run(self) -> None:
+        self._variables = Globals(self.module)
+        self._referenced = {
+            name
+            for op in walk(self.module)
+            for name in (
+                *(at.get_text(op, key) for key in ("callee", "symbol")),
+                *(target for _, target, _ in symbols.relocations(op)),
+            )
+        }
+        for original in functions(self.module):
+            try:
+                control = self._analyse(original, merge_strides=True)
+            except StrideLoopError:
+                control = self._analyse(original, merge_strides=False)
+            body(self.module).insert_op_before(self._raise(original, control), original)
+            erase(original)
+        self._variables.finish()
+
+    def _analyse(self, original: Operation, merge_strides: bool) -> Control:
+        function = clone(original, {})
+        for old, new in zip(body(original).args, body(function).args, strict=True):
+            rename(new, old.name_hint)
+        prepare(function)
+        expressions, launch = Expressions(function, late_symbols=not self.guarded), None
+        if wrapper := next((op for op in walk(function) if type(op) is ops.GpuWrapper), None):
+            fixed = self.launches.get(symbols.name_of(function), (None, None))
+            launch = Launch(wrapper, expressions, fixed, merge_strides)
+        control = Control(function, expressions, Assumptions(), launch)
+        control.run()
+        return control
+
+    def _arrays(self, function: Operation) -> list[Array]:
+        roots: list[SSAValue] = [
+            value for value in body(function).args if ty.is_pointer(value.type)
+        ]
+        roots += [op.results[0] for op in walk(function) if type(op) in _ROOTS]
+        found = []
+        for root in roots:
+            try:
+                found.append(self._array(function, root))
+            except NotAffineError as error:
+                if error.reason and (accesses := derived_uses(root)[1]):
+                    message = f"'{reasons.spell(root)}' stays a pointer: it {error.reason}"
+                    at.add_remark(function, "pointer-kept", accesses[-1], message)
+        return found
+
+    def _array(self, function: Operation, root: SSAValue) -> Array:
+        owner, arguments = definer(root), body(function).args
+        if root in arguments:
+            if any(at.get_numbers(function, symbols.BY_VALUE)[arguments.index(root) :][:1]):
+                raise NotAffineError("")
+            passing = function.properties.get("arg_attrs")
+            if type(passing) is ArrayAttr and passing.data[arguments.index(root)].data:
+                raise NotAffineError("")
+            if symbols.name_of(function) in self._referenced:
+                raise NotAffineError("is a parameter of a function that is not inlined")
+            elements = function.attributes.get(host_ops.POINTEES)
+            if not root.first_use and type(elements) is ArrayAttr:
+                element = elements.data[arguments.index(root)]
+                if element != at.UNIT:
+                    return Array(root, element, [])
+        array = as_array(root)
+        name = at.get_text(owner, "symbol")
+        if name and not self._variables.admits(name, array.element):
+            raise NotAffineError("is a variable that is also used in another way")
+        return array
+
+    def _raise(self, original: Operation, control: Control) -> Operation:
+        function, assumptions = control.function, control.assumptions
+        arrays = self._arrays(function)
+        for array in arrays:
+            Shapes(control).find(array)
+        reasons.add_failures(control, arrays)
+        b = Builder(function)
+        for op in walk(function):
+            if type(op) is scf.WhileOp and op not in control.loops:
+                count_loop(b, op)
+        writer = Writer(control, arrays, self._variables)
+        results, raised = writer.run(), writer.function
+        raised.attributes.pop(host_ops.POINTEES, None)
+        mentioned = [writer.maps.variable(symbol) for symbol in assumptions.finish()]
+        pairs = guarding.possible_overlaps(arrays)
+        _describe(raised, control, bool(mentioned), pairs)
+        writer.b.location, guard = raised.location, None
+        if self.guarded and (mentioned or pairs):
+            arguments = [writer.mapping[value] for value in body(function).args]
+            guard = guarding.Guard(writer, assumptions.alternatives(), pairs, original, arguments)
+        with writer.b.inside(writer.entry):
+            move_before(all_ops(writer.main), writer.b.op(func.ReturnOp, results))
+        _sweep(raised, [*mentioned, *([guard.test] if guard else [])])
+        self.pragmas.apply(raised)
+        if not control.launch or any(axis.stride_loop for axis in control.launch.axes):
+            self.prove_parallel(raised)
+        if guard:
+            guard.enclose()
+        return raised
+
+
+def _describe(
+    raised: Operation, control: Control, assumes: bool, pairs: list[guarding.Pair]
+) -> None:
+    if assumes:
+        raised.attributes[CONTEXT] = at.text(text := control.assumptions.text())
+        condition = text.partition(":")[2].strip(" }")
+        at.add_remark(raised, "assumption", raised, f"the affine form assumes {condition}")
+    if names := list(dict.fromkeys(reasons.spell(array.root) for pair in pairs for array in pair)):
+        raised.attributes[DISJOINT] = ArrayAttr([at.text(name) for name in names])
+        message = f"the affine form assumes that none of {', '.join(names)} overlaps a written one"
+        at.add_remark(raised, "assumption", raised, message)
+    if launch := control.launch:
+        sizes = [a.grid_size for a in launch.axes] + [a.block_size for a in launch.axes]
+        raised.attributes[LAUNCH_SIZES] = at.numbers(size.constant for size in sizes)
+
+
+def _sweep(function: Operation, kept: Values) -> None:
+    for op in reversed(walk(function)):
+        unused = not any(result.first_use or result in kept for result in op.results)
+        if unused and (type(op) in _WITHOUT_EFFECT or op.name.startswith("math.")):
+            erase(op)

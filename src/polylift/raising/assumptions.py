@@ -1,0 +1,147 @@
+"""Prove what raising needs with isl, or turn it into an assumption about the symbols.
+
+A need is `expression >= 0` at every point of a domain. The symbols for which some point breaks
+it are excluded from the context. An assumption is refused if it leaves only degenerate calls.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import islpy as isl
+
+from polylift.raising.polynomials import ZERO, Constraint, Polynomial, Variable
+
+_QUOTA = 300_000  # isl operations for one question
+_MOST_PIECES = 8  # of the context, as a union
+_ORDINARY = 4  # an assumption must leave room for every symbol to be this large
+
+
+@dataclass(frozen=True)
+class Domain:
+    """The points at which a statement runs, or more than those."""
+
+    facts: tuple[str, ...] = ()
+    variables: frozenset[Variable] = frozenset()
+
+    def where(self, constraints: Sequence[Constraint], holds: bool = True) -> Domain:
+        text = " and ".join(constraint.isl() for constraint in constraints) or "0 = 0"
+        leaves = (constraint.expression.leaves for constraint in constraints)
+        fact = text if holds else f"(not ({text}))"
+        return Domain((*self.facts, fact), self.variables.union(*leaves))
+
+
+class Assumptions:
+    def __init__(self) -> None:
+        self._isl = isl.Context()
+        self._isl.set_max_operations(_QUOTA)
+        self._symbols: dict[str, Variable] = {}
+        self._sets: dict[Domain, isl.Set] = {}
+        self.context = self._read("{ : }")
+
+    def _read(self, text: str) -> isl.Set:
+        return isl.Set.read_from_str(self._isl, text)
+
+    def _within_limits(self, variables: Iterable[Variable]) -> list[str]:
+        return [f"{v.limits[0]} <= v{v.number} <= {v.limits[1]}" for v in variables]
+
+    def _parameters(self, domain: Domain) -> isl.Set:
+        """The symbols for which the domain has a point."""
+        if domain not in self._sets:
+            ordered = sorted(domain.variables, key=lambda variable: variable.number)
+            symbols = {f"v{v.number}": v for v in ordered if not v.varies}
+            self._symbols |= symbols
+            indices = ", ".join(f"v{v.number}" for v in ordered if v.varies)
+            facts = " and ".join([*domain.facts, *self._within_limits(symbols.values())])
+            points = self._read(f"[{', '.join(symbols)}] -> {{ [{indices}] : {facts} }}")
+            self._sets[domain] = points.params()
+        return self._sets[domain]
+
+    def _breaking(self, domain: Domain, need: Polynomial) -> isl.Set | None:
+        if need.interval()[0] >= 0:
+            return None
+        broken = self._parameters(domain.where([Constraint(-need - 1)]))
+        return None if broken.intersect(self.context).is_empty() else broken
+
+    def proves(self, domain: Domain, *needs: Polynomial) -> bool:
+        self._isl.reset_operations()
+        try:
+            return all(self._breaking(domain, need) is None for need in needs)
+        except isl.Error:
+            return False
+
+    def require(self, domain: Domain, needs: Iterable[Polynomial]) -> bool:
+        """Proves or assumes them all, or changes nothing."""
+        before = self.context
+        try:
+            if all(self._assume(domain, need) for need in dict.fromkeys(needs)):
+                return True
+        except isl.Error:
+            pass
+        self.context = before
+        return False
+
+    def _assume(self, domain: Domain, need: Polynomial) -> bool:
+        self._isl.reset_operations()
+        broken = self._breaking(domain, need)
+        if broken is None:
+            return True
+        reached = self._parameters(Domain(domain.facts, domain.variables | need.leaves))
+        exact = broken.remove_divs().coalesce()
+        simple = exact.gist(reached.remove_divs()).coalesce()
+        # Each excludes at least what the next does, and is simpler to read.
+        for excluded in (self._without_launch(simple), simple, exact):
+            if any(symbol.late for symbol in self._mentioned(excluded)):
+                continue
+            context = self.context.subtract(excluded).coalesce()
+            if context.n_basic_set() <= _MOST_PIECES and self._plausible(context, reached):
+                self.context = context
+                return True
+        return False
+
+    def _mentioned(self, points: isl.Set) -> list[Variable]:
+        return [self._symbols[name] for name in points.drop_unused_params().get_var_dict()]
+
+    def _without_launch(self, points: isl.Set) -> isl.Set:
+        for name, (kind, position) in points.get_var_dict().items():
+            if self._symbols[name].of_launch:
+                points = points.eliminate(kind, position, 1)
+        return points
+
+    def _plausible(self, context: isl.Set, reached: isl.Set) -> bool:
+        names = list(reached.get_var_dict())
+        large = " and ".join(f"{name} >= {_ORDINARY}" for name in names)
+        ordinary = reached.intersect(self._read(f"[{', '.join(names)}] -> {{ : {large} }}"))
+        if ordinary.intersect(self.context).is_empty():
+            ordinary = reached
+        return not ordinary.intersect(context).is_empty()
+
+    def finish(self) -> list[Variable]:
+        """Drops what the symbols' types guarantee, and returns those that are still mentioned."""
+        self._isl.set_max_operations(0)
+        limits = " and ".join(self._within_limits(self._symbols.values()))
+        known = self._read(f"[{', '.join(self._symbols)}] -> {{ : {limits} }}")
+        self.context = self.context.intersect(known).coalesce().gist(known).drop_unused_params()
+        return self._mentioned(self.context)
+
+    def text(self) -> str:
+        return re.sub(r"(\d*)(v\d+)", self._spell, str(self.context).replace("{  :", "{ :"))
+
+    def _spell(self, found: re.Match[str]) -> str:
+        return (f"{found[1]} * " if found[1] else "") + self._symbols[found[2]].name
+
+    def alternatives(self) -> list[list[Constraint]]:
+        """The context holds if all the constraints of one of these do."""
+        return [
+            [self._constraint(each) for each in piece.get_constraints()]
+            for piece in self.context.get_basic_sets()
+        ]
+
+    def _constraint(self, constraint: isl.Constraint) -> Constraint:
+        total = ZERO
+        for name, factor in constraint.get_coefficients_by_name().items():
+            term = Polynomial.of(self._symbols[name] if isinstance(name, str) else 1)
+            total += term * int(str(factor))
+        return Constraint(total, constraint.is_equality())

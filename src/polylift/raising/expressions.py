@@ -1,0 +1,319 @@
+"""Read integers, addresses and conditions as polynomials.
+
+Sums, products and truncations keep a value congruent to its polynomial, whether or not they wrap.
+Only a reader of the whole number (an extension, a comparison, a division) needs the two to be
+equal. Where C's rule against signed overflow does not promise that, the need is recorded.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from xdsl.dialects import arith, llvm
+from xdsl.ir import Operation, SSAValue
+
+from polylift.analysis.effects import PURE, REMOVABLE
+from polylift.analysis.linear import stride_of
+from polylift.analysis.ranges import whole
+from polylift.ir import attributes as at
+from polylift.ir import folding, ops
+from polylift.ir import types as ty
+from polylift.ir.structure import all_ops, body, made_by, producer
+from polylift.raising.polynomials import ZERO, Constraint, Polynomial, Variable, divided
+
+_RING = (arith.AddiOp, arith.SubiOp, arith.MuliOp)
+_NOT_SYMBOLS = (ops.LaunchValue, ops.LaneId, ops.DynamicShared, ops.AddressOf)
+_MOST_TERMS = 32
+
+
+class NotAffineError(Exception):
+    """`culprit` is the value that stopped raising, if one did."""
+
+    def __init__(self, reason: str, culprit: SSAValue | None = None) -> None:
+        super().__init__(reason)
+        self.reason, self.culprit = reason, culprit
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The need for a polynomial to lie in the range of an integer type."""
+
+    expression: Polynomial
+    width: int
+    signed: bool
+    value: SSAValue
+
+    def ends(self, expression: Polynomial) -> list[Polynomial]:
+        low, high = whole(self.width)
+        if self.width == 64:
+            # An index wraps as the source's 64-bit integers do; only the sign can differ.
+            return [] if self.signed else [expression]
+        return (
+            [expression - low, -expression + high]
+            if self.signed
+            else [expression, -expression + (high - low)]
+        )
+
+
+def _is_subscripted(op: Operation) -> bool:
+    step = made_by(op.operands[0], llvm.GEPOp) if type(op) is llvm.LoadOp else None
+    while step and at.integer_value(step.operands[1]) is not None:
+        step = made_by(step.operands[0], llvm.GEPOp)
+    return step is not None
+
+
+class Expressions:
+    def __init__(self, function: Operation, late_symbols: bool) -> None:
+        self._entry, self._late_symbols = body(function), late_symbols
+        self.bound: dict[SSAValue, Polynomial] = {}  # congruent to each index and induction
+        self.exactly_bound: set[SSAValue] = set()  # those that are also equal, read as signed
+        self.needs: list[Fit] = []
+        self.symbols: dict[SSAValue | Polynomial, Variable] = {}
+        self._known: dict[tuple[SSAValue, bool], tuple[Polynomial, list[Fit]]] = {}
+        self._lateness: dict[SSAValue, bool | None] = {}
+        self.prologue: set[Operation] = set()  # what runs before the function's first effect
+        for op in all_ops(self._entry):
+            if op.regions or type(op) not in REMOVABLE or _is_subscripted(op):
+                break
+            self.prologue.add(op)
+
+    @contextmanager
+    def collecting(self) -> Iterator[list[Fit]]:
+        outer, self.needs = self.needs, []
+        try:
+            yield self.needs
+        finally:
+            self.needs = outer
+
+    def rebind(self, values: dict[SSAValue, Polynomial | None]) -> None:
+        for value, expression in values.items():
+            self.bound.pop(value, None)
+            self.exactly_bound.discard(value)
+            if expression is not None:
+                self.bound[value] = expression
+        self._known.clear()
+
+    # Symbols.
+
+    def is_late(self, value: SSAValue) -> bool | None:
+        """None if the value is no symbol at all."""
+        if value not in self._lateness:
+            op, found = producer(value), None
+            if value.owner is self._entry or op in self.prologue:
+                found = False
+            elif op and type(op) in PURE and type(op) not in _NOT_SYMBOLS:
+                parts = [self.is_late(operand) for operand in op.operands]
+                may_trap = type(op) in folding.DIVISIONS and not at.integer_value(op.operands[1])
+                if None not in parts and not (may_trap and op.parent is not self._entry):
+                    found = any(parts)
+            if found is None and op and op.parent is self._entry and self._late_symbols:
+                found = True
+            self._lateness[value] = found
+        return self._lateness[value]
+
+    def symbol(self, value: SSAValue) -> Polynomial:
+        late = self.is_late(value)
+        if late is None or ty.bits(value.type) > 64:
+            raise NotAffineError("", value)
+        if value not in self.symbols:
+            name, limits = value.name_hint or "", whole(ty.bits(value.type))
+            if widened := made_by(value, arith.ExtUIOp):
+                limits = (0, (1 << ty.bits(widened.operands[0].type)) - 1)
+            self.symbols[value] = Variable("symbol", name, value, limits=limits, late=late)
+        return Polynomial.of(self.symbols[value])
+
+    def named(self, expression: Polynomial, name: str = "") -> Polynomial:
+        """One symbol for a polynomial of symbols."""
+        if expression not in self.symbols:
+            variables = [v for term in expression.terms for v in term]
+            self.symbols[expression] = Variable(
+                "symbol",
+                name or "_".join(v.name or "size" for v in variables) + "_" * (len(variables) < 2),
+                inner=expression,
+                limits=expression.interval(),
+                late=any(v.late for v in variables),
+                of_launch=all(v.of_launch for v in variables),
+            )
+        return Polynomial.of(self.symbols[expression])
+
+    def linear(self, expression: Polynomial, culprit: SSAValue | None = None) -> Polynomial:
+        """The same with a symbol for each product of symbols."""
+        total = ZERO
+        for term, factor in expression.terms.items():
+            part = Polynomial({term: 1})
+            if len(term) > 1 and part.varies:
+                raise NotAffineError("multiplies an index by a value that is no constant", culprit)
+            total += (self.named(part) if len(term) > 1 else part) * factor
+        return total
+
+    def linear_needs(self, needs: list[Fit]) -> list[Polynomial]:
+        found = []
+        for need in needs:
+            if need.ends(ZERO):
+                found += need.ends(self.linear(need.expression, need.value))
+        return found
+
+    # Integers.
+
+    def congruent(self, value: SSAValue) -> Polynomial:
+        return self._remembered(value, exact=False)
+
+    def exact(self, value: SSAValue, signed: bool = True) -> Polynomial:
+        known, width = at.integer_value(value), ty.bits(value.type)
+        if known is not None and (signed or known >= 0 or width < 64):
+            return Polynomial.of(known if signed else ty.wrap_unsigned(known, width))
+        if signed:
+            return self._remembered(value, exact=True)
+        result = self.congruent(value)
+        self.needs.append(Fit(result, width, False, value))
+        return result
+
+    def _remembered(self, value: SSAValue, exact: bool) -> Polynomial:
+        if (value, exact) not in self._known:
+            with self.collecting() as needs:
+                result = self._read(value, exact)
+            self._known[value, exact] = result, list(dict.fromkeys(needs))
+        result, needs = self._known[value, exact]
+        self.needs += needs
+        return result
+
+    def _read(self, value: SSAValue, exact: bool) -> Polynomial:
+        known, op, width = at.integer_value(value), producer(value), ty.bits(value.type)
+        if known is not None:
+            return Polynomial.of(known)
+        if width > 64 or width == 1:
+            raise NotAffineError("", value)
+        try:
+            if value in self.bound:
+                result, equal = self.bound[value], value in self.exactly_bound
+            elif op is None:
+                return self.symbol(value)
+            else:
+                result, equal = self._through(op, exact)
+        except NotAffineError:
+            if self.is_late(value) is None:
+                raise
+            self.needs.clear()
+            return self.symbol(value)
+        if len(result.terms) > _MOST_TERMS:
+            raise NotAffineError("is too long", value)
+        if exact and not equal:
+            self.needs.append(Fit(result, width, True, value))
+        return result
+
+    def _through(self, op: Operation, exact: bool) -> tuple[Polynomial, bool]:
+        """The op's polynomial, and whether it equals the result read as signed."""
+        kind, x, value = type(op), op.operands, op.results[0]
+        right = at.integer_value(x[1]) if len(x) == 2 else None
+        if kind in _RING:
+            equal = exact and at.never_wraps(op, signed=True)
+            first, second = (self._remembered(operand, equal) for operand in x)
+            if kind is arith.MuliOp:
+                return self.product(first, second, x[0].name_hint, x[1].name_hint), equal
+            return first + second * (1 if kind is arith.AddiOp else -1), equal
+        if kind in folding.INTEGER_CASTS and ty.bits(x[0].type) >= ty.bits(value.type):
+            return self.congruent(x[0]), False
+        if kind is arith.ExtUIOp and ty.bits(x[0].type) < 32 and self.is_late(value) is not None:
+            return self.symbol(value), True
+        if kind in folding.INTEGER_CASTS:
+            return self.exact(x[0], signed=kind is not arith.ExtUIOp), True
+        if kind is llvm.PtrToIntOp:
+            return self._place(x[0], value), True
+        if kind is arith.MaxSIOp and right == 0:
+            return self._natural(x[0]), True
+        if right is None or right <= 0 or (kind in folding.SHIFTS and right >= ty.bits(value.type)):
+            raise NotAffineError("", value)
+        if kind is arith.ShLIOp:
+            return self.congruent(x[0]) * (1 << right), False
+        if kind is arith.AndIOp and right & (right + 1) == 0:
+            return divided("mod", self.linear(self.congruent(x[0]), value), right + 1), True
+        if kind in (arith.ShRSIOp, arith.ShRUIOp):
+            whole_number = self.linear(self.exact(x[0], kind is arith.ShRSIOp), value)
+            return divided("floordiv", whole_number, 1 << right), True
+        if kind in folding.DIVISIONS:
+            signed = kind in (arith.DivSIOp, arith.RemSIOp)
+            inner = self.linear(self._natural(x[0]) if signed else self.exact(x[0], False), value)
+            divides = kind in (arith.DivSIOp, arith.DivUIOp)
+            return divided("floordiv" if divides else "mod", inner, right), True
+        raise NotAffineError("", value)
+
+    def _natural(self, value: SSAValue) -> Polynomial:
+        result = self.exact(value)
+        self.needs.append(Fit(result, 64, False, value))
+        return result
+
+    def product(self, x: Polynomial, y: Polynomial, *names: str | None) -> Polynomial:
+        """A size such as `n + 2` stays whole, so that it can be recognised as a stride."""
+        if x.is_constant or y.is_constant:
+            return x * y
+        x, y = (
+            self.named(each, name or "")
+            if not each.varies and (len(each.terms) > 1 or each.content > 1)
+            else each
+            for each, name in zip((x, y), names or (None, None), strict=True)
+        )
+        return x * y
+
+    def extremes(self, value: SSAValue, least: bool, signed: bool) -> list[Polynomial]:
+        """The value is the least, or the greatest, of these."""
+        op = producer(value) if value not in self.bound else None
+        kinds = ((arith.MaxUIOp, arith.MinUIOp), (arith.MaxSIOp, arith.MinSIOp))
+        if op and type(op) is kinds[signed][least]:
+            return [each for x in op.operands for each in self.extremes(x, least, signed)]
+        if op and signed and type(op) is arith.ExtSIOp:
+            return self.extremes(op.operands[0], least, signed)
+        if op and signed and type(op) in _RING[:2] and at.never_wraps(op, signed=True):
+            adds = type(op) is arith.AddiOp
+            first = self.extremes(op.operands[0], least, signed)
+            second = self.extremes(op.operands[1], least == adds, signed)
+            return [x + y if adds else x - y for x in first for y in second]
+        return [self.exact(value, signed)]
+
+    # Addresses.
+
+    def offset(self, pointer: SSAValue) -> Polynomial:
+        """The bytes from the pointer that an address is derived from."""
+        total = ZERO
+        while step := made_by(pointer, llvm.GEPOp):
+            total += self.congruent(step.operands[1]) * stride_of(step)
+            pointer = step.operands[0]
+        return total
+
+    def _place(self, pointer: SSAValue, number: SSAValue) -> Polynomial:
+        root = pointer
+        while step := made_by(root, llvm.GEPOp):
+            root = step.operands[0]
+        if root.owner is not self._entry:
+            raise NotAffineError("", number)
+        name = f"{root.name_hint}_address"
+        start = self.symbols.setdefault(root, Variable("symbol", name, root, limits=(0, 2**62)))
+        return self.offset(pointer) + start
+
+    # Conditions.
+
+    def conjunction(self, condition: SSAValue, holds: bool) -> list[tuple[Constraint, bool]]:
+        """Constraints, each with whether it is to hold. Only an equality is ever negated."""
+        op = producer(condition)
+        if op and type(op) is arith.XOrIOp and at.integer_value(op.operands[1]):
+            return self.conjunction(op.operands[0], not holds)
+        if op and type(op) is (arith.AndIOp if holds else arith.OrIOp):
+            return [each for part in op.operands for each in self.conjunction(part, holds)]
+        if op is None or type(op) is not arith.CmpiOp:
+            if self.is_late(condition) is None:
+                raise NotAffineError("", condition)
+            return [(Constraint(self.symbol(condition), equality=True), not holds)]
+        test, (x, y) = at.predicate(op) if holds else at.NEGATED[at.predicate(op)], op.operands
+        if test in ("eq", "ne"):
+            difference = self.linear(self.exact(x) - self.exact(y), condition)
+            return [(Constraint(difference, equality=True), test == "eq")]
+        if test[1] == "g":
+            x, y = y, x
+        signed = test[0] == "s" or made_by(x, llvm.PtrToIntOp) is not None
+        found = []
+        for small in self.extremes(x, False, signed):
+            for large in self.extremes(y, True, signed):
+                slack = self.linear(large - small - int(test[2] == "t"), condition)
+                found.append((Constraint(slack.scaled_down(slack.content or 1)), True))
+        return found

@@ -1,0 +1,121 @@
+"""Test a raised function's assumptions as it starts, and run the original if one fails."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from itertools import combinations
+
+from xdsl.dialects import arith, llvm, scf, ub
+from xdsl.ir import Block, Operation, SSAValue
+
+from polylift.ir import ops
+from polylift.ir import types as ty
+from polylift.ir.builder import Values
+from polylift.ir.names import rename
+from polylift.ir.structure import all_ops, body, definer, move_before, statements, terminator
+from polylift.raising import memrefs
+from polylift.raising.arrays import Array
+from polylift.raising.loops import RaiseLoops
+from polylift.raising.polynomials import Constraint, Polynomial
+from polylift.raising.tidying import tidy
+from polylift.raising.writing import Writer
+
+_CONSTANTS = (arith.ConstantOp, ub.PoisonOp)
+Pair = tuple[Array, Array]
+
+
+def possible_overlaps(arrays: Sequence[Array]) -> list[Pair]:
+    """The arrays that affine code takes to be apart, although the caller chooses them."""
+    local = (llvm.AllocaOp, ops.DynamicShared)
+    given = [a for a in arrays if a.subscripts and type(definer(a.root)) not in local]
+    return [
+        (x, y)
+        for x, y in combinations(given, 2)
+        if (x.is_written or y.is_written) and any(isinstance(a.root.owner, Block) for a in (x, y))
+    ]
+
+
+def _write_test(writer: Writer, context: list[list[Constraint]], pairs: list[Pair]) -> SSAValue:
+    b = writer.b
+    alternatives = (b.all_of([_holds(writer, each) for each in piece]) for piece in context)
+    tests = [reduce(b.either, alternatives, b.boolean(False))]
+    spans = {id(array): array for pair in pairs for array in pair}
+    ends = {key: _span(writer, array) for key, array in spans.items()}
+    for x, y in ((ends[id(x)], ends[id(y)]) for x, y in pairs):
+        apart = b.either(b.compare("sle", x[1], y[0]), b.compare("sle", y[1], x[0]))
+        tests.append(rename(apart, "apart"))
+    return rename(b.all_of(tests), "assumptions_hold")
+
+
+def _holds(writer: Writer, constraint: Constraint) -> SSAValue:
+    b, expression = writer.b, constraint.expression
+    limits = [v.limits for v in expression.variables]
+    narrow = max(abs(end) for ends in (expression.interval(), *limits) for end in ends) < 2**62
+    kind = ty.INDEX if narrow else ty.integer(128)
+
+    def evaluate(each: Polynomial) -> SSAValue:
+        total = b.constant(0, kind)
+        for term, factor in each.terms.items():
+            parts = (
+                evaluate(v.inner)
+                if v.kind == "symbol" and v.inner and not narrow
+                else b.resize(writer.maps.variable(v), kind)
+                for v in term
+            )
+            total = b.add(reduce(b.mul, parts, b.constant(factor, kind)), total)
+        return total
+
+    above = Polynomial({term: k for term, k in expression.terms.items() if k > 0})
+    test = "eq" if constraint.equality else "sle"
+    return b.compare(test, evaluate(above - expression), evaluate(above))
+
+
+def _span(writer: Writer, array: Array) -> tuple[SSAValue, SSAValue]:
+    """The addresses of the first row that affine accesses may touch, and of the end of the last."""
+    b, base = writer.b, writer.memrefs[array.root]
+    start = memrefs.address(b, base)
+    row = array.strides[0] * ty.size_of(array.element)
+    ends = []
+    for greatest, word in ((False, "start"), (True, "end")):
+        offsets = [(bound + int(greatest)) * row for bound in array.rows(greatest)]
+        end = b.add(start, writer.maps.extreme(offsets, greatest))
+        ends.append(rename(end, f"{(base.name_hint or '').removesuffix('_flat')}_{word}"))
+    return ends[0], ends[1]
+
+
+class Guard:
+    """Made while the raised code is still apart from the function's entry."""
+
+    def __init__(
+        self,
+        writer: Writer,
+        context: list[list[Constraint]],
+        pairs: list[Pair],
+        original: Operation,
+        arguments: Values,
+    ) -> None:
+        self._b, self._entry, self._otherwise = writer.b, writer.entry, Block()
+        with self._b.inside(self._entry):
+            self.test = _write_test(writer, context, pairs)
+        tidy(original)
+        RaiseLoops().run(original)
+        mapping: dict[SSAValue, SSAValue] = dict(zip(body(original).args, arguments, strict=True))
+        with self._b.inside(self._otherwise):
+            for op in statements(body(original)):
+                if type(op) in _CONSTANTS:
+                    mapping[op.results[0]] = writer.pure(op, ())
+                else:
+                    self._b.copy(op, mapping)
+            self._b.op(scf.YieldOp, [mapping[x] for x in terminator(body(original)).operands])
+        self._prologue = set(all_ops(self._entry))
+
+    def enclose(self) -> None:
+        b, ending, then = self._b, terminator(self._entry), Block()
+        raised = [op for op in statements(self._entry) if op not in self._prologue]
+        with b.inside(then):
+            moved = [op for op in raised if type(op) not in _CONSTANTS]
+            move_before(moved, b.op(scf.YieldOp, ending.operands))
+        sides = [then, self._otherwise]
+        choice = b.before(ending).op(scf.IfOp, [self.test], ending.operand_types, blocks=sides)
+        ending.operands = choice.results

@@ -1,0 +1,176 @@
+"""Honour `#pragma scop` and `#pragma omp parallel for`, which are read from preprocessed text."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from xdsl.dialects import affine, arith, memref
+from xdsl.dialects.builtin import MemRefType
+from xdsl.ir import Operation, SSAValue
+
+from polylift.analysis import effects
+from polylift.ir import attributes as at
+from polylift.ir import types as ty
+from polylift.ir.affine_syntax import REDUCTIONS
+from polylift.ir.builder import Builder
+from polylift.ir.structure import (
+    body,
+    contains,
+    definer,
+    function_of,
+    made_by,
+    producer,
+    replace,
+    terminator,
+    users,
+    walk,
+)
+from polylift.raising.maps import groups
+
+SCOPS = "polylift.scops"  # the first and last line of each marked region
+_COMBINERS: dict[type[Operation], str] = {
+    arith.AddfOp: "addf",
+    arith.MulfOp: "mulf",
+    arith.AddiOp: "addi",
+    arith.MuliOp: "muli",
+    arith.MaxSIOp: "maxs",
+    arith.MinSIOp: "mins",
+    arith.AndIOp: "andi",
+    arith.OrIOp: "ori",
+}
+_LOOP = re.compile(r"omp\s+(?:(?:target|teams|distribute)\s+)*(?:parallel\s+)?for\b(.*)")
+_SEQUENCING = re.compile(r"omp\s+(critical|atomic|ordered|barrier|flush|scan)\b")
+Line = tuple[str, int]
+
+
+@dataclass
+class Pragmas:
+    scops: list[tuple[Line, int]] = field(default_factory=list)
+    loops: dict[Line, str] = field(default_factory=dict)  # the clauses, by the line of the `for`
+    sequencing: set[Line] = field(default_factory=set)
+
+    @staticmethod
+    def read(preprocessed: str) -> Pragmas:
+        found, file, number = Pragmas(), "", 0
+        opened: Line | None = None
+        clauses: str | None = None
+        for text in preprocessed.split("\n"):
+            number += 1
+            if marker := re.match(r'# (\d+) "(.*)"', text):
+                file, number = os.path.abspath(marker[2]), int(marker[1]) - 1
+            elif text.lstrip().startswith("#pragma"):
+                words = text.lstrip().removeprefix("#pragma").strip()
+                if words == "scop":
+                    opened = file, number
+                elif words == "endscop" and opened:
+                    found.scops.append((opened, number))
+                elif loop := _LOOP.match(words):
+                    clauses = loop[1]
+                elif _SEQUENCING.match(words):
+                    found.sequencing.add((file, number))
+            elif text.strip() and clauses is not None:
+                found.loops[file, number], clauses = clauses, None
+        return found
+
+    def apply(self, function: Operation) -> None:
+        if not (self.scops or self.loops):
+            return
+        own = _line(function)
+        lines = [line for file, line in map(_line, walk(function)) if file == own[0]]
+        marked = [
+            (first, last)
+            for (file, first), last in self.scops
+            if file == own[0] and first >= own[1] and any(first <= line <= last for line in lines)
+        ]
+        if marked:
+            function.attributes[SCOPS] = at.numbers(line for pair in marked for line in pair)
+        seen: list[Operation] = []
+        for loop in walk(function):
+            line = _line(loop)
+            nested = any(_line(outer) == line and contains(outer, loop) for outer in seen)
+            if type(loop) is affine.ForOp and loop.parent and line in self.loops and not nested:
+                seen.append(self._parallelise(function, loop, self.loops[line]))
+
+    def _parallelise(self, function: Operation, loop: Operation, clauses: str) -> Operation:
+        if reason := self._obstacle(loop, clauses):
+            at.add_remark(function, "omp-sequential", loop, f"this loop stays sequential: {reason}")
+            return loop
+        depth = re.search(r"collapse\s*\(\s*(\d+)", clauses)
+        inner = [op for op in walk(loop)[1:] if type(op) is affine.ForOp]
+        if depth and int(depth[1]) > 1 and inner:
+            rest = clauses.replace(depth[0], f"collapse({int(depth[1]) - 1}")
+            if not loop.results:
+                self._parallelise(function, inner[0], rest)
+        return _make_parallel(Builder(function), loop)
+
+    def _obstacle(self, loop: Operation, clauses: str) -> str:
+        file, first = _line(loop)
+        last = max(line for its_file, line in map(_line, walk(loop)) if its_file == file)
+        if any(where == file and first <= line <= last for where, line in self.sequencing):
+            return "it holds a critical, atomic or ordered section"
+        listed = re.findall(r"(?:private|reduction|linear)\s*\(([^)]*)\)", clauses)
+        private = set(re.findall(r"\w+", " ".join(listed)))
+        for op in walk(loop):
+            for value in op.operands:
+                if type(value.type) is MemRefType or ty.is_pointer(value.type):
+                    root = _root(value)
+                    name = (root.name_hint or "").removesuffix("_flat")
+                    local = definer(root).name.endswith("alloca")
+                    file_of, declared = _line(definer(root))
+                    inside = local and (
+                        file_of != file or not _line(function_of(loop))[1] < declared < first
+                    )
+                    if name in private or inside:
+                        return f"each thread needs its own '{name or 'local array'}'"
+        carried = body(loop).args[1:]
+        for value, following in zip(carried, terminator(body(loop)).operands, strict=True):
+            if not _is_reduction(value, following) or value.name_hint not in private:
+                return (
+                    f"'{value.name_hint}' is carried from turn to turn, and is no plain reduction"
+                )
+        return ""
+
+
+def _line(op: Operation) -> Line:
+    place = at.location_of(op)
+    return (os.path.abspath(place.file), place.line) if place else ("", 0)
+
+
+def _root(value: SSAValue) -> SSAValue:
+    view = made_by(value, memref.ReinterpretCastOp)
+    return _root(view.operands[0]) if view else effects.base(value)
+
+
+def _is_reduction(carried: SSAValue, following: SSAValue) -> bool:
+    op = producer(following)
+    return type(op) in _COMBINERS and users(carried) == [op] and len(users(following)) == 1
+
+
+def _make_parallel(b: Builder, loop: Any) -> Operation:
+    block, count = body(loop), len(loop.results)
+    ending, kinds = terminator(block), []
+    for carried in block.args[1:]:
+        (combiner,) = users(carried)
+        kinds.append((type(combiner), combiner.properties))
+        replace(combiner, [value for value in combiner.operands if value is not carried])
+        block.erase_arg(carried)
+    properties = {
+        "reductions": at.numbers(REDUCTIONS.index(_COMBINERS[kind]) for kind, _ in kinds),
+        "lowerBoundsMap": loop.lowerBoundMap,
+        "lowerBoundsGroups": groups([len(loop.lowerBoundMap.data.results)]),
+        "upperBoundsMap": loop.upperBoundMap,
+        "upperBoundsGroups": groups([len(loop.upperBoundMap.data.results)]),
+        "steps": at.numbers([at.get_number(loop, "step")]),
+    }
+    bounds, initial = loop.operands[: len(loop.operands) - count], loop.operands[-count:]
+    loop.regions[0].detach_block(block)
+    made = b.before(loop).op(affine.ParallelOp, bounds, ending.operand_types, properties, [block])
+    totals = [
+        b.apply(kind, [start, part], part.type, flags)
+        for (kind, flags), start, part in zip(kinds, initial, made.results, strict=False)
+    ]
+    replace(loop, totals)
+    return made

@@ -1,0 +1,178 @@
+"""Simplify a function without changing what it reads and writes.
+
+The `simplify` pass forwards stores to loads and reduces strength, which suits a compiler and
+not a reader. This one folds, shares equal values, and hoists integers out of loops.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from xdsl.dialects import arith, llvm, scf, ub
+from xdsl.ir import Block, Operation, SSAValue
+
+from polylift.analysis import effects
+from polylift.analysis.effects import PURE
+from polylift.ir import attributes as at
+from polylift.ir import folding, ops
+from polylift.ir import types as ty
+from polylift.ir.builder import Builder
+from polylift.ir.structure import (
+    all_ops,
+    blocks,
+    body,
+    defined_inside,
+    erase,
+    inline_block,
+    is_poison,
+    move_before,
+    redirect,
+    replace,
+    statements,
+    terminator,
+    walk,
+)
+from polylift.transforms.dead_code import remove_dead_code
+
+_MOST_SPECULATED = 12  # ops of a branch that becomes a select
+
+
+def tidy(function: Operation) -> None:
+    _Tidier(function).block(body(function), {})
+    remove_dead_code(function)
+
+
+def is_speculable(op: Operation) -> bool:
+    if type(op) in folding.DIVISIONS:
+        return (at.integer_value(op.operands[1]) or 0) > 0
+    return type(op) in PURE and type(op) is not ops.Function
+
+
+class _Tidier:
+    def __init__(self, function: Operation) -> None:
+        self._b = Builder(function)
+        # What has been loaded since the last effect. `a[i] < x ? a[i] : x` reads a[i] just once.
+        self._loaded: dict[Hashable, SSAValue] = {}
+        self._in_choice = False
+
+    def block(self, block: Block, available: dict[Hashable, SSAValue]) -> None:
+        for op in all_ops(block):
+            self._visit(op, available)
+
+    def _visit(self, op: Operation, available: dict[Hashable, SSAValue]) -> None:
+        if type(op) in PURE:
+            self._pure(op, available)
+        elif type(op) is scf.IfOp:
+            self._branch(op, available)
+        elif type(op) is llvm.LoadOp:
+            known = self._loaded.setdefault((op.operands[0], op.results[0].type), op.results[0])
+            if self._in_choice and known is not op.results[0]:
+                replace(op, [known])
+        elif type(op) is not scf.YieldOp:
+            for inner in blocks(op):
+                _drop_invariants(op)
+                self._loaded = {}
+                self.block(inner, dict(available))
+            self._loaded = {}
+            if type(op) is scf.WhileOp:
+                _drop_invariants(op)
+                self._hoist(op, available)
+
+    def _pure(self, op: Operation, available: dict[Hashable, SSAValue]) -> None:
+        kind, result = type(op), op.results[0]
+        if kind in (arith.ConstantOp, ub.PoisonOp):
+            return
+        if kind in folding.COMMUTATIVE and at.integer_value(op.operands[0]) is not None:
+            op.operands = op.operands[::-1]
+        key = (kind, *op.operands, id(result.type), *map(id, op.properties.values()))
+        simpler = folding.fold(self._b.before(op), kind, op.operands, result.type, op.properties)
+        simpler = simpler or available.setdefault(key, result)
+        if simpler is not result:
+            if not simpler.name_hint and at.integer_value(simpler) is None:
+                simpler.name_hint = result.name_hint
+            replace(op, [simpler])
+
+    def _branch(self, op: Operation, available: dict[Hashable, SSAValue]) -> None:
+        b, condition, sides = self._b, op.operands[0], blocks(op)
+        known = at.integer_value(condition)
+        if known is not None or is_poison(condition):
+            self.block(sides[0 if known else 1], available)
+            replace(op, inline_block(sides[0 if known else 1], op, ()))
+            return
+        outer, loaded = self._in_choice, self._loaded
+        self._in_choice = not effects.has_effects(op)
+        for side in sides:
+            self._loaded = dict(loaded)
+            self.block(side, dict(available))
+        self._in_choice, self._loaded = outer, loaded if self._in_choice else {}
+        inner = [*statements(sides[0]), *statements(sides[1])]
+        cheap = len(inner) <= _MOST_SPECULATED and all(map(is_speculable, inner))
+        if cheap:
+            move_before(inner, op)
+            for each in inner:
+                self._pure(each, available)
+        pairs = zip(op.results, *(terminator(side).operands for side in sides), strict=True)
+        for result, x, y in pairs:
+            if result.first_use and not defined_inside(x, op) and not defined_inside(y, op):
+                result.replace_all_uses_with(b.before(op).select(condition, x, y))
+        if cheap:
+            erase(op)
+
+    def _hoist(self, loop: Operation, available: dict[Hashable, SSAValue]) -> None:
+        for block in blocks(loop):
+            for op in statements(block):
+                if op.regions or any(defined_inside(value, loop) for value in op.operands):
+                    continue
+                always = block is body(loop)  # the test runs at least once
+                if type(op) is llvm.LoadOp:
+                    if always and is_unchanged(op, loop):
+                        move_before([op], loop)
+                    continue
+                integral = type(op) in PURE and not ty.is_float(op.results[0].type)
+                if integral and (is_speculable(op) or (always and not _follows_effect(op))):
+                    move_before([op], loop)
+                    self._pure(op, available)
+
+
+def _follows_effect(op: Operation) -> bool:
+    earlier = op.prev_op
+    while earlier is not None and not effects.has_effects(earlier):
+        earlier = earlier.prev_op
+    return earlier is not None
+
+
+def is_unchanged(load: Operation, during: Operation) -> bool:
+    """Whether nothing in `during` can store to what an integer load reads.
+
+    C lets a store of floating point change no integer.
+    """
+    roots = effects.roots(load.operands[0])
+    if all(root.kind == "by_value" for root in roots):
+        return True
+    for op in walk(during):
+        if type(op) is llvm.StoreOp:
+            written = effects.roots(op.operands[1])
+            other_type = ty.is_float(op.operands[0].type) and not roots & written
+            if effects.may_overlap(written, roots) and not other_type:
+                return False
+        elif not (op.regions or type(op) in effects.REMOVABLE or op.next_op is None):
+            return False
+    return ty.is_integer(load.results[0].type)
+
+
+def _drop_invariants(loop: Operation) -> None:
+    """A value that a loop carries unchanged need not be carried."""
+    if type(loop) is not scf.WhileOp:
+        return
+    before, after = blocks(loop)
+    forwarded = terminator(before).operands[1:]
+    twin: dict[SSAValue, SSAValue] = dict(zip(after.args, forwarded, strict=True))
+    carried = zip(loop.operands, before.args, terminator(after).operands, strict=True)
+    for initial, argument, following in carried:
+        if twin.get(following) is argument or following is initial:
+            redirect(argument, initial)
+    first: dict[SSAValue, int] = {}
+    for i, value in enumerate(terminator(before).operands[1:]):
+        outside, k = not defined_inside(value, loop), first.setdefault(value, i)
+        redirect(after.args[i], value if outside else after.args[k])
+        redirect(loop.results[i], value if outside else loop.results[k])
