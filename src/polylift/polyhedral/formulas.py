@@ -10,7 +10,8 @@ from xdsl.ir import SSAValue
 
 from polylift.ir import attributes as at
 from polylift.ir import types as ty
-from polylift.ir.structure import blocks, producer, terminator
+from polylift.ir.structure import blocks, is_poison, producer, terminator
+from polylift.polyhedral.expressions import Term
 from polylift.polyhedral.nest import Access, Nest
 from polylift.polyhedral.statements import Assignment
 
@@ -55,15 +56,21 @@ class _Writer:
 
     def element(self, access: Access) -> str:
         counters = access.scope.counters
-        subscripts = (self._affine(counters, f"[({each})]") for each in access.subscripts)
+        subscripts = (self._affine(counters, each) for each in access.subscripts)
         return access.array.name + "".join(f"[{each}]" for each in subscripts)
 
-    def _affine(self, counters: tuple[str, ...], expression: str) -> str:
+    def _affine(self, counters: tuple[str, ...], expression: Term) -> str:
+        names, build = self._build(counters)
+        return build.expr_from_pw_aff(isl.PwAff(f"{names} -> {{ [({expression})] }}")).to_C_str()
+
+    def _condition(self, counters: tuple[str, ...], holds: str) -> str:
+        names, build = self._build(counters)
+        return build.expr_from_set(isl.Set(f"{names} -> {{ : {holds} }}")).to_C_str()
+
+    def _build(self, counters: tuple[str, ...]) -> tuple[str, isl.AstBuild]:
         """isl prints C only over parameters, so the counters pose as such."""
-        names = ", ".join([*counters, *self._nest.terms.names()])
-        function = isl.PwAff(f"[{names}] -> {{ {expression} }}")
-        build = isl.AstBuild.from_context(isl.Set.universe(function.get_domain_space()))
-        return build.expr_from_pw_aff(function).to_C_str()
+        names = f"[{', '.join([*counters, *self._nest.terms.names()])}]"
+        return names, isl.AstBuild.from_context(isl.Set(f"{names} -> {{ : }}"))
 
     def value(self, value: SSAValue, outermost: bool = False) -> str:
         if value not in self._written:
@@ -83,21 +90,22 @@ class _Writer:
         for constant in (at.integer_value(value), at.float_value(value)):
             if constant is not None:
                 return repr(abs(constant) if value.type == ty.I1 else constant), constant < 0
+        if is_poison(value):
+            return "0", False
         if op is None or (op not in nest.positions and type(op) not in _WIDENINGS):
             return value.name_hint or "input", False
         if op in nest.accesses:
             return self.element(nest.accesses[op]), False
         counters = nest.scopes[op].counters if op in nest.scopes else ()
         if op in nest.indices:
-            return self._affine(counters, f"[({nest.indices[op]})]"), True
+            return self._affine(counters, nest.indices[op]), True
         if type(op) in (affine.IfOp, scf.IfOp):
             index = op.results.index(value)
             then, otherwise = (self.value(terminator(b).operands[index]) for b in blocks(op))
             if type(op) is scf.IfOp:
                 return f"{self.value(op.operands[0])} ? {then} : {otherwise}", True
             holds = nest.terms.condition(op)
-            test = self._affine(counters, f"[(1)] : {holds}; [(0)] : not ({holds})")
-            return f"({test}) ? {then} : {otherwise}", True
+            return f"{self._condition(counters, holds)} ? {then} : {otherwise}", True
         operands, stem = [self.value(each) for each in op.operands], op.name.partition(".")[2]
         if stem in _OPERATORS:
             return f" {_OPERATORS[stem]} ".join(operands), True

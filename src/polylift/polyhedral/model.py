@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 
 import islpy as isl
 from xdsl.ir import Operation
@@ -12,6 +13,7 @@ from polylift.diagnostics import Location, Remark
 from polylift.ir import attributes as at
 from polylift.ir import symbols
 from polylift.polyhedral import dependences, schedule
+from polylift.polyhedral.copies import merge_copies
 from polylift.polyhedral.expressions import is_pure
 from polylift.polyhedral.formulas import formula
 from polylift.polyhedral.names import fresh
@@ -46,11 +48,10 @@ def model_of(functions: Iterable[Operation], operations: int = DEFAULT_OPERATION
 def parts_of(function: Operation, operations: int) -> tuple[list[Part], list[Remark]]:
     lines = at.get_numbers(function, MARKED_LINES)
     nests, remarks = find_parts(function, list(zip(lines[::2], lines[1::2], strict=True)))
-    if remarks:  # raising knows which expression was at fault
-        remarks = [*at.remarks_of(function), *remarks]
+    remarks = [better for remark in remarks for better in _reasons(function, remark)]
     parts = []
     for nest in nests:
-        if not (found := assignments(nest)):
+        if not (found := merge_copies(nest, assignments(nest))):
             continue
         try:
             parts.append(Part(_scop(nest, found, operations, remarks), nest, tuple(found)))
@@ -62,6 +63,16 @@ def parts_of(function: Operation, operations: int) -> tuple[list[Part], list[Rem
         message = f"the model of '{_name(function)}' is empty: {reason}"
         remarks.append(Remark("empty-model", at.location_of(function), message))
     return parts, list(dict.fromkeys(remarks))
+
+
+def _reasons(function: Operation, obstacle: Remark) -> list[Remark]:
+    """Raising knows which expression was at fault, so what it said of the line comes first."""
+
+    def line(remark: Remark) -> tuple[str, int] | None:
+        return (remark.location.file, remark.location.line) if remark.location else None
+
+    said = [r for r in at.remarks_of(function) if r.id != "assumption"]
+    return [r for r in said if line(r) == line(obstacle)] or [obstacle]
 
 
 def _name(function: Operation) -> str:
@@ -136,7 +147,8 @@ def _scop(nest: Nest, found: list[Assignment], operations: int, remarks: list[Re
 
 def _statement(nest: Nest, name: str, each: Assignment, order: schedule.Order) -> Statement:
     instance = f"{name}[{', '.join(each.scope.counters)}]"
-    domain = isl.Set(nest.text(instance, each.scope.constraints)).coalesce()
+    pieces = (isl.Set(nest.text(instance, a.scope.constraints)) for a in (each, *each.copies))
+    domain = reduce(isl.Set.union, pieces).coalesce()
 
     def reference(access: Access) -> Reference:
         # A read under a condition inside the expression has constraints of its own.
@@ -144,15 +156,17 @@ def _statement(nest: Nest, name: str, each: Assignment, order: schedule.Order) -
         relation = isl.Map(nest.text(f"{instance} -> {access.element()}", further))
         return Reference(access.array.name, relation, access.writes, not access.scope.tests)
 
-    references = tuple(map(reference, dict.fromkeys([each.target, *each.reads])))
-    instances = isl.UnionSet.from_set(domain)
+    write, *reads = map(reference, dict.fromkeys([each.target, *each.reads]))
+    # `a[i] < b[i] ? a[i] : b[i]` reads the same elements whatever the data.
+    sure = _union(nest, (r for r in reads if r.certain))
+    references = (write, *(r for r in reads if r.certain or not _union(nest, [r]).is_subset(sure)))
     return Statement(
         name=name,
         location=at.location_of(each.op) or Location(""),
         text=formula(nest, each),
         domain=domain,
-        reads=_union(nest, references[1:]).intersect_domain(instances),
-        writes=_union(nest, references[:1]).intersect_domain(instances),
+        reads=_union(nest, references[1:]),
+        writes=_union(nest, references[:1]),
         references=references,
         order=order,
     )

@@ -103,8 +103,8 @@ class Nest:
         condition = " and ".join(constraints) or "true"
         return f"[{', '.join(self.terms.names())}] -> {{ {relation} : {condition} }}"
 
-    def new_array(self, name: str, private_to: tuple[str, ...], root: Hashable = None) -> Array:
-        array = Array(fresh(name, self.array_names), private_to, root)
+    def claim_name(self, array: Array) -> Array:
+        array.name = fresh(array.name, self.array_names)
         self.array_names.add(array.name)
         return array
 
@@ -204,7 +204,7 @@ class Nest:
             private_to = self.scopes[allocation].counters if allocation in self.scopes else ()
             if root is ops.DynamicShared and (grid := _grid_loops(scope))[1:]:
                 private_to = self.scopes[grid[1]].counters
-            found.views[key] = self.new_array(name, private_to, root)
+            found.views[key] = self.claim_name(Array(name, private_to, root))
         found.written |= writes
         if found.written and len(found.views) > 1:
             raise NotStaticError(op, f"'{name}' is written, and is subscripted in two shapes")

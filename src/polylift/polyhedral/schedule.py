@@ -50,13 +50,12 @@ def _path(nest: Nest, statement: Assignment) -> _Path:
     barriers: list[Position] = []
     for loop in (*statement.scope.loops, None):
         place = nest.positions[loop] if loop else position
-        if threads:
-            phase, inside = _phase(place, barriers)
-            if not (loop and inside):
-                path += [(phase if i == 0 else (), name) for i, name in enumerate(threads)]
-                threads = []
-            else:
-                place = phase
+        phase, inside = _phase(place, barriers) if threads else ((), False)
+        if loop:
+            place = (*place, 0)  # after what sets its scalars
+        if not inside:
+            path += [(phase if i == 0 else (), name) for i, name in enumerate(threads)]
+            threads = []
         names = [next(counters) for _ in range(_rank(nest, loop))] if loop else [""]
         if waits := [nest.positions[b] for b, owner in nest.barriers.items() if owner is loop]:
             threads, barriers = names, waits

@@ -27,7 +27,7 @@ class Statement:
     location: Location
     text: str  # as C, over the model's names
     domain: isl.Set
-    reads: isl.UnionMap
+    reads: isl.UnionMap  # these two hold for the instances in `domain`
     writes: isl.UnionMap
     references: tuple[Reference, ...]  # the write comes first
     order: tuple[int | str, ...]  # its schedule: places among siblings alternate with counters
@@ -75,7 +75,7 @@ class Scop:
         found = isl.UnionMap.empty(self.context.get_space())
         for relation in relations:
             found = found.union(relation)
-        return found
+        return found.intersect_domain(self.domain)
 
 
 @dataclass(frozen=True)

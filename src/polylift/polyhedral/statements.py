@@ -39,6 +39,7 @@ class Assignment:
     computes: bool = False  # the value's own op runs here, whichever scalar holds its result
     reads: list[Access] = field(default_factory=list)
     inputs: dict[SSAValue, Access] = field(default_factory=dict)  # values read from scalars
+    copies: list[Assignment] = field(default_factory=list)  # in other branches; see `copies.py`
 
     @property
     def scope(self) -> Scope:
@@ -78,7 +79,11 @@ class _Grouping:
             count = len(self.found)
             for each in self.found:
                 self._gather(each)
-        return sorted(self.found, key=lambda each: each.position)
+        self.found.sort(key=lambda each: each.position)
+        for scalar in dict.fromkeys(each.target.array for each in self.found):
+            if scalar.root is None:
+                nest.claim_name(scalar)
+        return self.found
 
     def _needed(self, each: Assignment) -> bool:
         home = self.homes.get(each.value)
@@ -127,7 +132,7 @@ class _Grouping:
             self.idle.append(each)
 
     def _scalar(self, value: SSAValue, name: str | None = None) -> Array:
-        return self.nest.new_array(name or value.name_hint or "t", self._scope(value).counters)
+        return Array(name or value.name_hint or "t", self._scope(value).counters)
 
     def _define(self, value: SSAValue, scalar: Array) -> None:
         target = _element(scalar, self._scope(value), writes=True)
@@ -179,7 +184,7 @@ class _Grouping:
         if any(array.root is not None for array in arrays):
             writes += [(*self.nest.positions[op], AFTER) for op in self.nest.barriers]
         return any(
-            (birth < write < use and not _exclusive(write, use))
+            (birth < write < use and not exclusive(write, use))
             or (repeats and write[: len(around) + 1] == use[: len(around) + 1])
             for write in writes
         )
@@ -226,7 +231,7 @@ def _element(scalar: Array, scope: Scope, writes: bool) -> Access:
     return Access(scalar, scalar.private_to, scope, writes)
 
 
-def _exclusive(a: Position, b: Position) -> bool:
+def exclusive(a: Position, b: Position) -> bool:
     """Whether the two lie in different branches of one condition."""
     depth = next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), 0)
     return depth % 2 == 1 and {a[depth], b[depth]} == {0, 1}

@@ -1,0 +1,17 @@
+"""From a source file to its polyhedral model."""
+
+from __future__ import annotations
+
+from polylift.driver.options import Options
+from polylift.driver.raised import Request, raise_source
+from polylift.ir.structure import functions
+from polylift.polyhedral.export import FORMATS
+from polylift.polyhedral.model import model_of
+from polylift.polyhedral.quota import DEFAULT_OPERATIONS
+from polylift.polyhedral.scop import Model, Reference, Scop, Statement
+
+__all__ = ["DEFAULT_OPERATIONS", "FORMATS", "Model", "Reference", "Scop", "Statement", "extract"]
+
+
+def extract(options: Options, request: Request, operations: int) -> Model:
+    return model_of(functions(raise_source(options, request)), operations)
