@@ -20,6 +20,7 @@
 #include "atomics.h"
 #include "barriers.h"
 #include "conversions.h"
+#include "dialect.h"
 #include "extended_math.h"
 #include "integer.h"
 #include "memory.h"

@@ -1,0 +1,42 @@
+/* What the edits of frontend/nvcc_repairs.py name. */
+#ifndef POLYLIFT_DIALECT_H
+#define POLYLIFT_DIALECT_H
+
+namespace __polylift {
+
+/* Arithmetic on void *. `p + n` is rewritten as `p + byte_step() + n`, and `p += n` as
+ * `p += byte_step() = n`, which keep each operand whole without knowing where it ends. */
+struct byte_step {
+  ptrdiff_t bytes;
+  __host__ __device__ __POLYLIFT_INLINE byte_step operator=(ptrdiff_t count) {
+    bytes = count;
+    return *this;
+  }
+};
+
+template <class Void> struct byte_pointer {
+  char *at;
+  __host__ __device__ __POLYLIFT_INLINE Void *operator+(ptrdiff_t n) const { return at + n; }
+  __host__ __device__ __POLYLIFT_INLINE Void *operator-(ptrdiff_t n) const { return at - n; }
+  template <class Other> __host__ __device__ __POLYLIFT_INLINE ptrdiff_t operator-(Other *p) const {
+    return at - (char *)p;
+  }
+};
+
+template <class Void>
+__host__ __device__ __POLYLIFT_INLINE byte_pointer<Void> operator+(Void *pointer, byte_step) {
+  byte_pointer<Void> result = {(char *)pointer};
+  return result;
+}
+template <class Void>
+__host__ __device__ __POLYLIFT_INLINE Void *&operator+=(Void *&pointer, byte_step step) {
+  return pointer = (char *)pointer + step.bytes;
+}
+template <class Void>
+__host__ __device__ __POLYLIFT_INLINE Void *&operator-=(Void *&pointer, byte_step step) {
+  return pointer = (char *)pointer - step.bytes;
+}
+
+} // namespace __polylift
+
+#endif
