@@ -29,6 +29,12 @@ __global__ void grid_stride(int n, float *y) {
   for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) y[i] *= 2;
 }
 
+// simd: rows -gather
+__global__ void flat(int w, const float *x, float *y) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  y[i] = x[i / w * (w + 2) + i % w];
+}
+
 // simd: masked-loop
 __global__ void collatz(int *v) {
   int steps = 0;

@@ -120,6 +120,8 @@ class Shapes:
             return UNIFORM if self.is_uniform(op.operands[0]) else VARYING
         if kind is llvm.AllocaOp and self.lanes:
             return Shape(at.get_number(op, LANE_STRIDE) or None)
+        if kind is ops.AnyLane:
+            return UNIFORM
         if kind is ops.Warp and self.lanes:
             name, uniform = at.get_text(op, "kind"), [self.is_uniform(v) for v in op.operands]
             same = {"shuffle": any(uniform[1:]), "ballot": all(uniform[:1]), "active_mask": True}

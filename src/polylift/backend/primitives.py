@@ -12,6 +12,7 @@ from polylift.ir.target import CpuTarget
 
 _PURE = "nounwind willreturn memory(none)"
 _WITH_POISON_FLAG = ("llvm.ctlz", "llvm.cttz", "llvm.abs")
+_OFTEN_IDLE = ("max", "min", "umax", "umin", "or", "and", "cas")
 _REDUCTIONS = {"max": "smax", "min": "smin"}
 
 
@@ -83,6 +84,22 @@ def atomic(code: Code, op: Operation, x: Sequence[Value]) -> Value:
         code.do(f"store {_UPDATES[kind](code, old, x[1:])}, {x[0]}")
         return old
     ordering = at.get_text(op, "ordering")
+    if ordering != "monotonic" or kind not in _OFTEN_IDLE:
+        return _locked(code, kind, x, ordering)
+    # An update that would change nothing is only a read, and need not take the cache line.
+    seen = code.let(t, f"load atomic {t}, {x[0]} monotonic, align {t.bits // 8}")
+    idle = code.binary("icmp eq", _UPDATES[kind](code, seen, x[1:]), seen)
+    origin, update, end = code.block, code.fresh(), code.fresh()
+    code.do(f"br {idle}, label {end}, label {update}")
+    code.start(update)
+    old = _locked(code, kind, x, ordering)
+    code.do(f"br label {end}")
+    code.start(end)
+    return code.let(t, f"phi {t} [{seen.text}, {origin}], [{old.text}, {update}]")
+
+
+def _locked(code: Code, kind: str, x: Sequence[Value], ordering: str) -> Value:
+    t = x[1].type
     if kind != "cas":
         return code.let(t, f"atomicrmw {kind} {x[0]}, {x[1]} {ordering}")
     failure = {"release": "monotonic", "acq_rel": "acquire"}.get(ordering, ordering)

@@ -26,6 +26,7 @@ BLOCK_SIZE = "polylift.block_size"  # empty if any will do
 WHOLE_ROWS = "polylift.whole_rows"  # assumes that no warp spans two rows of its block
 # Of a parallel loop.
 IN_STEP = "polylift.in_step"  # its first axis runs a warp at a time
+FUSED = "polylift.fused"  # its first axis is the index of a thread in the whole grid
 SELDOM = "polylift.seldom"  # few blocks run it
 # Of a counted loop: it steps from block to block.
 BLOCK_LOOP = "polylift.block_loop"

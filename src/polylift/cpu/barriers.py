@@ -10,6 +10,7 @@ from xdsl.ir import Operation
 
 from polylift.analysis import effects
 from polylift.analysis.effects import UNKNOWN, Root
+from polylift.analysis.synchronisation import SYNCHRONISING
 from polylift.cpu.abi import VariantPass
 from polylift.ir import attributes as at
 from polylift.ir import ops
@@ -56,8 +57,11 @@ def _accesses(region: Iterable[Operation]) -> tuple[frozenset[Root], frozenset[R
     written: set[Root] = set()
     for op in (inner for outer in region for inner in walk(outer)):
         if pointer := effects.address(op):
-            visible = (root for root in effects.roots(pointer) if root.kind != "private")
+            visible = [root for root in effects.roots(pointer) if root.kind != "private"]
             (read if type(op) is llvm.LoadOp else written).update(visible)
+            # It may tell another block that this one's work is done.
+            if type(op) in SYNCHRONISING and any(root.kind != "shared" for root in visible):
+                written.add(UNKNOWN)
         elif type(op) not in effects.REMOVABLE and type(op) is not ops.Barrier:
             written.add(UNKNOWN)
     return frozenset(read), frozenset(written)

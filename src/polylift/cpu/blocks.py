@@ -147,6 +147,8 @@ def _fuse(b: Builder, grid: Operation, threads: Operation, extents: list[Extent]
             outer.append(((start, stop), block))
     axes = inner + outer
     fused = b.parallel_loop([low for (low, _), _ in axes], [high for (_, high), _ in axes])
+    if body(grid).args[0] in fixed:
+        fused.attributes[abi.FUSED] = at.UNIT
     fixed.update(zip((old for _, old in axes), body(fused).args, strict=True))
     for old, new in fixed.items():
         old.replace_all_uses_with(new)

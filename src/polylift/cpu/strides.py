@@ -19,7 +19,6 @@ from polylift.analysis import effects
 from polylift.analysis.linear import Forms
 from polylift.analysis.ranges import Ranges, whole
 from polylift.cpu import abi
-from polylift.cpu.guards import extents
 from polylift.ir import attributes as at
 from polylift.ir import symbols
 from polylift.ir import types as ty
@@ -39,7 +38,6 @@ from polylift.transforms.loop_forms import rewrite_as_while
 from polylift.transforms.simplify import simplify
 
 _MOST_OPS = 400
-_LONG_ROW = 2048  # threads; only fused blocks make one
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class InterchangeStrides(abi.VariantPass):
         for threads in walk(function):
             if type(threads) is not scf.ParallelOp or symbols.MAY_ASSUME not in function.attributes:
                 continue
-            if extents(threads)[0] < _LONG_ROW or len(walk(threads)) > _MOST_OPS:
+            if abi.FUSED not in threads.attributes or len(walk(threads)) > _MOST_OPS:
                 continue
             loop = _first_statement(threads)
             jumps = type(loop) is scf.ForOp and at.integer_value(loop.operands[2]) is None
@@ -99,6 +97,7 @@ def _interchange(b: Builder, threads: Operation, loop: Operation) -> bool:
     def turn(k: SSAValue) -> None:
         distance = b.resize(b.mul(k, stride), start.type)
         copy = b.parallel_loop(*parallel_bounds(threads))
+        copy.attributes.update(threads.attributes)
         mapping = paired(body(threads).args, body(copy).args)
         with b.elsewhere():
             b.at_start(body(copy))

@@ -22,6 +22,7 @@ from polylift.cpu.fibers import MakeFibers
 from polylift.cpu.fission import SplitAtBarriers
 from polylift.cpu.guards import FoldGuards
 from polylift.cpu.interior import VersionInterior
+from polylift.cpu.rows import SplitRows
 from polylift.cpu.storage import PlaceArrays, UnlockAtomics
 from polylift.cpu.strides import InterchangeStrides
 from polylift.cpu.thread_loops import LowerThreadLoops
@@ -71,6 +72,7 @@ def cpu_passes(strategy: str) -> list[ModulePass]:
         Simplify(),
         FoldGuards(),
         InterchangeStrides(),
+        SplitRows(),
         VersionInterior(),
         PromoteAccumulators(),
         ChooseDelayedAtomics(),

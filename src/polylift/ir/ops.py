@@ -61,6 +61,12 @@ class Warp(_Bare):
     name = "polylift.warp"
 
 
+class AnyLane(_Bare):
+    """Whether the operand holds for any of the threads that run together as a vector."""
+
+    name = "polylift.any_lane"
+
+
 class Function(_Bare):
     """A pure function of numbers: `callee` is an LLVM intrinsic's stem or a C math function."""
 

@@ -27,5 +27,14 @@ def separate(function: Operation, own: frozenset[Root], other: frozenset[Root]) 
             function.attributes[key] = at.numbers(sorted({*known, *_positions(roots)}))
 
 
+def are_separate(function: Operation, x: frozenset[Root], y: frozenset[Root]) -> bool:
+    """By their nature, or by what has been promised so far."""
+    if not may_overlap(x, y):
+        return True
+    exclusive, checked = (set(at.get_numbers(function, key)) for key in (EXCLUSIVE, CHECKED))
+    promised = _positions(x) <= exclusive or _positions(y) <= exclusive
+    return promised and _positions(x | y) <= checked and can_separate(function, x, y)
+
+
 def _positions(roots: frozenset[Root]) -> set[int]:
     return {root.identity.index for root in roots if isinstance(root.identity, BlockArgument)}

@@ -50,7 +50,17 @@ struct alignas(256) Memory {
   unsigned char bytes[N];
 };
 
-static Memory *m;
+// Each array is an allocation of its own, so that a kernel's version for arguments that do not
+// overlap is tested too.
+static struct Arrays {
+  int *a, *b, *order, *zeros, *out;
+  float *x, *y;
+  double *d;
+  unsigned long long *wide;
+  unsigned char *bytes;
+} *m;
+#define EACH_ARRAY(DO) DO(a) DO(b) DO(order) DO(zeros) DO(out) DO(x) DO(y) DO(d) DO(wide) DO(bytes)
+
 static Memory initial, actual, expected;
 static int failures;
 
@@ -90,19 +100,24 @@ static void require(cudaError_t status, const char *kernel) {
 }
 
 static void compare(const char *kernel, dim3 grid, dim3 block, twin::Call launch, twin::Call body) {
-  static Memory *device;
-  if (!device) {
+#define ALLOCATE(field) \
+  require(cudaMalloc(&device.field, sizeof initial.field), kernel), host.field = expected.field;
+#define COPY(to, from) require(cudaMemcpy(to, from, N * sizeof *to, cudaMemcpyDefault), kernel);
+#define UPLOAD(field) COPY(device.field, initial.field)
+#define DOWNLOAD(field) COPY(actual.field, device.field)
+  static Arrays device, host;
+  if (!device.a) {
     fill_initial();
-    require(cudaMalloc(&device, sizeof(Memory)), kernel);
+    EACH_ARRAY(ALLOCATE)
   }
   for (int reversed = 0; reversed < 2; reversed++) {
-    m = device;
-    require(cudaMemcpy(device, &initial, sizeof(Memory), cudaMemcpyHostToDevice), kernel);
+    m = &device;
+    EACH_ARRAY(UPLOAD)
     launch();
     require(cudaGetLastError(), kernel);
-    require(cudaMemcpy(&actual, device, sizeof(Memory), cudaMemcpyDeviceToHost), kernel);
+    EACH_ARRAY(DOWNLOAD)
 
-    m = &expected;
+    m = &host;
     expected = initial;
     twin::run_grid(grid, block, reversed, body);
 

@@ -12,9 +12,12 @@ from polylift.analysis.linear import Form, Forms
 from polylift.analysis.uniformity import Shapes
 from polylift.cpu.simd.speculation import Guesses
 from polylift.ir import types as ty
-from polylift.ir.structure import statements
+from polylift.ir.structure import function_of, statements
+from polylift.transforms.overlap import are_separate
 
 MOST_INTERLEAVED = 8  # elements from one lane to the next that one wide access may span
+# What accesses must share to form a group: all of the address but a constant, the op, the size.
+_Key = tuple[object, type[Operation], int]
 
 
 @dataclass
@@ -58,27 +61,43 @@ class Addresses:
         """The access of each plain load and store. A group of loads may be made at its first
         member, and a group of stores at its last."""
         found: dict[Operation, Access] = {}
-        pending: dict[object, list[Access]] = {}
+        pending: dict[_Key, list[Access]] = {}
+        overwritten: dict[_Key, list[Access]] = {}  # since each group of loads began
 
-        def close(key: object) -> None:
+        def close(key: _Key) -> None:
+            overwritten.pop(key, None)
             for access in _merge(pending.pop(key)):
                 found.update((op, access) for op, _ in access.members)
 
         for op in statements(block):
             if type(op) in effects.PURE:
                 continue
-            key: object = None
-            if type(op) in (llvm.LoadOp, llvm.StoreOp):
-                access = self.single(op)
-                key = type(op), access.start, frozenset(access.form.terms.items()), access.size
-            for other, waiting in list(pending.items()):
-                if other != key and _conflict(op, waiting[0]):
+            if type(op) not in (llvm.LoadOp, llvm.StoreOp):
+                for other in [k for k, waiting in pending.items() if _conflict(op, waiting[0])]:
                     close(other)
-            if key:
-                pending.setdefault(key, []).append(access)
+                continue
+            access = self.single(op)
+            key = (access.start, frozenset(access.form.terms.items())), type(op), access.size
+            for other, waiting in list(pending.items()):
+                if other[0] != key[0]:
+                    stops = _conflict(op, waiting[0])
+                elif other[1] is llvm.StoreOp:
+                    stops = _touches(access, waiting)
+                else:
+                    stops = other == key and _touches(access, overwritten.get(key, []))
+                    if type(op) is llvm.StoreOp:
+                        overwritten.setdefault(other, []).append(access)
+                if stops:
+                    close(other)
+            pending.setdefault(key, []).append(access)
         for key in list(pending):
             close(key)
         return found
+
+
+def _touches(access: Access, others: list[Access]) -> bool:
+    """Of accesses that differ only by constants."""
+    return any(-o.size < o.form.constant - access.form.constant < access.size for o in others)
 
 
 def _conflict(op: Operation, waiting: Access) -> bool:
@@ -89,7 +108,7 @@ def _conflict(op: Operation, waiting: Access) -> bool:
         touched = effects.written_roots(op)
     else:
         return True
-    return effects.may_overlap(touched, effects.roots(waiting.start))
+    return not are_separate(function_of(op), touched, effects.roots(waiting.start))
 
 
 def _merge(accesses: list[Access]) -> list[Access]:

@@ -51,6 +51,10 @@ class Vectoriser:
             elif op in accesses:
                 if op is accesses[op].members[0 if op.results else -1][0]:
                     self._memory.access(accesses[op], mask)
+            elif kind is ops.AnyLane:
+                lanes.bind(
+                    op.results, [lanes.any(lanes.narrow(mask, lanes.vector(op.operands[0])))]
+                )
             elif kind is ops.Warp:
                 lanes.bind(op.results, warp_operation(lanes, op, mask))
             elif kind in (ops.VolatileLoad, ops.VolatileStore) and "ordering" not in op.properties:
