@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -67,6 +68,8 @@ def raise_module(ir_text: str, request: Request, facts: Input | None = None) -> 
             same = request.block_size in (None, block)
             launches[symbol] = (grid if same else None, request.block_size or block)
         pragmas = Pragmas.read(facts.preprocessed)
+        if not request.openmp:
+            pragmas.loops.clear()
         Raiser(module, MarkParallel().run, pragmas, request.guarded, launches).run()
         if request.upstream:
             use_upstream_dialects(module)
@@ -76,6 +79,8 @@ def raise_module(ir_text: str, request: Request, facts: Input | None = None) -> 
 def raised_text(options: Options, request: Request, generic: bool, locations: bool) -> str:
     """The remarks are for `explain`, but for the warning that a function is missing."""
     module = raise_source(options, request)
+    if not options.settings.relocatable:
+        _name_kernels_as_in_source(module)
     for function in walk(module):
         for remark in at.remarks_of(function):
             if remark.id == "not-imported":
@@ -83,6 +88,18 @@ def raised_text(options: Options, request: Request, generic: bool, locations: bo
         function.attributes.pop("polylift.remarks", None)
     with _deep_recursion():
         return to_text(module, generic, locations)
+
+
+def _name_kernels_as_in_source(module: ModuleOp) -> None:
+    """Where that name is an identifier, and nothing else has it or refers to the kernel."""
+    keys = ("sym_name", "callee", "symbol", "value", symbols.KERNEL)
+    uses = Counter(name for op in walk(module) for key in keys if (name := at.get_text(op, key)))
+    uses.update(target for op in walk(module) for _, target, _ in symbols.relocations(op))
+    for op in walk(module):
+        name = at.get_text(op, symbols.KERNEL)
+        if name.isidentifier() and name.isascii() and uses[name] == uses[symbols.name_of(op)] == 1:
+            place = op.properties if "sym_name" in op.properties else op.attributes
+            place["sym_name"] = at.text(name)
 
 
 def reports(options: Options) -> list[KernelReport]:

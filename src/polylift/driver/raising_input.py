@@ -39,6 +39,7 @@ class Request:
     block_size: BlockSize | None = None
     guarded: bool = False
     upstream: bool = False
+    openmp: bool = True  # whether OpenMP's pragmas make loops parallel
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,9 @@ class ModuleImporter:
         variable = self.module.globals.get(name)
         if variable and variable.initialiser is None:
             if variable.address_space == SHARED_SPACE:
-                return b.apply(ops.DynamicShared, (), ty.PTR)
+                return rename(
+                    b.apply(ops.DynamicShared, (), ty.PTR), name if name.isidentifier() else None
+                )
             if "extern_weak" in variable.words:
                 return b.constant(0, ty.PTR)
         self._want(name)

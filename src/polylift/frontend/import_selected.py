@@ -26,6 +26,7 @@ from polylift.ir import attributes as at
 from polylift.ir import host_ops, ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values
+from polylift.ir.names import rename
 from polylift.signature import SourceType
 
 _DEFINITION = re.compile(r'^define (.*?)(@(?:"[^"]*"|[-\w.$]+))\(.* !dbg (!\d+)', re.MULTILINE)
@@ -103,8 +104,6 @@ class _Importer(ModuleImporter):
     def instructions(self, b: Builder) -> InstructionImporter:
         made = _Instructions(b, self.debug, self.resolve, self.callee)
         made.functions = self.module.functions
-        name = symbols.name_of(b.function)
-        made.variables = made.functions[self.module.aliases.get(name, name)].variables
         return made
 
 
@@ -140,7 +139,6 @@ def _inputs(function: ll.Function) -> list[Attribute]:
 
 class _Instructions(InstructionImporter):
     functions: dict[str, ll.Function]
-    variables: dict[str, str]
 
     def _zext(self, made: ll.Instruction, parts: Values) -> Values:
         """LLVM turns a sign extension into this where it sees that the number is not negative."""
@@ -151,18 +149,10 @@ class _Instructions(InstructionImporter):
 
     def _alloca(self, made: ll.Instruction, *count: Values) -> Values:
         if not count or at.integer_value(count[0][0]) is not None:
-            found = super()._alloca(made, *count)
-            self._locate(made, found)
-            return found
+            return [rename(super()._alloca(made, *count)[0], made.name.partition(".")[0])]
         element = ty.byte_array(made.pointee.size)
         properties = {"elem_type": element, "alignment": at.number(made.alignment)}
         return self.b.op(llvm.AllocaOp, count[0], [ty.PTR], properties).results
-
-    def _locate(self, made: ll.Instruction, array: Values) -> None:
-        """An alloca has no location of its own; its variable's declaration has."""
-        place = self._debug.location(self.variables.get(made.name, ""))
-        assert isinstance(array[0].owner, Operation)
-        array[0].owner.location = at.location_attribute(place)
 
     def _call(self, made: ll.Instruction) -> Values:
         b, (target, *arguments) = self.b, made.operands

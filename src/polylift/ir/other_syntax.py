@@ -60,6 +60,45 @@ def _if(p: ReadablePrinter, op: Operation) -> None:
     p.print_op_attributes(op.attributes)
 
 
+def _while(p: ReadablePrinter, op: Operation) -> None:
+    pairs = zip(body(op).args, op.operands, strict=True)
+    p.print_string(f" ({', '.join(f'{p.name(x)} = {p.name(y)}' for x, y in pairs)}) : ")
+    p.print_function_type(op.operand_types, op.result_types)
+    p.print_string(" ")
+    p.print_region(op.regions[0], print_entry_block_args=False)
+    p.print_string(" do ")
+    p.print_region(op.regions[1])
+    p.print_op_attributes(op.attributes, print_keyword=True)
+
+
+def _parallel(p: ReadablePrinter, op: Operation) -> None:
+    rank = len(body(op).args)
+    indices, lower, upper, steps = (
+        ", ".join(p.name(value) for value in values)
+        for values in (body(op).args, *(op.operands[k * rank : (k + 1) * rank] for k in range(3)))
+    )
+    p.print_string(f" ({indices}) = ({lower}) to ({upper}) step ({steps}) ")
+    p.print_region(op.regions[0], False, print_block_terminators=False)
+    p.print_op_attributes(op.attributes)
+
+
+def _address(p: ReadablePrinter, op: Operation) -> None:
+    p.print_string(f" {p.name(op.operands[0])} : {p.type_text(op.operands[0].type)} -> index")
+    p.print_op_attributes(op.attributes)
+
+
+def _global(p: ReadablePrinter, op: Operation) -> None:
+    given = op.properties
+    p.print_string(f' "{at.get_text(op, "sym_visibility") or "public"}" ')
+    p.print_string("constant " * ("constant" in given))
+    p.print_symbol_name(at.get_text(op, "sym_name"))
+    p.print_string(f" : {p.type_text(given['type'])}")
+    if value := given.get("initial_value"):
+        p.print_string(f" = {str(value).rpartition(' : ')[0] or 'uninitialized'}")
+    aligned = {key: value for key, value in given.items() if key == "alignment"}
+    p.print_op_attributes(aligned | op.attributes)
+
+
 def _kernel(p: ReadablePrinter, op: Operation) -> None:
     arguments = [f"{p.name(value)}: {p.type_text(value.type)}" for value in body(op).args]
     count = len(arguments) - at.get_number(op, "workgroup_attributions")
@@ -83,7 +122,11 @@ def _along_axis(p: ReadablePrinter, op: Operation) -> None:
 SYNTAX: dict[str, Callable[[ReadablePrinter, Operation], None]] = {
     **dict.fromkeys(("builtin.module", "gpu.module"), _module),
     "memref.alloca": _alloca,
+    "memref.global": _global,
     "scf.if": _if,
+    "scf.while": _while,
+    "scf.parallel": _parallel,
+    "memref.extract_aligned_pointer_as_index": _address,
     "gpu.func": _kernel,
     **dict.fromkeys(
         ("gpu.thread_id", "gpu.block_id", "gpu.block_dim", "gpu.grid_dim"), _along_axis

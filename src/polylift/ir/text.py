@@ -6,12 +6,12 @@ from io import StringIO
 from itertools import count
 
 from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.printer import Printer
 
 from polylift.ir import attributes as at
-from polylift.ir import names
-from polylift.ir.structure import erase
+from polylift.ir import names, ops
+from polylift.ir.structure import erase, walk
 from polylift.ir.symbols import declare_callees
 
 VERSION = "polylift.version"  # of a module: which form of the IR its text holds
@@ -23,11 +23,23 @@ def to_text(module: Operation, generic: bool = False, locations: bool = False) -
     declarations, stream = [] if nested else declare_callees(module), StringIO()
     module.attributes.setdefault(VERSION, at.number(_CURRENT_VERSION))
     printer = ReadablePrinter(stream, generic, locations)
+    padded = [op for op in walk(module) if _hides_symbols(op)]
+    for wrapper in padded:
+        wrapper.add_region(Region())
     printer.print_op(module)
+    for wrapper in padded:
+        wrapper.detach_region(1)
     for declaration in declarations:
         erase(declaration)
     aliases = "".join(f"{alias} = {kind}\n" for kind, alias in printer.aliases.items())
     return f"{aliases}{stream.getvalue()}\n"
+
+
+def _hides_symbols(op: Operation) -> bool:
+    """Stock MLIR resolves no symbol inside an unknown op with exactly one region."""
+    if type(op) is not ops.GpuWrapper or len(op.regions) != 1:
+        return False
+    return any(inner.name in ("func.call", "memref.get_global") for inner in walk(op))
 
 
 class ReadablePrinter(Printer):
@@ -82,7 +94,8 @@ class ReadablePrinter(Printer):
         for result in op.results:
             self.name(result)
         visible = len(self._taken)
-        if syntax := self._syntax.get(op.name):
+        reduces = op.name == "scf.parallel" and op.results
+        if not reduces and (syntax := self._syntax.get(op.name)):
             self._print_results(op)
             self.print_string(op.name.removeprefix("builtin."))
             syntax(self, op)

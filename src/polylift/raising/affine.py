@@ -7,12 +7,12 @@ and then written anew (writing.py). What could not be proved is in its `polylift
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 
 from xdsl.dialects import affine, func, llvm, memref, scf
 from xdsl.dialects.builtin import ArrayAttr, ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from polylift.analysis.effects import PURE, derived_uses
 from polylift.ir import attributes as at
@@ -22,12 +22,14 @@ from polylift.ir.builder import Builder, Values
 from polylift.ir.names import rename
 from polylift.ir.structure import (
     all_ops,
+    blocks,
     body,
     clone,
     definer,
     erase,
     functions,
     move_before,
+    replace,
     walk,
 )
 from polylift.raising import guarding, reasons
@@ -143,36 +145,57 @@ class Raiser:
         raised.attributes.pop(host_ops.POINTEES, None)
         mentioned = [writer.maps.variable(symbol) for symbol in assumptions.finish()]
         pairs = guarding.possible_overlaps(arrays)
-        _describe(raised, control, bool(mentioned), pairs)
+        irregular = guarding.irregular_roots(control, arrays)
+        roots = [array.root for pair in pairs for array in pair]
+        # No test can bound an irregular access, so guarded code must not rely on where it goes.
+        proving = not (self.guarded and irregular) and (
+            not control.launch or any(axis.stride_loop for axis in control.launch.axes)
+        )
+        if proving and irregular:
+            roots = guarding.given_roots(control)
+        _describe(raised, control, bool(mentioned), roots if roots[1:] else [])
         writer.b.location, guard = raised.location, None
         if self.guarded and (mentioned or pairs):
             arguments = [writer.mapping[value] for value in body(function).args]
             guard = guarding.Guard(writer, assumptions.alternatives(), pairs, original, arguments)
         with writer.b.inside(writer.entry):
             move_before(all_ops(writer.main), writer.b.op(func.ReturnOp, results))
-        _sweep(raised, [*mentioned, *([guard.test] if guard else [])])
+        tests = [guard.test] if guard else []
+        _share(writer.entry, {}, {*writer.maps.values.values(), *tests})
+        _sweep(raised, [*mentioned, *tests])
         self.pragmas.apply(raised)
-        if not control.launch or any(axis.stride_loop for axis in control.launch.axes):
+        if proving:
             self.prove_parallel(raised)
         if guard:
             guard.enclose()
         return raised
 
 
-def _describe(
-    raised: Operation, control: Control, assumes: bool, pairs: list[guarding.Pair]
-) -> None:
+def _describe(raised: Operation, control: Control, assumes: bool, apart: Values) -> None:
     if assumes:
         raised.attributes[CONTEXT] = at.text(text := control.assumptions.text())
         condition = text.partition(":")[2].strip(" }")
         at.add_remark(raised, "assumption", raised, f"the affine form assumes {condition}")
-    if names := list(dict.fromkeys(reasons.spell(array.root) for pair in pairs for array in pair)):
+    if names := list(dict.fromkeys(map(reasons.spell, apart))):
         raised.attributes[DISJOINT] = ArrayAttr([at.text(name) for name in names])
         message = f"the affine form assumes that none of {', '.join(names)} overlaps a written one"
         at.add_remark(raised, "assumption", raised, message)
     if launch := control.launch:
         sizes = [a.grid_size for a in launch.axes] + [a.block_size for a in launch.axes]
         raised.attributes[LAUNCH_SIZES] = at.numbers(size.constant for size in sizes)
+
+
+def _share(block: Block, available: dict[Hashable, SSAValue], kept: set[SSAValue]) -> None:
+    """Symbols are kept, since the context knows them by name."""
+    for op in all_ops(block):
+        for inner in blocks(op):
+            _share(inner, dict(available), kept)
+        if type(op) in _WITHOUT_EFFECT and op.operands:
+            result = op.results[0]
+            key = (type(op), *op.operands, result.type, *op.properties.values())
+            known = available.setdefault(key, result)
+            if known is not result and result not in kept:
+                replace(op, [known])
 
 
 def _sweep(function: Operation, kept: Values) -> None:

@@ -159,7 +159,7 @@ class Control:
             inner = [op for op in statements(body(loop)) if type(op) not in effects.PURE]
             if inner and all(type(op) is llvm.LoadOp for op in inner):
                 raise NotAffineError("", inner[0].results[0])
-            raise NotAffineError("it is not left by one test at its top")
+            raise NotAffineError("it has an exit other than a plain test at its top")
         e, (before, after) = self.expressions, blocks(loop)
         condition = terminator(before).operands[0]
         tested = _inputs(condition, loop)

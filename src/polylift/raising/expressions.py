@@ -130,7 +130,8 @@ class Expressions:
             variables = [v for term in expression.terms for v in term]
             self.symbols[expression] = Variable(
                 "symbol",
-                name or "_".join(v.name or "size" for v in variables) + "_" * (len(variables) < 2),
+                name
+                or ("_".join(v.name or "size" for v in variables) if variables[1:] else "size"),
                 inner=expression,
                 limits=expression.interval(),
                 late=any(v.late for v in variables),
@@ -138,13 +139,14 @@ class Expressions:
             )
         return Polynomial.of(self.symbols[expression])
 
-    def linear(self, expression: Polynomial, culprit: SSAValue | None = None) -> Polynomial:
+    def linear(self, expression: Polynomial) -> Polynomial:
         """The same with a symbol for each product of symbols."""
         total = ZERO
         for term, factor in expression.terms.items():
             part = Polynomial({term: 1})
             if len(term) > 1 and part.varies:
-                raise NotAffineError("multiplies an index by a value that is no constant", culprit)
+                factors = " * ".join(v.name or "..." for v in term)
+                raise NotAffineError(f"'{factors}' is a product of an index and a variable")
             total += (self.named(part) if len(term) > 1 else part) * factor
         return total
 
@@ -152,7 +154,7 @@ class Expressions:
         found = []
         for need in needs:
             if need.ends(ZERO):
-                found += need.ends(self.linear(need.expression, need.value))
+                found += need.ends(self.linear(need.expression))
         return found
 
     # Integers.
@@ -228,13 +230,13 @@ class Expressions:
         if kind is arith.ShLIOp:
             return self.congruent(x[0]) * (1 << right), False
         if kind is arith.AndIOp and right & (right + 1) == 0:
-            return divided("mod", self.linear(self.congruent(x[0]), value), right + 1), True
+            return divided("mod", self.linear(self.congruent(x[0])), right + 1), True
         if kind in (arith.ShRSIOp, arith.ShRUIOp):
-            whole_number = self.linear(self.exact(x[0], kind is arith.ShRSIOp), value)
+            whole_number = self.linear(self.exact(x[0], kind is arith.ShRSIOp))
             return divided("floordiv", whole_number, 1 << right), True
         if kind in folding.DIVISIONS:
             signed = kind in (arith.DivSIOp, arith.RemSIOp)
-            inner = self.linear(self._natural(x[0]) if signed else self.exact(x[0], False), value)
+            inner = self.linear(self._natural(x[0]) if signed else self.exact(x[0], False))
             divides = kind in (arith.DivSIOp, arith.DivUIOp)
             return divided("floordiv" if divides else "mod", inner, right), True
         raise NotAffineError("", value)
@@ -306,7 +308,7 @@ class Expressions:
             return [(Constraint(self.symbol(condition), equality=True), not holds)]
         test, (x, y) = at.predicate(op) if holds else at.NEGATED[at.predicate(op)], op.operands
         if test in ("eq", "ne"):
-            difference = self.linear(self.exact(x) - self.exact(y), condition)
+            difference = self.linear(self.exact(x) - self.exact(y))
             return [(Constraint(difference, equality=True), test == "eq")]
         if test[1] == "g":
             x, y = y, x
@@ -314,6 +316,6 @@ class Expressions:
         found = []
         for small in self.extremes(x, False, signed):
             for large in self.extremes(y, True, signed):
-                slack = self.linear(large - small - int(test[2] == "t"), condition)
+                slack = self.linear(large - small - int(test[2] == "t"))
                 found.append((Constraint(slack.scaled_down(slack.content or 1)), True))
         return found

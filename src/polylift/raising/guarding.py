@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from functools import reduce
 from itertools import combinations
 
-from xdsl.dialects import arith, llvm, scf, ub
+from xdsl.dialects import arith, func, llvm, scf, ub
 from xdsl.ir import Block, Operation, SSAValue
 
+from polylift.analysis import effects
 from polylift.ir import ops
 from polylift.ir import types as ty
 from polylift.ir.builder import Values
@@ -16,7 +17,8 @@ from polylift.ir.names import rename
 from polylift.ir.structure import all_ops, body, definer, move_before, statements, terminator
 from polylift.raising import memrefs
 from polylift.raising.arrays import Array
-from polylift.raising.loops import RaiseLoops
+from polylift.raising.control import Control
+from polylift.raising.loops import raise_loops
 from polylift.raising.polynomials import Constraint, Polynomial
 from polylift.raising.tidying import tidy
 from polylift.raising.writing import Writer
@@ -34,6 +36,20 @@ def possible_overlaps(arrays: Sequence[Array]) -> list[Pair]:
         for x, y in combinations(given, 2)
         if (x.is_written or y.is_written) and any(isinstance(a.root.owner, Block) for a in (x, y))
     ]
+
+
+def given_roots(control: Control) -> list[SSAValue]:
+    """The parameters and variables that the function accesses."""
+    roots = dict.fromkeys(effects.base(op.operands[-1]) for op in control.accesses)
+    return [root for root in roots if type(definer(root)) in (func.FuncOp, ops.AddressOf)]
+
+
+def irregular_roots(control: Control, arrays: Sequence[Array]) -> set[SSAValue]:
+    """Those of them with an access in a loop that is not affine."""
+    regular = {op for array in arrays for op in array.subscripts}
+    others = (op for op in control.accesses if op not in regular)
+    in_loops = (op for op in others if op.parent is not body(control.function))
+    return {effects.base(op.operands[-1]) for op in in_loops} & set(given_roots(control))
 
 
 def _write_test(writer: Writer, context: list[list[Constraint]], pairs: list[Pair]) -> SSAValue:
@@ -99,7 +115,7 @@ class Guard:
         with self._b.inside(self._entry):
             self.test = _write_test(writer, context, pairs)
         tidy(original)
-        RaiseLoops().run(original)
+        raise_loops(original, tidy)
         mapping: dict[SSAValue, SSAValue] = dict(zip(body(original).args, arguments, strict=True))
         with self._b.inside(self._otherwise):
             for op in statements(body(original)):

@@ -33,7 +33,7 @@ class Axis:
     block_size: Polynomial
     used: bool
     fused: bool = False
-    threads: Polynomial = ZERO  # in the whole grid, if fused
+    threads: Polynomial = ZERO  # in the whole grid
     stride_loop: Operation | None = None  # takes the axis's place
     indices: list[Variable] = field(default_factory=list)  # the fused one, or block and thread
 
@@ -149,10 +149,10 @@ class Launch:
             return Polynomial.of(axis.indices[-1])
 
         block = thread = ZERO
+        axis.threads = axis.grid_size * axis.block_size
+        if not axis.threads.is_linear:
+            axis.threads = self._expressions.named(axis.threads, f"threads_{letter}")
         if axis.fused:
-            axis.threads = axis.grid_size * axis.block_size
-            if not axis.threads.is_linear:
-                axis.threads = self._expressions.named(axis.threads, f"threads_{letter}")
             thread = index(letter, axis.threads)
         elif axis.used:
             block = index(f"b{letter}", axis.grid_size)

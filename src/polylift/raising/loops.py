@@ -48,11 +48,15 @@ class RaiseLoops(FunctionPass):
     name = "raise-loops"
 
     def run(self, function: Operation) -> None:
-        b = Builder(function)
-        for rewrite in (test_at_top, count_loop):
-            loops = [op for op in walk(function) if type(op) is scf.WhileOp]
-            if any([rewrite(b, loop) for loop in loops]):  # noqa: C419 - every loop is tried
-                simplify(function)
+        raise_loops(function, simplify)
+
+
+def raise_loops(function: Operation, clean_up: Callable[[Operation], None]) -> None:
+    b = Builder(function)
+    for rewrite in (test_at_top, count_loop):
+        loops = [op for op in walk(function) if type(op) is scf.WhileOp]
+        if any([rewrite(b, loop) for loop in loops]):  # noqa: C419 - every loop is tried
+            clean_up(function)
 
 
 def _continuing_side(branch: Operation, again: SSAValue) -> int | None:

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from xdsl.dialects import affine, arith, memref
+from xdsl.dialects import affine, arith, llvm, memref
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Operation, SSAValue
 
@@ -20,9 +20,11 @@ from polylift.ir.structure import (
     body,
     contains,
     definer,
+    erase,
     function_of,
     made_by,
     producer,
+    redirect,
     replace,
     terminator,
     users,
@@ -113,18 +115,12 @@ class Pragmas:
             return "it holds a critical, atomic or ordered section"
         listed = re.findall(r"(?:private|reduction|linear)\s*\(([^)]*)\)", clauses)
         private = set(re.findall(r"\w+", " ".join(listed)))
-        for op in walk(loop):
-            for value in op.operands:
-                if type(value.type) is MemRefType or ty.is_pointer(value.type):
-                    root = _root(value)
-                    name = (root.name_hint or "").removesuffix("_flat")
-                    local = definer(root).name.endswith("alloca")
-                    file_of, declared = _line(definer(root))
-                    inside = local and (
-                        file_of != file or not _line(function_of(loop))[1] < declared < first
-                    )
-                    if name in private or inside:
-                        return f"each thread needs its own '{name or 'local array'}'"
+        own = re.findall(r"\w+", " ".join(re.findall(r"\bprivate\s*\(([^)]*)\)", clauses)))
+        in_memory = (v for op in walk(loop) for v in op.operands if _is_memory(v))
+        for root in dict.fromkeys(map(_root, in_memory)):
+            name = (root.name_hint or "").removesuffix("_flat")
+            if not _privatise(root, loop, name in own) and name in private:
+                return f"each thread needs its own '{name}'"
         carried = body(loop).args[1:]
         for value, following in zip(carried, terminator(body(loop)).operands, strict=True):
             if not _is_reduction(value, following) or value.name_hint not in private:
@@ -142,6 +138,49 @@ def _line(op: Operation) -> Line:
 def _root(value: SSAValue) -> SSAValue:
     view = made_by(value, memref.ReinterpretCastOp)
     return _root(view.operands[0]) if view else effects.base(value)
+
+
+def _is_memory(value: SSAValue) -> bool:
+    return type(value.type) is MemRefType or ty.is_pointer(value.type)
+
+
+def _visible(op: Operation, later: Operation) -> bool:
+    around: Operation | None = later
+    while around is not None and around.parent is not op.parent:
+        around = around.parent_op()
+    return around is not None and op.is_before_in_block(around)
+
+
+def _privatise(root: SSAValue, loop: Operation, listed: bool) -> bool:
+    """Gives each turn its own local array, if a clause says so or only the loop uses it.
+
+    A turn of a parallel loop cannot rely on what another left there.
+    """
+    array = definer(root)
+    if type(array) not in (memref.AllocaOp, llvm.AllocaOp):
+        return False
+    if contains(loop, array):
+        return True
+    chain, elsewhere = [array], False
+    for op in chain:
+        for user in users(op.results[0]):
+            if contains(loop, user):
+                continue
+            if type(user) in (memref.ReinterpretCastOp, llvm.GEPOp) and _visible(user, loop):
+                chain.append(user)
+            else:
+                elsewhere = True
+    if elsewhere and not listed:
+        return False
+    b, copies = Builder(function_of(loop)).at_start(body(loop)), dict[SSAValue, SSAValue]()
+    for op in chain:
+        b.copy(op, copies)
+    for old, new in copies.items():
+        redirect(old, new, lambda user: contains(loop, user))
+    for op in reversed(chain):
+        if not op.results[0].first_use:
+            erase(op)
+    return True
 
 
 def _is_reduction(carried: SSAValue, following: SSAValue) -> bool:

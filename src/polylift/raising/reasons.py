@@ -10,7 +10,7 @@ from xdsl.ir import Operation, SSAValue
 from polylift.analysis import effects
 from polylift.ir import attributes as at
 from polylift.ir import ops
-from polylift.ir.structure import definer, made_by, producer, terminator, users
+from polylift.ir.structure import contains, definer, made_by, producer, terminator, users
 from polylift.raising.arrays import Array
 from polylift.raising.control import Control
 from polylift.raising.expressions import NotAffineError
@@ -29,6 +29,7 @@ _OPERATORS = {
 }
 _RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _LAUNCH_NAMES = {"t": "threadIdx.", "b": "blockIdx.", "block_": "blockDim.", "grid_": "gridDim."}
+_TIGHTER = {"+": ("mul", "div"), "-": ("mul", "div"), "<": ("mul", "div", "add", "sub")}
 _DEPTH = 5
 
 
@@ -58,7 +59,11 @@ def _spell_op(op: Operation, depth: int, nested: bool) -> str:
     sign = next((sign for start, sign in _OPERATORS.items() if stem.startswith(start)), "")
     if type(op) in (arith.CmpiOp, arith.CmpfOp):
         sign = _RELATIONS.get(at.predicate(op)[-2:], "<>")
-    parts = [spell(x, depth, bool(sign)) for x in op.operands]
+    tighter = _TIGHTER.get(sign, _TIGHTER["<"] if sign in _RELATIONS.values() else ())
+    inner = [producer(x) for x in op.operands]
+    bare = [each and each.name[6:].startswith(tighter) for each in inner]
+    bare[:1] = [bare[0] or (sign in "+*" and type(inner[0]) is type(op))] if bare else []
+    parts = [spell(x, depth, bool(sign) and not b) for x, b in zip(op.operands, bare, strict=True)]
     if type(op) is llvm.GEPOp:
         return "&" + spell_element(op.results[0], depth)
     if type(op) is arith.SelectOp:
@@ -82,6 +87,8 @@ def spell_element(pointer: SSAValue, depth: int = 0) -> str:
 
 def _nature(value: SSAValue) -> str:
     op = definer(value)
+    if op.name.startswith("arith.") and len(op.operands) == 1:
+        return _nature(op.operands[0])
     if type(op) in (llvm.LoadOp, ops.VolatileLoad, ops.Atomic):
         return "is read from memory"
     if type(op) is scf.WhileOp:
@@ -101,8 +108,12 @@ def _explain(error: NotAffineError) -> str:
 
 def add_failures(control: Control, arrays: Sequence[Array]) -> None:
     function, raised = control.function, {op for array in arrays for op in array.accesses}
-    for failure in control.failures:
-        _add_failure(function, *failure)
+    stopped = {op for kind, op, _ in control.failures if kind == "loop"}
+    for kind, op, error in control.failures:
+        # What depends on the counter of a loop that is not affine needs no remark of its own.
+        loop = definer(error.culprit) if error.culprit else None
+        if loop is op or loop not in stopped or not (loop and contains(loop, op)):
+            _add_failure(function, kind, op, error)
     roots = {effects.base(op.operands[-1]): op for op in control.accesses if op not in raised}
     for root, op in roots.items():
         if type(definer(root)) not in (

@@ -35,6 +35,7 @@ from polylift.raising import memrefs
 from polylift.raising.upstream_ops import Translator, foreign, grid_value
 
 _MEETINGS = (ops.Barrier, ops.Warp, ops.LaneId, ops.DynamicShared, ops.LaunchValue)
+_PARALLEL = (affine.ParallelOp, scf.ParallelOp)
 _WORKGROUP = Verbatim("#gpu.address_space<workgroup>")
 _MOST_SHARED_BYTES = 163 * 1024
 
@@ -103,12 +104,11 @@ def _make_gpu_function(kernel: Operation) -> Operation:
         entry.erase_arg(value)
     signature = FunctionType.from_lists(entry.arg_types, [])
     for wrapper in (op for op in walk(kernel) if type(op) is ops.GpuWrapper):
-        (blocks,) = statements(body(wrapper))
+        blocks, threads = (op for op in walk(wrapper) if type(op) in _PARALLEL)
         for op in statements(body(blocks)):
             if symbols.SHARED in op.attributes:
                 _attribute(b.before(op), op)
-        for kind, loop in (("thread", statements(body(blocks))[-1]), ("block", blocks)):
-            assert type(loop) in (affine.ParallelOp, scf.ParallelOp)
+        for kind, loop in (("thread", threads), ("block", blocks)):
             names = [index.name_hint or "" for index in body(loop).args]
             b.at_start(entry)
             found = [rename(grid_value(b, kind, "xyz".index(name[-1])), name) for name in names]

@@ -241,7 +241,7 @@ class Writer:
                 self._parallel(pairs[1::2], block)
             else:
                 self._name_after_source(launch, [axis.indices[0] for axis in axes if axis.fused])
-                self._parallel(pairs, threads)
+                self._parallel(sorted(pairs, key=lambda pair: pair[1].number), threads)
             b.op(ops.GpuYield)
         b.op(ops.GpuWrapper, self._mapped(launch.wrapper.operands), [ty.INDEX], blocks=[region])
 
@@ -281,7 +281,8 @@ class Writer:
         b, root, variables = self.b, op.results[0], self._variables
         array = self._arrays[root]
         if type(op) is ops.DynamicShared:
-            return b.op(ops.DynamicShared, (), [self._type(root, None)]).results[0]
+            made = b.op(ops.DynamicShared, (), [self._type(root, None)])
+            return rename(made.results[0], root.name_hint or "shared")
         if type(op) is ops.AddressOf:
             name = at.get_text(op, "symbol")
             wanted: Any = self._type(root, variables.size(name))

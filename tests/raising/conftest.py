@@ -1,0 +1,55 @@
+"""Raising in this process, with clang run once for each source, and stock MLIR as the judge."""
+
+import shutil
+import subprocess
+from functools import cache
+
+import pytest
+
+from polylift.driver import flags
+from polylift.driver.raised import Request, raise_module
+from polylift.driver.raising_input import Reader
+from polylift.ir import attributes
+from polylift.ir.structure import walk
+from polylift.ir.text import to_text
+
+
+@cache
+def _read(path):
+    options = flags.parse([path, "-w"])
+    return Reader(options, options.sources[0]).read()
+
+
+class Raised:
+    def __init__(self, path, *functions, generic=False, locations=False, **request):
+        facts = _read(str(path))
+        module = raise_module(facts.ir_text, Request(functions, **request), facts)
+        self.remarks = [remark for op in walk(module) for remark in attributes.remarks_of(op)]
+        for op in walk(module):
+            op.attributes.pop("polylift.remarks", None)
+        self.text = to_text(module, generic, locations)
+        self.upstream = request.get("upstream", False)
+
+    def verified(self, *passes):
+        if not shutil.which("mlir-opt-22"):
+            pytest.skip("mlir-opt-22 is not installed")
+        lenient = [] if self.upstream else ["--allow-unregistered-dialect"]
+        command = ["mlir-opt-22", *lenient, *passes]
+        done = subprocess.run(command, input=self.text, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr[:4000]
+        return done.stdout
+
+
+@pytest.fixture(scope="session")
+def raised():
+    return Raised
+
+
+@pytest.fixture
+def raised_code(tmp_path):
+    def run(code, *functions, suffix=".c", **request):
+        path = tmp_path / f"source{suffix}"
+        path.write_text(code)
+        return Raised(path, *functions, **request)
+
+    return run
