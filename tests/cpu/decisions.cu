@@ -68,6 +68,20 @@ __global__ void warp_sum(float *v) {
   v[threadIdx.x] = x;
 }
 
+// simd: strategy
+__global__ void a_side_for_each_warp(const int *lengths, float *v) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (lengths[i / 32] > 8) v[i] = __shfl_down_sync(~0u, v[i], 1);
+  else v[0] = __any_sync(~0u, v[i] > 0);
+}
+
+// simd: serial
+__global__ void retries(volatile int *product) {
+  int seen;
+  do seen = *product;
+  while (atomicCAS((int *)product, seen, seen * 3) != seen);
+}
+
 // scalar: scalar-is-faster
 __global__ void ragged(const int *starts, const int *columns, const float *x, float *y) {
   float sum = 0;

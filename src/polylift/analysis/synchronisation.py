@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from xdsl.dialects import llvm, scf
+from xdsl.dialects import arith, llvm, scf
 from xdsl.ir import Operation, SSAValue
 
 from polylift.analysis import effects
@@ -19,6 +19,8 @@ from polylift.ir.structure import (
     defined_inside,
     definer,
     functions,
+    made_by,
+    parallel_bounds,
     parent,
     terminator,
     walk,
@@ -26,7 +28,7 @@ from polylift.ir.structure import (
 
 WARP_SIZE = 32
 POLLS = (ops.Atomic, ops.VolatileLoad)
-SYNCHRONISING = (ops.Barrier, ops.Warp, ops.VolatileStore, *POLLS)
+SYNCHRONISING = (ops.Barrier, ops.Warp, ops.Fence, ops.VolatileStore, *POLLS)
 
 
 def inputs_within(values: list[SSAValue], region: Operation) -> set[Operation]:
@@ -43,7 +45,11 @@ def inputs_within(values: list[SSAValue], region: Operation) -> set[Operation]:
 
 
 def polls(loop: Operation) -> list[Operation]:
-    """The atomic and volatile reads that decide whether a `while` loop goes on."""
+    """The reads of what other threads may change that decide whether a `while` loop goes on."""
+    inner = walk(loop)
+    stores = [op for op in inner if type(op) is llvm.StoreOp]
+    # A loop that does nothing but read and pass a fence can only be waiting.
+    idles = not stores and any(type(op) is ops.Fence for op in inner)
     found: set[Operation] = set()
     before, after = blocks(loop)
     pending, seen = [terminator(before).operands[0]], set[SSAValue]()
@@ -63,7 +69,15 @@ def polls(loop: Operation) -> list[Operation]:
         else:
             pending += op.operands
             pending += [v for block in blocks(op) for v in terminator(block).operands]
-    return [op for op in walk(loop) if op in found and type(op) in POLLS]
+            pending += _relayed(op, stores) if type(op) is llvm.LoadOp else ()
+    kinds = (*POLLS, llvm.LoadOp) if idles else POLLS
+    return [op for op in inner if op in found and type(op) in kinds]
+
+
+def _relayed(load: Operation, stores: list[Operation]) -> list[SSAValue]:
+    """What these stores may pass to the load through local or shared memory."""
+    own = {root for root in effects.roots(load.operands[0]) if root.kind in ("private", "shared")}
+    return [op.operands[0] for op in stores if own and own & effects.roots(op.operands[1])]
 
 
 def waiting_loops(root: Operation) -> list[tuple[Operation, Operation]]:
@@ -109,7 +123,10 @@ def _expects_last_seen(loop: Operation, cas: Operation) -> bool:
     A loop that has another way to go on than that failure may be waiting all the same.
     """
     expected = cas.operands[2]
-    if not defined_inside(expected, loop) or cas not in inputs_within([expected], loop):
+    cast = made_by(expected, arith.BitcastOp)
+    source = definer(cast.operands[0] if cast else expected)
+    reloads = source is not cas and effects.address(source) is cas.operands[0]
+    if not contains(loop, source) or not (reloads or cas in inputs_within([expected], loop)):
         return False
     compared = {use.operation for use in cas.results[0].uses if use.operation.name == "arith.cmpi"}
     return any(expected in op.operands for op in compared)
@@ -133,6 +150,16 @@ def callees(kernel: Operation) -> tuple[list[Operation], bool]:
     return reached[1:], unknown
 
 
+class _WarpShapes(Shapes):
+    """Takes a thread's index not to be negative, so that a signed `i / 32` is its warp's number."""
+
+    def _within_aligned_run(self, op: Operation, shapes: Sequence[Shape]) -> Shape:
+        divisor = at.integer_value(op.operands[1]) if type(op) is arith.DivSIOp else None
+        if divisor and divisor % WARP_SIZE == 0 and shapes[0] == Shape(1, WARP_SIZE):
+            return UNIFORM
+        return super()._within_aligned_run(op, shapes)
+
+
 def split_collective(threads: Operation) -> Operation | None:
     """A branch that threads may take differently, with a barrier or warp op on both sides.
 
@@ -140,6 +167,8 @@ def split_collective(threads: Operation) -> Operation | None:
     """
     x, *others = body(threads).args
     warp: dict[SSAValue, Shape] = {x: Shape(1, WARP_SIZE), **dict.fromkeys(others, UNIFORM)}
+    # Code that picks a side by its warp's number counts on blocks of whole warps.
+    warp[parallel_bounds(threads)[1][0]] = Shape(0, WARP_SIZE)
     for kind in (ops.Barrier, ops.Warp):
         branches = [
             op
@@ -148,7 +177,9 @@ def split_collective(threads: Operation) -> Operation | None:
         ]
         if branches:
             shapes = (
-                across_block(threads) if kind is ops.Barrier else Shapes(body(threads), warp, 32)
+                across_block(threads)
+                if kind is ops.Barrier
+                else _WarpShapes(body(threads), warp, WARP_SIZE)
             )
             if divergent := [op for op in branches if shapes.is_divergent(op)]:
                 return divergent[0]

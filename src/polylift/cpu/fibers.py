@@ -99,5 +99,5 @@ def _call_scheduler(function: Operation) -> None:
         elif type(op) is ops.Warp:
             callee = RUNTIME_PREFIX + at.get_text(op, "kind")
             replace(op, b.before(op).call(callee, op.operands, op.result_types))
-        elif type(op) in (ops.Atomic, ops.VolatileLoad, ops.VolatileStore):
+        elif type(op) in (ops.Atomic, ops.VolatileLoad, ops.VolatileStore, ops.Fence):
             b.before(op).call(RUNTIME_PREFIX + "yield")

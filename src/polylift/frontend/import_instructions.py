@@ -318,7 +318,8 @@ class InstructionImporter:
     ) -> Values:
         words = template.replace("{", " ").replace(";", " ").split()
         if not words and not results:
-            return ()
+            # Programs write this to make the compiler read memory again.
+            return self.b.op(ops.Fence, (), (), {"scope": at.text("block")}).results
         note = "guard it with #ifndef __POLYLIFT_CPU__, and give a C++ form under #else"
         shown = next((w for w in words if w[0].isalpha() and "." in w), "".join(words[:1]))
         raise self.error(

@@ -128,6 +128,13 @@ def _comparison(b: Builder, op: Operation, ranges: Ranges) -> SSAValue | None:
         }.get(asked, left[1] < right[0] + (asked[-1] == "e"))
         if certain:
             return b.boolean(answer)
+    # A narrow counter that is tested against a `sizeof` must still make a counted loop.
+    widened, known = producer(x), at.integer_value(y)
+    if widened and type(widened) in (arith.ExtSIOp, arith.ExtUIOp) and known is not None:
+        narrow = widened.operands[0]
+        if ty.bits(narrow.type) == 32 and 0 <= known <= whole(32)[1]:
+            unsigned = type(widened) is arith.ExtUIOp and test[0] == "s"
+            return b.compare("u" + test[1:] if unsigned else test, narrow, known)
     return None
 
 
