@@ -75,6 +75,16 @@ def test_one_assignment_is_one_statement_under_any_condition():
     assert sorted(statement.line for statement in part.statements) == [29, 30, 31]
 
 
+def test_an_openmp_reduction_is_modelled_in_order():
+    code = """float f(int n, float *x) { float s = 0;
+    #pragma omp parallel for reduction(+ : s)
+      for (int i = 0; i < n; i++) s += x[i];
+      return s; }"""
+    (part,) = package.scop(code=code, language="c")
+    expected = "[n] -> { S0[] -> S1[0] : n > 0; S1[i] -> S1[i + 1] : 0 <= i < n - 1 }"
+    assert part.flow.is_equal(isl.UnionMap(expected))
+
+
 def test_the_quota_gives_a_remark(scop):
     done = scop(SCALE, "--isl-quota=20")
     assert not done.out

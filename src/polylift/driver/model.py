@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from polylift.driver.options import Options
 from polylift.driver.raised import Request, raise_source
 from polylift.ir.structure import functions
@@ -14,4 +16,6 @@ __all__ = ["DEFAULT_OPERATIONS", "FORMATS", "Model", "Reference", "Scop", "State
 
 
 def extract(options: Options, request: Request, operations: int) -> Model:
-    return model_of(functions(raise_source(options, request)), operations)
+    """The model is that of the sequential program, whatever OpenMP's pragmas say."""
+    module = raise_source(options, replace(request, openmp=False))
+    return model_of(functions(module), operations)

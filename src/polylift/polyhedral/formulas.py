@@ -33,11 +33,13 @@ _OPERATORS = {
 }
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _WIDENINGS = (arith.IndexCastOp, arith.ExtSIOp, arith.ExtFOp)
-_CASTS = (arith.SIToFPOp, arith.FPToSIOp, arith.TruncFOp, arith.TruncIOp)
+_CASTS = (arith.SIToFPOp, arith.UIToFPOp, arith.FPToSIOp, arith.TruncFOp, arith.TruncIOp)
+_FUNCTIONS = {"maxnumf": "fmax", "minnumf": "fmin", "absf": "fabs", "absi": "labs", "powf": "pow"}
+_FUNCTIONS |= {"maxsi": "max", "maxui": "max", "minsi": "min", "minui": "min", "remf": "fmod"}
 _FLOATS = {32: "float", 64: "double"}
 _INTEGERS = {8: "signed char", 16: "short", 32: "int", 64: "long"}
 # A value with many users is written out for each, which can take exponential room.
-_LONGEST = 4000
+_LONGEST = 100_000
 
 
 def formula(nest: Nest, statement: Assignment) -> str:
@@ -73,8 +75,16 @@ class _Writer:
         return names, isl.AstBuild.from_context(isl.Set(f"{names} -> {{ : }}"))
 
     def value(self, value: SSAValue, outermost: bool = False) -> str:
-        if value not in self._written:
-            self._written[value] = self._write(value)
+        pending = [value]  # operands first, so that a long sum does not deepen the recursion
+        while pending:
+            op = producer(last := pending[-1])
+            computed = op in self._nest.positions and last not in self._inputs
+            if missing := [
+                v for v in (op.operands if op and computed else ()) if v not in self._written
+            ]:
+                pending += missing
+            elif pending.pop() not in self._written:
+                self._written[last] = self._write(last)
         text, compound = self._written[value]
         if len(text) > _LONGEST:
             return "..."
@@ -122,4 +132,4 @@ class _Writer:
             if name := names.get(ty.bits(value.type)):
                 return f"({name}){operands[0]}", False
         arguments = ", ".join(self.value(each, outermost=True) for each in op.operands)
-        return f"{at.get_text(op, 'callee') or stem}({arguments})", False
+        return f"{at.get_text(op, 'callee') or _FUNCTIONS.get(stem, stem)}({arguments})", False

@@ -22,7 +22,9 @@ from polylift.polyhedral.expressions import VIEWS, NotStaticError, Term, Terms, 
 from polylift.polyhedral.names import fresh
 
 LOOPS = (affine.ForOp, affine.ParallelOp)
+ALLOCATIONS = (memref.AllocaOp, llvm.AllocaOp)
 CONDITIONS = (affine.IfOp, scf.IfOp)
+LONE_BARRIER = "this barrier waits for threads outside the affine code"
 _REASONS = {
     "scf.for": "the bounds or the step of this loop are not affine",
     "scf.parallel": "the bounds of this loop are not affine",
@@ -137,7 +139,7 @@ class Nest:
             self._block(op, 0, scope)
         elif type(op) is ops.Barrier:
             self._barrier(op, scope)
-        elif type(op) is not memref.AllocaOp:
+        elif type(op) not in ALLOCATIONS:
             raise NotStaticError(op, _REASONS.get(op.name, f"'{op.name}' may have effects"))
 
     def _block(self, op: Operation, region: int, scope: Scope) -> None:
@@ -182,7 +184,7 @@ class Nest:
         """The threads must meet in the iterations where their counters are equal."""
         inside = _grid_loops(scope)[1:]
         if not inside or any(type(loop) is affine.ParallelOp for loop in inside[1:]):
-            raise NotStaticError(op, "this barrier waits for threads outside the affine code")
+            raise NotStaticError(op, LONE_BARRIER)
         per_thread = set[SSAValue](body(inside[0]).args)
         for loop in inside[1:]:
             assert isinstance(loop, affine.ForOp)
@@ -228,7 +230,7 @@ class Nest:
         name = next(filter(None, hints), symbol or "array")
         if type(op) is ops.DynamicShared and not moves:
             return ops.DynamicShared, (view.type, *steps), name
-        if moves or (view in self.terms.varying and type(op) is not memref.AllocaOp):
+        if moves or (view in self.terms.varying and type(op) not in ALLOCATIONS):
             raise NotStaticError(user, f"the address of '{name}' varies")
         return symbol or view, tuple(steps), name
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 import islpy as isl
-from xdsl.dialects import affine, func, llvm, memref
+from xdsl.dialects import affine, func
 from xdsl.dialects.builtin import (
     ArrayAttr,
     DenseIntOrFPElementsAttr,
@@ -28,7 +28,7 @@ from polylift.ir import attributes as at
 from polylift.ir import symbols
 from polylift.ir.passes import FunctionPass
 from polylift.ir.structure import definer, erase
-from polylift.polyhedral.nest import Access, Array, LooseNest, Nest
+from polylift.polyhedral.nest import ALLOCATIONS, Access, Array, LooseNest, Nest
 from polylift.polyhedral.parts import find_parts
 from polylift.polyhedral.quota import DEFAULT_OPERATIONS, QuotaError, quota
 
@@ -86,7 +86,7 @@ def _is_own_object(array: Array) -> bool:
     """A pointer that was loaded or chosen may point into any of the other arrays."""
     if not isinstance(array.root, SSAValue):
         return True
-    return type(definer(array.root)) in (func.FuncOp, memref.AllocaOp, llvm.AllocaOp)
+    return type(definer(array.root)) in (func.FuncOp, *ALLOCATIONS)
 
 
 def _footprint(nest: Nest, access: Access, depth: int) -> isl.Map:

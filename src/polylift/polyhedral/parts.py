@@ -11,7 +11,7 @@ from polylift.diagnostics import CompileError, Remark
 from polylift.ir import attributes as at
 from polylift.ir.structure import blocks, statements
 from polylift.polyhedral.expressions import NotStaticError, is_pure
-from polylift.polyhedral.nest import LOOPS, Nest
+from polylift.polyhedral.nest import LONE_BARRIER, LOOPS, Nest
 
 CONTEXT = "polylift.context"
 
@@ -65,7 +65,9 @@ def find_parts(
 
     for block in blocks(function):
         search(block, None if marked else 0)
-    return parts, list(obstacles)
+    # A barrier is left alone when something else has broken up its thread loop.
+    causes = [each for each in obstacles if each.message != LONE_BARRIER]
+    return parts, causes or list(obstacles)
 
 
 def _add(nest: Nest, op: Operation) -> Remark | None:
