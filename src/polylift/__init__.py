@@ -5,10 +5,19 @@ from typing import TYPE_CHECKING
 from polylift.diagnostics import CompileError, Error, LaunchError
 
 if TYPE_CHECKING:
-    from polylift.api import Kernel, Module, compile
+    from polylift.api import Function, Kernel, Module, compile, scop
 
 __version__ = "0.1.0"
-__all__ = ["CompileError", "Error", "Kernel", "LaunchError", "Module", "compile"]
+__all__ = [
+    "CompileError",
+    "Error",
+    "Function",
+    "Kernel",
+    "LaunchError",
+    "Module",
+    "compile",
+    "scop",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -5,7 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["bool", "int", "uint", "float", "pointer", "struct", "array", "void", "opaque"]
+# MLIR's integers are "signless": they take a signed or an unsigned value.
+Kind = Literal[
+    "bool", "int", "uint", "signless", "float", "pointer", "struct", "array", "void", "opaque"
+]
 
 
 @dataclass(frozen=True)
@@ -29,3 +32,13 @@ class Field:
 class Parameter:
     name: str
     type: SourceType
+
+
+@dataclass(frozen=True)
+class Signature:
+    """A host function that can be called from Python."""
+
+    symbol: str
+    name: str  # as in the source
+    parameters: tuple[Parameter, ...]
+    result: SourceType

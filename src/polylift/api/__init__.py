@@ -1,6 +1,8 @@
 """The Python API: compile CUDA source, and launch its kernels on arrays in place."""
 
+from polylift.api.function import Function
 from polylift.api.kernel import Kernel
 from polylift.api.module import Module, compile
+from polylift.api.scop import scop
 
-__all__ = ["Kernel", "Module", "compile"]
+__all__ = ["Function", "Kernel", "Module", "compile", "scop"]

@@ -1,11 +1,11 @@
-"""Check one Python argument against a kernel's parameter, and convert it for `struct.pack`."""
+"""Check one Python argument against a parameter, and convert it for `struct.pack`."""
 
 from __future__ import annotations
 
 import ctypes
 import operator
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from numbers import Real
 from typing import Any, NamedTuple
@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polylift.api import layout
-from polylift.signature import SourceType
+from polylift.diagnostics import LaunchError
+from polylift.signature import Parameter, SourceType
 
 _INTEGER_CODES = {1: "b", 2: "h", 4: "i", 8: "q"}
 _FLOAT_CODES = {2: "e", 4: "f", 8: "d"}
@@ -22,7 +23,7 @@ _VOID = SourceType("void", "void", 0)
 
 
 class ArgumentError(Exception):
-    """Says what is wrong with an argument; the kernel adds which one it is."""
+    """Says what is wrong with an argument; `convert_all` adds which one it is."""
 
 
 class Extent(NamedTuple):
@@ -48,12 +49,43 @@ def converter(source: SourceType) -> tuple[str, Callable[[Any], Any]]:
     if source.kind == "int" and source.size in _INTEGER_CODES:
         bound = 1 << source.size * 8 - 1
         return _INTEGER_CODES[source.size], partial(_integer, -bound, bound - 1)
+    if source.kind == "signless" and source.size in _INTEGER_CODES:
+        return _INTEGER_CODES[source.size], partial(_signless, 1 << source.size * 8 - 1)
     if source.kind == "uint" and source.size in _INTEGER_CODES:
         return _INTEGER_CODES[source.size].upper(), partial(_integer, 0, (1 << source.size * 8) - 1)
     if source.kind == "float" and source.size in _FLOAT_CODES:
         code = _FLOAT_CODES[source.size]
         return code, partial(_real, struct.Struct(f"={code}"))
     return f"{source.size}s", partial(_record, source)
+
+
+def convert_all(
+    name: str,
+    parameters: Sequence[Parameter],
+    converters: Sequence[Callable[[Any], Any]],
+    args: Sequence[Any],
+) -> list[Any]:
+    """The arguments of one launch or call. An error names the parameter."""
+    if len(args) != len(parameters):
+        missing = "".join(f"; '{p.name}' is missing" for p in parameters[len(args) :][:1])
+        raise LaunchError(
+            f"{spell(name, parameters)} takes {len(parameters)} arguments, not {len(args)}{missing}"
+        )
+    converted: list[Any] = []
+    try:
+        for convert, value in zip(converters, args, strict=True):
+            converted.append(convert(value))
+    except ArgumentError as error:
+        position = len(converted)
+        parameter = parameters[position]
+        which = f"argument {position + 1}, '{parameter.name}' ({parameter.type.spelling})"
+        raise LaunchError(f"{name}: {which}: {error}") from None
+    return converted
+
+
+def spell(name: str, parameters: Sequence[Parameter]) -> str:
+    listed = ", ".join(f"{p.type.spelling} {p.name}" for p in parameters)
+    return f"{name}({listed.replace('* ', '*')})"
 
 
 def _integer(low: int, high: int, value: Any) -> int:
@@ -66,6 +98,10 @@ def _integer(low: int, high: int, value: Any) -> int:
     if not low <= number <= high:
         raise ArgumentError(f"{number} is outside the range {low} to {high}")
     return number
+
+
+def _signless(half: int, value: Any) -> int:
+    return (_integer(-half, 2 * half - 1, value) + half) % (2 * half) - half
 
 
 def _real(form: struct.Struct, value: Any) -> float:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from polylift.api.arguments import ArgumentError, converter
+from polylift.api.arguments import convert_all, converter, spell
 from polylift.diagnostics import LaunchError
 from polylift.driver.device_job import BlockSize, KernelReport
 
@@ -54,6 +54,8 @@ class Kernel:
         blocks, threads = self._dimensions("grid", grid), self._dimensions("block", block)
         if type(shared_mem) is not int or not 0 <= shared_mem < _UINT32_END:
             shared_mem = self._shared_bytes(shared_mem)
+        if self._report.fixed_sizes:
+            self._check_fixed((*blocks, *threads))
         converted = self._convert(args)
         values = converted.copy()
         for index in self._pointers:
@@ -82,7 +84,7 @@ class Kernel:
             raise self._error(entry.error_text().decode(errors="replace").strip())
 
     def __repr__(self) -> str:
-        return f"<polylift.Kernel {self._signature()}>"
+        return f"<polylift.Kernel {spell(self.name, self._report.parameters)}>"
 
     def __reduce__(self) -> tuple[object, tuple[Module, str]]:
         return operator.getitem, (self._module, self._report.symbol)
@@ -103,28 +105,15 @@ class Kernel:
         raise self._error(f"shared_mem must be a number of bytes, not {given!r}")
 
     def _convert(self, args: Sequence[Any]) -> list[Any]:
-        parameters = self._report.parameters
         if not isinstance(args, tuple | list):
             raise self._error(f"the arguments must be in a tuple, not a {type(args).__name__}")
-        if len(args) != len(parameters):
-            missing = "".join(f"; '{p.name}' is missing" for p in parameters[len(args) :][:1])
-            raise LaunchError(
-                f"{self._signature()} takes {len(parameters)} arguments, not {len(args)}{missing}"
-            )
-        converted: list[Any] = []
-        try:
-            for convert, value in zip(self._converters, args, strict=True):
-                converted.append(convert(value))
-        except ArgumentError as error:
-            position = len(converted)
-            parameter = parameters[position]
-            which = f"argument {position + 1}, '{parameter.name}' ({parameter.type.spelling})"
-            raise self._error(f"{which}: {error}") from None
-        return converted
+        return convert_all(self.name, self._report.parameters, self._converters, args)
 
-    def _signature(self) -> str:
-        parameters = (f"{p.type.spelling} {p.name}" for p in self._report.parameters)
-        return f"{self.name}({', '.join(parameters).replace('* ', '*')})"
+    def _check_fixed(self, sizes: Sequence[int]) -> None:
+        for slot, (given, fixed) in enumerate(zip(sizes, self._report.fixed_sizes, strict=True)):
+            if fixed not in (0, given):
+                which = f"{'grid' if slot < 3 else 'block'} size along {'xyz'[slot % 3]}"
+                raise self._error(f"its MLIR fixes the {which} at {fixed}, not {given}")
 
     def _error(self, message: str) -> LaunchError:
         return LaunchError(f"{self.name}: {message}")

@@ -16,7 +16,7 @@ from polylift.signature import SourceType
 
 DType = np.dtype[Any]
 
-_NUMPY_KINDS = {"bool": "b", "int": "i", "uint": "u", "float": "f", "pointer": "u"}
+_NUMPY_KINDS = {"bool": "b", "int": "i", "uint": "u", "signless": "i", "float": "f", "pointer": "u"}
 _ALIGNED_VECTOR = re.compile(r"\b(u?(char|short|int|long|longlong)|float|double)[24]\b")
 _MAX_ALIGNMENT = 16
 
@@ -65,23 +65,23 @@ def alignment(source: SourceType) -> int:
 def describe(source: SourceType) -> str:
     """The dtype that a user should write for `source`."""
     try:
-        return str(_dtype(source))
+        return str(dtype_of(source))
     except (TypeError, ValueError):
         return f"a structured dtype of {source.size} bytes"
 
 
-def _dtype(source: SourceType) -> DType:
+def dtype_of(source: SourceType) -> DType:
     if source.kind == "struct":
         return np.dtype(
             {
                 "names": [field.name for field in source.fields],
-                "formats": [_dtype(field.type) for field in source.fields],
+                "formats": [dtype_of(field.type) for field in source.fields],
                 "offsets": [field.offset for field in source.fields],
                 "itemsize": source.size,
             }
         )
     if source.kind == "array" and source.element and source.element.size:
-        return np.dtype((_dtype(source.element), source.size // source.element.size))
+        return np.dtype((dtype_of(source.element), source.size // source.element.size))
     return np.dtype(f"{_NUMPY_KINDS.get(source.kind, 'V')}{source.size}")
 
 
@@ -100,8 +100,12 @@ def _kinds(source: SourceType) -> str:
     spelling = source.spelling.split()
     if source.size == 1 and source.kind != "bool":
         plain_char = "char" in spelling and not {"signed", "unsigned"} & set(spelling)
-        return "iubS" if plain_char else _NUMPY_KINDS.get(source.kind, "iu") + "bS"
-    return "iu" if source.kind == "pointer" else _NUMPY_KINDS.get(source.kind, "iufV")
+        return (
+            "iubS"
+            if plain_char or source.kind == "signless"
+            else _NUMPY_KINDS.get(source.kind, "iu") + "bS"
+        )
+    return "iu" if source.kind in ("pointer", "signless") else _NUMPY_KINDS.get(source.kind, "iufV")
 
 
 def _numpy_scalars(dtype: DType, offset: int) -> Iterator[_Scalar]:

@@ -67,15 +67,18 @@ class Library:
 
     def __init__(self, path: Path, module_id: str, private: bool) -> None:
         """A `private` library has variables of its own, even if the file is loaded already."""
-        self._handle = _load(path, private)
-        self._record = _ModuleRecord.in_dll(self._handle, f"__polylift_module_{module_id}")
+        self.handle = _load(path, private)
+        try:
+            self._record = _ModuleRecord.in_dll(self.handle, f"__polylift_module_{module_id}")
+        except ValueError:  # it holds only host functions
+            self._record = _ModuleRecord()
 
     def entry(self, symbol: str) -> Entry:
         kernels = self._record.kernels[: self._record.kernel_count]
         index = [kernel.symbol.decode() for kernel in kernels].index(symbol)
-        launch = self._handle["__polylift_rt_launch"]
+        launch = self.handle["__polylift_rt_launch"]
         launch.argtypes = (c_void_p, c_uint32, c_void_p, c_void_p, c_uint32, c_void_p, c_int)
-        error_text = self._handle["__polylift_rt_error_text"]
+        error_text = self.handle["__polylift_rt_error_text"]
         error_text.restype = c_char_p
         exclusive, checked = _bits(kernels[index].exclusive), _bits(kernels[index].checked)
         pairs = {(min(a, b), max(a, b)) for a in exclusive for b in checked if a != b}

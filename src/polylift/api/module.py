@@ -11,15 +11,18 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from polylift.api.function import Function
 from polylift.api.kernel import Kernel
 from polylift.api.library import Library
 from polylift.api.variants import Variants
 from polylift.diagnostics import CompileError, LaunchError
 from polylift.driver import flag_tables, flags
 from polylift.driver.device_job import DeviceOutput, KernelReport
-from polylift.driver.loadable import DeviceCode
+from polylift.driver.host_library import HostCode
+from polylift.driver.loadable import DeviceCode, Loadable
 from polylift.driver.options import UsageError
 from polylift.driver.toolchain import Toolchain, machine_triple
+from polylift.signature import Signature
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
@@ -39,8 +42,9 @@ def compile(
     options: Sequence[str] = (),
     target: str = "cpu",
 ) -> Module:
-    """Compile the kernels of a CUDA file, or of the string `code`. The result is cached on disk.
+    """Compile a file, or the string `code`. The result is cached on disk.
 
+    CUDA gives kernels, C and C++ give functions, and MLIR gives either.
     `options` are those of `polylift cc`, such as "-DN=4" or "--use_fast_math".
     """
     if (path is None) == (code is None):
@@ -50,74 +54,95 @@ def compile(
     if parsed.sources or parsed.output or parsed.emit or parsed.dump_after:
         raise UsageError("options cannot name sources or outputs; Module.emit returns the code")
     settings = parsed.settings
-    if code is not None:
-        _require_cuda(language or "cuda")
+    name = None if path is None else os.fspath(path)
+    if name is not None and (not name or "\n" in name or "__global__" in name):
+        raise UsageError("the first argument is a path; pass source text as code=")
+    language = _language(language, name)
+    libraries = tuple(item for item in parsed.inputs if isinstance(item, str))
+    # A library that is found through -L must be found again when the module is loaded.
+    libraries += tuple(f"-Wl,-rpath={os.path.abspath(i[2:])}" for i in libraries if i[:2] == "-L")
+    if name is None:
         settings.header_folders.insert(0, ("-iquote", "."))
-        device_code, messages = DeviceCode.from_string(code, settings)
+    made: DeviceCode | HostCode
+    if language == "mlir":
+        made, messages = DeviceCode.from_mlir(name, code or "", settings, libraries), ""
+    elif language != "cuda":
+        made, messages = HostCode.read(name, code or "", language, settings, libraries)
+    elif name is None:
+        made, messages = DeviceCode.from_string(code or "", settings)
     else:
-        name = os.fspath(path or "")
-        if "\n" in name or "__global__" in name:
-            raise UsageError("the first argument is a path; pass source text as code=")
-        suffix = os.path.splitext(name)[1]
-        by_suffix = "cuda" if suffix == ".cuh" else flag_tables.SUFFIXES.get(suffix, suffix[1:])
-        _require_cuda(language or by_suffix)
-        device_code, messages = DeviceCode.from_file(name, settings)
+        made, messages = DeviceCode.from_file(name, settings)
     if messages:
         warnings.warn(messages, stacklevel=2)
-    return Module(device_code)
+    return Module(made)
 
 
-def _require_cuda(language: str) -> None:
-    if language not in ("cuda", "cu"):
+def _language(given: str | None, path: str | None) -> str:
+    suffix = os.path.splitext(path or "code.cu")[1]
+    word = given or ("cuda" if suffix == ".cuh" else flag_tables.SUFFIXES.get(suffix, suffix[1:]))
+    language = flag_tables.LANGUAGES.get(word)
+    if language not in ("cuda", "c", "c++", "mlir"):
         raise CompileError.at(
             None,
-            f"the language '{language}' is not supported by polylift.compile",
-            'it takes CUDA; pass language="cuda" for a file with another suffix',
+            f"the language '{word}' is not supported by polylift.compile",
+            'pass language="cuda", "c", "c++" or "mlir" for a file with another suffix',
         )
+    return language
 
 
 class Module:
-    """Compiled kernels, by their names in the source. Made by `polylift.compile`."""
+    """Compiled kernels and functions, by their names in the source. Made by `polylift.compile`."""
 
-    def __init__(self, code: DeviceCode) -> None:
+    def __init__(self, code: DeviceCode | HostCode) -> None:
         if Toolchain.find(code.settings.march).processor.triple != machine_triple():
             raise UsageError(f"this machine cannot run code for {code.settings.march}")
         self._code = code
-        loadable = code.build({})
-        self._reports = loadable.kernels
-        self._library = Library(loadable.path, code.module_id, private=code.has_variables())
         self._variants: list[Variants] = []
-        self._kernels: dict[str, Kernel] = {}  # by symbol, and by each name that was asked for
-        for report in self._reports:
+        # By symbol, and by each name that was asked for.
+        self._entries: dict[str, Kernel | Function] = {}
+        if isinstance(code, HostCode):
+            loadable = code.build()
+            self._library = Library(loadable.path, "", private=True)
+        else:
+            loadable = code.build({})
+            self._library = Library(loadable.path, code.module_id, private=code.has_variables())
+            self._add_kernels(code, loadable)
+        self._reports: list[KernelReport | Signature] = [*loadable.kernels, *loadable.functions]
+        for signature in loadable.functions:
+            self._entries[signature.symbol] = Function(self, signature, self._library.handle)
+
+    def _add_kernels(self, code: DeviceCode, loadable: Loadable) -> None:
+        for report in loadable.kernels:
             generic = self._library.entry(report.symbol)
             variants = Variants(code, report.symbol, generic, loadable.compile_seconds)
             self._variants.append(variants)
-            self._kernels[report.symbol] = Kernel(self, report, variants)
+            self._entries[report.symbol] = Kernel(self, report, variants)
         if code.has_mutable_variables():
             self._keep_generic()
 
-    def __getitem__(self, name: str) -> Kernel:
-        if name not in self._kernels:
-            self._kernels[name] = self._kernels[self._find(name).symbol]
-        return self._kernels[name]
+    def __getitem__(self, name: str) -> Any:
+        """A `Kernel`, or a host `Function`."""
+        if name not in self._entries:
+            self._entries[name] = self._entries[self._find(name).symbol]
+        return self._entries[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._kernels or bool(self._matches(str(name)))
+        return name in self._entries or bool(self._matches(str(name)))
 
     def __iter__(self) -> Iterator[str]:
-        """A name for each kernel."""
+        """A name for each kernel and function."""
         names = [report.name for report in self._reports]
         return (r.name if names.count(r.name) == 1 else r.symbol for r in self._reports)
 
     def __repr__(self) -> str:
         return f"<polylift.Module of {', '.join(self) or 'no kernels'}>"
 
-    def __reduce__(self) -> tuple[type[Module], tuple[DeviceCode]]:
+    def __reduce__(self) -> tuple[type[Module], tuple[DeviceCode | HostCode]]:
         """The copy is compiled for the machine that loads it, and its variables start afresh."""
         return Module, (self._code,)
 
     def emit(self, kind: str) -> str:
-        """The kernels' code as "mlir", "llvm" or "asm" text."""
+        """The code as "mlir", "llvm" or "asm" text."""
         if kind not in _TEXT_OUTPUTS:
             raise UsageError(f"cannot emit '{kind}'; choose from {', '.join(_TEXT_OUTPUTS)}")
         return self._code.emit(cast("DeviceOutput", kind)).decode(errors="replace")
@@ -138,21 +163,25 @@ class Module:
         for variants in self._variants:
             variants.keep_generic()
 
-    def _find(self, name: str) -> KernelReport:
+    def _find(self, name: str) -> KernelReport | Signature:
         matches = self._matches(str(name))
         if len(matches) == 1:
             return matches[0]
         if matches:
-            choices = "".join(f"\n  {m.symbol}: {self._kernels[m.symbol]!r}" for m in matches)
+            choices = "".join(f"\n  {m.symbol}: {self._entries[m.symbol]!r}" for m in matches)
             raise UnknownNameError(f"'{name}' is ambiguous; use a full name or a symbol:{choices}")
-        message = f"no kernel is named '{name}'; the module has {', '.join(self) or 'none'}"
-        if "<" in str(name):
+        has_functions = isinstance(self._code, HostCode) or bool(self._code.mlir_name)
+        what = "function" if has_functions else "kernel"
+        message = f"no {what} is named '{name}'; the module has {', '.join(self) or 'none'}"
+        if isinstance(self._code, HostCode):
+            message += "\nnote: static functions, and templates with no instance, are not exported"
+        elif "<" in str(name):
             message += (
                 f"\nnote: instantiate it in the source: template __global__ void {name}(...);"
             )
         raise UnknownNameError(message)
 
-    def _matches(self, name: str) -> list[KernelReport]:
+    def _matches(self, name: str) -> list[KernelReport | Signature]:
         """Kernels of that full name; failing that, without namespaces or template arguments."""
         wanted = _canonical(name)
         full = [(_canonical(report.name), report) for report in self._reports]

@@ -10,11 +10,13 @@ from collections.abc import Iterable
 from xdsl.dialects.builtin import BytesAttr
 from xdsl.ir import Operation
 
-from polylift.backend.functions import DEVICE_PREFIX, Surroundings, linkage_of
+from polylift.backend.functions import DEVICE_PREFIX, Surroundings, linkage_of, prefix_of
+from polylift.backend.host_abi import HOST
 from polylift.backend.llvm_text import global_name, quoted
 from polylift.diagnostics import CompileError
 from polylift.ir import attributes as at
 from polylift.ir import symbols
+from polylift.ir.structure import functions, parent
 
 _ABI_VERSION = 1
 _KERNEL = "{ptr, ptr, i32, i32, i32, i32, i64, i64, i64, ptr}"
@@ -26,7 +28,7 @@ def _struct(fields: Iterable[str]) -> str:
 
 
 def write_variable(variable: Operation, around: Surroundings) -> list[str]:
-    name, space = DEVICE_PREFIX + symbols.name_of(variable), at.get_text(variable, "space")
+    name, space = prefix_of(variable) + symbols.name_of(variable), at.get_text(variable, "space")
     linkage = linkage_of(at.get_text(variable, "linkage"))
     local = "thread_local" if space == "shared" else ""
     start = (
@@ -55,9 +57,11 @@ def _pieces(variable: Operation, around: Surroundings) -> list[tuple[str, str]]:
         if zeros := offset - end - len(known):
             pieces.append((f"[{zeros} x i8]", "zeroinitializer"))
         if target:
-            symbol, other = global_name(DEVICE_PREFIX + target), around.variables.get(target)
+            name, other = prefix_of(variable) + target, around.variables.get(target)
+            symbol = global_name(name)
             if other is None:
-                around.declarations.setdefault(DEVICE_PREFIX + target, f"declare void {symbol}()")
+                if target not in map(symbols.name_of, functions(parent(variable))):
+                    around.declarations.setdefault(name, f"declare void {symbol}()")
             elif at.get_text(other, "space") in ("managed", "shared"):
                 message = (
                     f"the address of a {at.get_text(other, 'space')} variable is not a constant"
@@ -69,6 +73,8 @@ def _pieces(variable: Operation, around: Surroundings) -> list[tuple[str, str]]:
 
 
 def write_records(module: Operation, module_id: str, around: Surroundings) -> list[str]:
+    if HOST in module.attributes:
+        return []
     lines: list[str] = []
 
     def private(t: str, value: str) -> str:
@@ -116,11 +122,12 @@ def write_records(module: Operation, module_id: str, around: Surroundings) -> li
     fields = [f"i32 {n}" for n in (_ABI_VERSION, len(kernels), len(variables), 0)]
     fields += [string(module_id), string(",".join(around.target.enabled))]
     fields += [array(_KERNEL, kernels), array(_VARIABLE, variables)]
+    exported = global_name("__polylift_module_" + module_id)
     record = "{i32, i32, i32, i32, ptr, ptr, ptr, ptr}"
     return [
         *lines,
         f"@record.module = private constant {record} {_struct(fields)}",
-        f"{global_name('__polylift_module_' + module_id)} = weak alias {record}, ptr @record.module",
+        f"{exported} = weak alias {record}, ptr @record.module",
         "declare void @__polylift_rt_register_module(ptr)",
         # It runs before the processor has been checked, so it may use only baseline instructions.
         'define internal void @record.register() "target-cpu"="{}" "target-features"="" {{'.format(

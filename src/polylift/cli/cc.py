@@ -9,7 +9,7 @@ from polylift.driver.build import Build
 HELP = f"""\
 usage: polylift cc FILE... [options]        (also installed as polylift-cc)
 
-Compile and link CUDA, C and C++ sources, objects and libraries, as nvcc would.
+Compile and link CUDA, C, C++ and MLIR sources, objects and libraries, as nvcc would.
 
 options:
   -o FILE                the output; .mlir, .ll and .s imply --emit
@@ -24,6 +24,6 @@ options:
 def main(arguments: list[str]) -> int:
     options = flags.parse(arguments)
     if options.print_pipeline:
-        return shared_options.print_pipeline()
+        return shared_options.print_pipeline(options)
     Build(options).write_outputs()
     return 0

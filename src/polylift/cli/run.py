@@ -32,7 +32,7 @@ def main(arguments: list[str]) -> int:
     end = arguments.index("--") if "--" in arguments else len(arguments)
     options = flags.parse(arguments[:end])
     if options.print_pipeline:
-        return shared_options.print_pipeline()
+        return shared_options.print_pipeline(options)
     if options.output or options.emit not in (None, "exe"):
         raise UsageError("'polylift run' writes no file; use 'polylift cc'")
     for item in options.inputs:

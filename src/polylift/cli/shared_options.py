@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from polylift.driver.options import Options
+
 HELP = """\
   -I DIR, -D NAME[=VALUE], -std=STANDARD, -O0..3, -g, -W...
                          as in gcc; host code defaults to -O2, and kernels are always optimised
-  -x c|c++|cu            the language of the sources, whatever their suffix
+  -x c|c++|cu|mlir       the language of the sources, whatever their suffix
   -arch=sm_NN, -gencode  set __CUDA_ARCH__ (default 800); kernels still run on the CPU
   --use_fast_math        allow faster, less exact floating point in kernels
   -march=CPU             the processor to build for (default: this machine's)
@@ -19,9 +21,10 @@ HELP = """\
 """
 
 
-def print_pipeline() -> int:
+def print_pipeline(options: Options) -> int:
     from polylift.driver.worker import device_compiler
 
     with device_compiler() as compiler:
-        print(",".join(compiler.pass_names()))
+        from_mlir = any(source.language == "mlir" for source in options.sources)
+        print(compiler.pipeline_text(options.settings.strategy, from_mlir))
     return 0

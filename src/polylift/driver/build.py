@@ -46,7 +46,7 @@ class Build:
         return entry.path
 
     def kernels(self) -> list[KernelReport]:
-        units = [unit for unit in self.units if unit.source.language == "cuda"]
+        units = [unit for unit in self.units if unit.source.language in ("cuda", "mlir")]
         return [kernel for product in self._compile("report", units) for kernel in product.kernels]
 
     def write_outputs(self) -> None:
@@ -64,14 +64,14 @@ class Build:
         if kind in whole:
             default, build = whole[kind]
             name = self._output_name(default)
-            _write(name, build(), executable=kind in ("exe", "shared"))
+            write_output(name, build(), executable=kind in ("exe", "shared"))
             return
         if not self.units:
             raise UsageError("no source files to compile")
         if self.options.output and len(self.units) > 1:
             raise UsageError("-o names one file, but several sources each give one")
         for name, data in self._separate_outputs(kind):
-            _write(name, data)
+            write_output(name, data)
 
     def _separate_outputs(self, kind: str) -> list[tuple[str, bytes]]:
         """The outputs of the stages that give one file a source."""
@@ -133,7 +133,7 @@ class Build:
         if self.options.make_rule.wanted and products:
             target = self.options.output or "a.out"
             rules = b"".join(self._rule(target, product.files) for product in products)
-            _write(self.options.make_rule.file or f"{os.path.splitext(target)[0]}.d", rules)
+            write_output(self.options.make_rule.file or f"{os.path.splitext(target)[0]}.d", rules)
         objects = [str(product.path) for product in products]
         names = dict(zip(objects, (unit.source.path for unit in self.units), strict=True))
         runtime = runtime_object(self.tools)
@@ -181,7 +181,7 @@ def _warn(text: str) -> None:
     sys.stderr.flush()
 
 
-def _write(name: str, data: bytes, executable: bool = False) -> None:
+def write_output(name: str, data: bytes, executable: bool = False) -> None:
     if name == _STANDARD_OUTPUT:
         sys.stdout.buffer.write(data)
         return

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from polylift.diagnostics import Location, Remark
-from polylift.signature import Parameter
+from polylift.signature import Parameter, Signature
 
 BlockSize = tuple[int, int, int]
 Strategy = Literal["auto", "simd", "scalar", "fibers"]
@@ -49,9 +49,13 @@ class KernelReport:
     parameters: tuple[Parameter, ...]
     strategy: str
     remarks: tuple[Remark, ...]
+    fixed_sizes: tuple[int, ...] = ()  # of the grid, then the block; 0 where any size will do
 
 
 @dataclass(frozen=True)
 class DeviceResult:
     output: bytes
     kernels: tuple[KernelReport, ...]
+    # MLIR text may hold host functions too. Either output is empty if there is no such code.
+    host_output: bytes = b""
+    functions: tuple[Signature, ...] = ()

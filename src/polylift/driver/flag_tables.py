@@ -5,6 +5,7 @@ LANGUAGES = {
     "c++": "c++",
     "cu": "cuda",
     "cuda": "cuda",
+    "mlir": "mlir",
     "assembler": "assembler",
     "assembler-with-cpp": "assembler-with-cpp",
 }
@@ -12,13 +13,13 @@ SUFFIXES = {
     ".c": "c",
     **dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".cp", ".C", ".CPP"), "c++"),
     **dict.fromkeys((".cu", ".CU"), "cuda"),
+    ".mlir": "mlir",
     ".s": "assembler",
     ".S": "assembler-with-cpp",
 }
 UNSUPPORTED_LANGUAGES = {
     **dict.fromkeys(("cl", "opencl"), "OpenCL"),
     **dict.fromkeys(("cuf", "f90", "f", "fortran"), "Fortran"),
-    "mlir": "MLIR input",
     "ptx": "PTX input",
     "hip": "HIP",
 }

@@ -13,13 +13,14 @@ from typing import NamedTuple
 from polylift.diagnostics import CompileError
 from polylift.driver import link
 from polylift.driver.dependencies import Dependencies, digest
-from polylift.driver.device_job import DeviceOutput, KernelReport, Launches
+from polylift.driver.device_job import DeviceOutput, DeviceResult, KernelReport, Launches
 from polylift.driver.libraries import runtime_object
 from polylift.driver.options import Settings, Source
 from polylift.driver.toolchain import Toolchain, compiler_fingerprint, scratch_folder
-from polylift.driver.unit import Unit, device_job
+from polylift.driver.unit import Unit, device_job, whole_output
 from polylift.driver.worker import device_compiler, start_device_compiler
 from polylift.frontend.clang import ir_text
+from polylift.signature import Signature
 
 # -Bsymbolic: NVIDIA's runtime may be in the process too, under the same names.
 _LINK_FLAGS = ("-shared", "-Wl,-Bsymbolic,-z,defs,-u,__polylift_rt_launch")
@@ -30,6 +31,8 @@ class Loadable(NamedTuple):
     path: Path
     kernels: tuple[KernelReport, ...]
     compile_seconds: float
+    functions: tuple[Signature, ...] = ()
+    warnings: str = ""
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,19 @@ class DeviceCode:
 
     ir_text: str
     settings: Settings
+    mlir_name: str = ""  # if the text is MLIR and not LLVM IR, what errors call it
+    libraries: tuple[str, ...] = ()  # arguments for the linker
+
+    @staticmethod
+    def from_mlir(
+        path: str | None, code: str, settings: Settings, libraries: tuple[str, ...]
+    ) -> DeviceCode:
+        """The file's text, or else the string."""
+        try:
+            text = Path(path).read_text(errors="replace") if path else code
+        except OSError as error:
+            raise CompileError.at(None, f"{path}: {error.strerror}") from None
+        return DeviceCode(text, settings, path or _STRING_NAME, libraries)
 
     @staticmethod
     def from_file(path: str, settings: Settings) -> tuple[DeviceCode, str]:
@@ -48,13 +64,11 @@ class DeviceCode:
 
     @staticmethod
     def from_string(text: str, settings: Settings) -> tuple[DeviceCode, str]:
-        data = text.encode(errors="surrogateescape")
-        cache = Toolchain.find(settings.march).cache
-        path = str(cache.build_once("string", digest("string", data), lambda: data))
+        path = string_as_file(text, settings)
         try:
             code, warnings = DeviceCode.from_file(path, settings)
         except CompileError as error:
-            raise _naming_strings(error) from None
+            raise CompileError(naming_strings(str(error))) from None
         return code, warnings.replace(path, _STRING_NAME)
 
     @cached_property
@@ -66,6 +80,8 @@ class DeviceCode:
 
     def has_mutable_variables(self) -> bool:
         """Whether kernels can keep state between launches: in global memory, address space 1."""
+        if self.mlir_name:
+            return ".global" in self.ir_text
         defined = r"(?m)^@\S+ = (?!extern)[\w ]*addrspace\(1\) (externally_initialized )?global "
         return re.search(defined, self.ir_text) is not None
 
@@ -74,7 +90,7 @@ class DeviceCode:
 
     def cached(self, launches: Mapping[str, Launches]) -> Loadable | None:
         tools = Toolchain.find(self.settings.march)
-        entry = tools.cache.lookup(self._key(tools, launches))
+        entry = None if self.libraries else tools.cache.lookup(self._key(tools, launches))
         return Loadable(entry.path, *entry.details) if entry else None
 
     def build(self, launches: Mapping[str, Launches]) -> Loadable:
@@ -83,13 +99,15 @@ class DeviceCode:
         tools = Toolchain.find(self.settings.march)
         start_device_compiler()
         runtime = runtime_object(tools)
-        code, kernels, seconds = self._compile(tools, "obj", launches)
+        code, result, seconds = self._compile(tools, "obj", launches)
         with scratch_folder() as scratch:
             device_object = scratch / "device.o"
             device_object.write_bytes(code)
-            arguments = link.with_runtime(runtime, [*_LINK_FLAGS, str(device_object)])
+            arguments = link.with_runtime(
+                runtime, [*_LINK_FLAGS, str(device_object), *self.libraries]
+            )
             data, _, _ = link.link(tools, arguments, {str(device_object): "device code"})
-        details = (kernels, seconds)
+        details = (result.kernels, seconds, result.functions)
         entry = tools.cache.store(self._key(tools, launches), data, Dependencies(), details)
         return Loadable(entry.path, *details)
 
@@ -99,18 +117,27 @@ class DeviceCode:
 
     def _compile(
         self, tools: Toolchain, output: DeviceOutput, launches: Mapping[str, Launches]
-    ) -> tuple[bytes, tuple[KernelReport, ...], float]:
+    ) -> tuple[bytes, DeviceResult, float]:
         job = device_job(tools, self.settings, self.module_id, output, launches)
         with device_compiler() as compiler:
             compiler.pass_names()  # waits for the imports, which a later compile does not repeat
             started = time.perf_counter()
             try:
-                result = compiler.compile(self.ir_text, job)
+                if self.mlir_name:
+                    result = compiler.compile_mlir(self.ir_text, self.mlir_name, job)
+                else:
+                    result = compiler.compile(self.ir_text, job)
             except CompileError as error:
-                raise _naming_strings(error) from None
-        return result.output, result.kernels, time.perf_counter() - started
+                raise CompileError(naming_strings(str(error))) from None
+        return whole_output(tools, result, output), result, time.perf_counter() - started
 
 
-def _naming_strings(error: CompileError) -> CompileError:
+def string_as_file(text: str, settings: Settings) -> str:
+    data = text.encode(errors="surrogateescape")
+    cache = Toolchain.find(settings.march).cache
+    return str(cache.build_once("string", digest("string", data), lambda: data))
+
+
+def naming_strings(messages: str) -> str:
     """Source given as a string is compiled from a file in the cache, whose name means nothing."""
-    return CompileError(re.sub(r"\S*shard-\w/\w+\.data", _STRING_NAME, str(error)))
+    return re.sub(r"\S*shard-\w/\w+\.data", _STRING_NAME, messages)

@@ -13,9 +13,10 @@ class UsageError(CompileError):
 
     def __init__(self, message: str) -> None:
         super().__init__(f"polylift: error: {message}")
+        self.message = message
 
     def __reduce__(self) -> tuple[type[CompileError], tuple[str]]:
-        return CompileError, (str(self),)
+        return UsageError, (self.message,)
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,20 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
+from polylift.cpu import abi
+from polylift.diagnostics import CompileError
 from polylift.driver import pipeline
+from polylift.driver.mlir_input import lowering_passes
 from polylift.driver.options import UsageError
+from polylift.ir import attributes as at
+from polylift.ir import ops, symbols
 from polylift.ir.parsing import parse
+from polylift.ir.structure import functions, walk
 from polylift.ir.text import to_text
+from polylift.polyhedral.parallel import MarkParallel
 
 _STEP = re.compile(r"\s*([\w-]+)\s*(?:\{([^{}]*)\})?\s*(?:,|$)")
 _READERS: dict[type, Callable[[str], object]] = {
@@ -21,15 +29,23 @@ _READERS: dict[type, Callable[[str], object]] = {
     int: int,
     str: str,
 }
+_LOWERED_BY = {"affine": "lower-affine", "memref": "lower-memref"}
+_LOWERED_BY |= dict.fromkeys(("math", "gpu"), "lower-upstream")
+_NEED_GRID = ("choose-strategy", "pass-thread-context", "make-variants")
 _CHOICES = {"strategy": ("auto", "simd", "scalar", "fibers")}
 
 
-def standard_passes(strategy: str = "auto") -> list[ModulePass]:
-    return [*pipeline.raising_passes(), *pipeline.cpu_passes(strategy)]
+def standard_passes(strategy: str = "auto", from_mlir: bool = False) -> list[ModulePass]:
+    first = lowering_passes() if from_mlir else []
+    return [*first, *pipeline.raising_passes(), *pipeline.cpu_passes(strategy)]
+
+
+def pipeline_text(strategy: str, from_mlir: bool) -> str:
+    return format_pipeline(standard_passes(strategy, from_mlir))
 
 
 def registry() -> dict[str, type[ModulePass]]:
-    return {each.name: type(each) for each in standard_passes()}
+    return {each.name: type(each) for each in (MarkParallel(), *standard_passes(from_mlir=True))}
 
 
 def _options(kind: Any) -> dict[str, Any]:
@@ -91,8 +107,32 @@ def _configured(kind: type[ModulePass], settings: Sequence[str]) -> ModulePass:
     return kind(**chosen)
 
 
+def _check_ready(module: Operation, name: str) -> None:
+    """Refuses IR that an earlier pass should have changed."""
+
+    def refuse(op: Operation, what: str, advice: str) -> CompileError:
+        return CompileError.at(at.location_of(op), f"{name} cannot take {what}", advice)
+
+    order = [each.name for each in lowering_passes()]
+    earlier = order[: order.index(name)] if name in order else order
+    for op in walk(module) if name != MarkParallel.name else ():
+        if (needed := _LOWERED_BY.get(op.name.partition(".")[0])) in earlier:
+            raise refuse(op, op.name, f"run {needed} first")
+    variants = {at.get_text(function, abi.VARIANT_OF) for function in functions(module)}
+    for kernel in symbols.kernels(module):
+        wrapped = any(type(op) is ops.GpuWrapper for op in walk(kernel))
+        if name == "wrap-grid" and wrapped:
+            raise refuse(kernel, "a kernel that has its grid already", "run unwrap-grid first")
+        if name in _NEED_GRID and not wrapped:
+            raise refuse(kernel, "a kernel without its grid", "run wrap-grid first")
+        if name == "make-entries" and symbols.name_of(kernel) not in variants:
+            raise refuse(kernel, "a kernel without versions", "run make-variants first")
+
+
 def run_on_text(text: str, pipeline_text: str, name: str = "<text>") -> str:
     """The MLIR text after the passes."""
     passes, module = parse_pipeline(pipeline_text), parse(text, name)
-    pipeline.run_passes(module, passes, frozenset())
+    for each in passes:
+        _check_ready(module, each.name)
+        pipeline.run_passes(module, [each], frozenset())
     return to_text(module)

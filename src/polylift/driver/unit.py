@@ -18,7 +18,7 @@ from pathlib import Path
 from polylift.diagnostics import CompileError
 from polylift.driver import commands
 from polylift.driver.dependencies import Dependencies, digest, read_make_rule
-from polylift.driver.device_job import DeviceJob, DeviceOutput, KernelReport, Launches
+from polylift.driver.device_job import DeviceJob, DeviceOutput, DeviceResult, KernelReport, Launches
 from polylift.driver.libraries import DEVELOPMENT_FILES_NOTE, math_library
 from polylift.driver.options import Settings, Source, UsageError
 from polylift.driver.precompiled import precompiled_header
@@ -77,6 +77,20 @@ def device_job(
     )
 
 
+def whole_output(tools: Toolchain, result: DeviceResult, output: DeviceOutput) -> bytes:
+    """The kernels' code and the host functions', in one file."""
+    if output != "obj" or not (result.output and result.host_output):
+        return result.output + result.host_output
+    with scratch_folder() as scratch:
+        device, host, merged = (scratch / f"{name}.o" for name in ("device", "host", "merged"))
+        device.write_bytes(result.output)
+        host.write_bytes(result.host_output)
+        check(
+            tools.run([*embedded_tool("ld.lld"), "-r", str(device), str(host), "-o", str(merged)])
+        )
+        return merged.read_bytes()
+
+
 def is_system_header(path: str) -> bool:
     own = (f"{RUNTIME_FOLDER}/", f"{embedded_folder()}/")
     system = ("/usr/include/", "/usr/lib/", "/usr/local/include/")
@@ -94,6 +108,8 @@ class Unit:
         """Of a CUDA source, "obj" holds both halves, and the other outputs the device's."""
         if self.source.language == "cuda":
             return self._cached(output, partial(self._compile_cuda, output))
+        if self.source.language == "mlir":
+            return self._cached(output, partial(self._compile_mlir, output))
         if output not in _HOST_OUTPUT_FLAGS:
             raise CompileError.at(None, f"{self.source.path}: only CUDA sources give {output}")
         return self._cached(output, partial(self._compile_host, output))
@@ -112,11 +128,15 @@ class Unit:
 
     def preprocess(self) -> tuple[bytes, str]:
         """The text that the host compiler sees, and the warnings."""
+        if self.source.language == "mlir":
+            return self._content, ""
         outcome = self.tools.run([*self._host_command(self.tools.clang), "-E", self._operand])
         return outcome.output, _check(outcome)
 
     def list_files(self) -> tuple[str, ...]:
         """The source and its headers, found without compiling."""
+        if self.source.language == "mlir":
+            return (self.source.path,)
         halves = [self._host_command(self.tools.clang)]
         if self.source.language == "cuda":
             halves.append(self._device_command(self.tools.clang))
@@ -259,6 +279,18 @@ class Unit:
         check(tools.run([*embedded_tool("ld.lld"), "-r", *halves, "-o", str(merged)]))
         return merged.read_bytes(), warnings, result.kernels
 
+    def _compile_mlir(self, output: DeviceOutput, scratch: Path) -> _Built:
+        from polylift.driver.worker import device_compiler
+
+        module_id = "m" + digest(self.source, self._content, self.settings)
+        job = device_job(self.tools, self.settings, module_id, output, {}, self.dump_after)
+        with device_compiler() as compiler:
+            if self.dump_after:
+                _check_pass_names(self.dump_after, compiler.pipeline_text("auto", True).split(","))
+            text = self._content.decode(errors="replace")
+            result = compiler.compile_mlir(text, self.source.path, job)
+        return whole_output(self.tools, result, output), "", result.kernels
+
     def _assemble(self, host_ir: bytes, scratch: Path) -> Path:
         """Generate code for IR that is already optimised."""
         text, result = scratch / "host.ll", scratch / "host.o"
@@ -281,9 +313,9 @@ def _revealing_constants(settings: Settings) -> Settings:
 
 
 def _check_pass_names(wanted: frozenset[str], known: Sequence[str]) -> None:
-    if unknown := sorted(wanted - {"all", *known}):
+    if unknown := sorted(wanted - {"all", "import", *known}):
         names = ", ".join(dict.fromkeys(known))
-        raise UsageError(f"unknown pass '{unknown[0]}'; choose from all, {names}")
+        raise UsageError(f"unknown pass '{unknown[0]}'; choose from all, import, {names}")
 
 
 def _check(*outcomes: Outcome) -> str:

@@ -18,11 +18,13 @@ import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any, cast
 
 from polylift.diagnostics import CompileError, InternalError
 from polylift.driver.device_job import DeviceJob, DeviceResult
+from polylift.driver.options import UsageError
 
 _STACK_BYTES = 1 << 30  # address space only; passes recurse over nested regions and expressions
 _RECURSION_LIMIT = 200_000
@@ -51,10 +53,22 @@ class DeviceCompiler:
         self._replies = cast("IO[bytes]", self._process.stdout)
 
     def compile(self, ir_text: str, job: DeviceJob) -> DeviceResult:
-        return cast("DeviceResult", self._call("compile_device", ir_text, job))
+        return cast("DeviceResult", self._call("pipeline.compile_device", ir_text, job))
+
+    def compile_mlir(self, text: str, name: str, job: DeviceJob) -> DeviceResult:
+        return cast("DeviceResult", self._call("mlir_input.compile_mlir", text, name, job))
+
+    def run_passes(self, text: str, pipeline: str, name: str) -> str:
+        return cast("str", self._call("passes.run_on_text", text, pipeline, name))
+
+    def describe_passes(self) -> list[tuple[str, str]]:
+        return cast("list[tuple[str, str]]", self._call("passes.describe_passes"))
+
+    def pipeline_text(self, strategy: str, from_mlir: bool) -> str:
+        return cast("str", self._call("passes.pipeline_text", strategy, from_mlir))
 
     def pass_names(self) -> list[str]:
-        return cast("list[str]", self._call("pass_names"))
+        return cast("list[str]", self._call("pipeline.pass_names"))
 
     def alive(self) -> bool:
         return self._process.poll() is None
@@ -180,9 +194,10 @@ def _start_on_large_stack(replies: IO[bytes], function: str, arguments: tuple[ob
 def _answer(replies: IO[bytes], function: str, arguments: tuple[object]) -> None:
     reply: tuple[object, Exception | None, str]
     try:
-        from polylift.driver import pipeline
-
-        reply = getattr(pipeline, function)(*arguments), None, ""
+        module, name = function.split(".")
+        reply = getattr(import_module(f"polylift.driver.{module}"), name)(*arguments), None, ""
+    except UsageError as error:
+        reply = None, UsageError(error.message), ""
     except CompileError as error:
         reply = None, CompileError(str(error)), traceback.format_exc()
     except BaseException as error:  # noqa: BLE001

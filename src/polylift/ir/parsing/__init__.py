@@ -11,8 +11,9 @@ from polylift.ir.parsing.checks import check
 from polylift.ir.parsing.invariants import restore
 from polylift.ir.parsing.reader import Reader
 from polylift.ir.parsing.syntax import read_custom
+from polylift.ir.text import VERSION
 
-VERSION_KEY, VERSION = "polylift.version", 1
+_READABLE_VERSION = 1
 
 
 def parse(text: str, name: str = "<text>") -> ModuleOp:
@@ -25,9 +26,9 @@ def parse(text: str, name: str = "<text>") -> ModuleOp:
         raise CompileError.at(reader.place(error.span.start), message) from None
     except RecursionError:
         raise CompileError.at(reader.place(reader.pos), "this is nested too deeply") from None
-    if VERSION_KEY in module.attributes and at.get_number(module, VERSION_KEY) != VERSION:
-        message = f"this is version {module.attributes[VERSION_KEY]} of polylift's MLIR"
-        note = f"this release reads version {VERSION}"
+    if VERSION in module.attributes and at.get_number(module, VERSION) != _READABLE_VERSION:
+        message = f"this is version {module.attributes[VERSION]} of polylift's MLIR"
+        note = f"this release reads version {_READABLE_VERSION}"
         raise CompileError.at(reader.places.get(module), message.replace(" : i64", ""), note)
     check(module, reader.places)
     restore(module)

@@ -15,7 +15,7 @@ from polylift.ir import ops
 from polylift.ir import types as ty
 from polylift.ir.parsing.formats import ENUMS, FORMATS, TERMINATORS
 from polylift.ir.parsing.reader import REFUSALS
-from polylift.ir.structure import blocks, body, terminator, walk
+from polylift.ir.structure import blocks, body, parent, terminator, walk
 
 _ENDINGS = {name for names in TERMINATORS.values() for name in names}
 # For ops that xDSL cannot verify: the least and most operands, the results, the properties needed.
@@ -35,7 +35,7 @@ _SHAPES: dict[str, tuple[int, int, int | None, str]] = {
     "polylift.atomic": (2, 3, 1, "kind"),
     "polylift.fence": (0, 0, 0, "scope"),
     "polylift.call_indirect": (1, 999, None, ""),
-    "polylift.call_variadic": (0, 999, None, "callee"),
+    "polylift.call_variadic": (0, 999, None, ""),
     "polylift.global": (0, 0, 0, "sym_name space size data"),
     "polylift.address_of": (0, 0, 1, "symbol"),
     "polylift.permute": (2, 2, 1, ""),
@@ -52,6 +52,9 @@ _SHAPES: dict[str, tuple[int, int, int | None, str]] = {
     "affine.max": (0, 999, 1, "map"),
     "affine.parallel": (0, 999, None, "lowerBoundsMap upperBoundsMap steps reductions"),
     "memref.reinterpret_cast": (1, 99, 1, "static_offsets static_sizes static_strides"),
+    "func.call": (0, 999, None, "callee"),
+    "func.constant": (0, 0, 1, "value"),
+    "llvm.mlir.global": (0, 0, 0, "sym_name global_type"),
     "gpu.func": (0, 0, 0, "function_type sym_name"),
 }
 
@@ -72,15 +75,18 @@ def check(module: Operation, places: Mapping[Operation, Location]) -> None:
         if problem:
             place = places.get(op) or places.get(op.parent_op() or op)
             raise CompileError.at(place, f"{op.name}: {problem}")
-    named = {name: op for (_, name), op in symbols.items()}
-    for op in everything:
-        if type(op) is func.CallOp:
-            name = at.get_text(op, "callee")
-            stated = named[name].properties.get("function_type") if name in named else None
-            if stated is None:
-                raise CompileError.at(places[op], f"the function @{name} is not declared")
-            if stated != FunctionType.from_lists(op.operand_types, op.result_types):
-                raise CompileError.at(places[op], f"@{name} has the type {stated}")
+    for op in (op for op in everything if type(op) is func.CallOp):
+        name = at.get_text(op, "callee")
+        callee = symbols.get((_module_of(op), name))
+        stated = callee.properties.get("function_type") if callee else None
+        if stated is None:
+            raise CompileError.at(places[op], f"the function @{name} is not declared")
+        if stated != FunctionType.from_lists(op.operand_types, op.result_types):
+            raise CompileError.at(places[op], f"@{name} has the type {stated}")
+
+
+def _module_of(op: Operation) -> Operation:
+    return op if op.name.endswith(".module") else _module_of(parent(op))
 
 
 def _problems(op: Operation) -> Iterator[str]:
@@ -90,6 +96,8 @@ def _problems(op: Operation) -> Iterator[str]:
         if not least <= len(op.operands) <= most or results not in (None, len(op.results)):
             yield "wrong number of operands or results"
         yield from (f"'{k}' is missing" for k in needed.split() if op.get_attr_or_prop(k) is None)
+    elif name.endswith(".inline_asm"):
+        yield "inline assembly is not supported"
     elif name not in FORMATS and type(op) not in ops.ALL:
         yield "this op is unknown or not supported"
     endings = TERMINATORS.get(name, ())
@@ -128,8 +136,7 @@ def _verify(op: IRDLOperation) -> None:
     defaults = {k: d.default_value for k, d in definition.properties.items() if d.default_value}
     op.properties = defaults | {key: value for key, value in given.items() if key in known}
     definition.verify(op)
-    if type(op) is not func.CallOp:
-        op.verify_()
+    op.verify_()
     op.properties = given
 
 

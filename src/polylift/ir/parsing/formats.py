@@ -28,7 +28,13 @@ FORMATS: dict[str, str] = {
     **{f"math.is{name}": "$one $flags : $tested" for name in ("nan", "inf", "finite")},
     **{f"arith.{name}": _CAST for name in _CASTS.split()},
     **dict.fromkeys(("llvm.ptrtoint", "llvm.inttoptr", "llvm.bitcast", "vector.broadcast"), _CAST),
-    **dict.fromkeys(("memref.cast", "memref.memory_space_cast"), _CAST),
+    **dict.fromkeys(("memref.cast", "memref.memory_space_cast", "llvm.addrspacecast"), _CAST),
+    "builtin.unrealized_conversion_cast": _CAST,
+    "func.constant": "$attrs $attribute=value : $result",
+    "llvm.mlir.constant": "( $attribute=value ) : $result",
+    "llvm.mlir.global": "$llvm_global",
+    "llvm.insertvalue": "$one , $one $inserted : $of=0 $like=0",
+    "llvm.call_intrinsic": "$word=intrin $within=() : $signature",
     **dict.fromkeys(("arith.cmpi", "arith.cmpf"), "$enum=predicate , $many $flags : $tested"),
     **dict.fromkeys(("ub.poison", "llvm.intr.stepvector", "llvm.mlir.zero"), ": $result"),
     **dict.fromkeys(("llvm.mlir.undef", "llvm.mlir.poison"), ": $result"),
@@ -89,6 +95,7 @@ FORMATS: dict[str, str] = {
     "llvm.shufflevector": "$one , $one $shuffled : $of=0",
 }
 SHORT_NAMES = {"module": "builtin.module", "return": "func.return", "call": "func.call"}
+SHORT_NAMES |= {"constant": "func.constant"}
 
 # The op that ends each region.
 TERMINATORS: dict[str, tuple[str, ...]] = {
@@ -105,7 +112,7 @@ TERMINATORS: dict[str, tuple[str, ...]] = {
     "polygeist.gpu_wrapper": ("polygeist.polygeist_yield",),
 }
 # Custom syntax prints these among the attributes.
-PROPERTIES = frozenset({"alignment", "known_block_size", "known_grid_size"})
+PROPERTIES = frozenset({"alignment", "addr_space", "known_block_size", "known_grid_size"})
 
 
 def _words(text: str) -> tuple[str, ...]:

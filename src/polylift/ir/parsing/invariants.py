@@ -25,7 +25,7 @@ from polylift.ir import attributes as at
 from polylift.ir import ops
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, dense
-from polylift.ir.structure import blocks, body, erase, redirect, walk
+from polylift.ir.structure import blocks, erase, redirect, walk
 
 _SCALARS = {t: t for t in (ty.F16, ty.BF16, ty.F32, ty.F64, ty.INDEX, ty.PTR)}
 _WRAPPING = (arith.AddiOp, arith.SubiOp, arith.MuliOp, arith.ShLIOp)

@@ -16,8 +16,10 @@ from xdsl.context import Context
 from xdsl.dialects import affine, arith, func, llvm, math, memref, scf, ub
 from xdsl.dialects.builtin import (
     AffineMapAttr,
+    ArrayAttr,
     Builtin,
     BytesAttr,
+    IntAttr,
     LocationAttr,
     ModuleOp,
     StringAttr,
@@ -116,6 +118,12 @@ class Reader(Parser):
 
     def read_module(self) -> ModuleOp:
         found = []
+        # xDSL's lexer takes exponential time to give up on a string that does not end.
+        for part in re.finditer(
+            r'//.*|"(?:[^"\\\n\v\f]|\\["nt\\]|\\[0-9a-fA-F]{2})*+(")?', self._text
+        ):
+            if part[0][0] == '"' and not part[1]:
+                self.raise_error("this string does not end, or has a bad escape", part.start())
         try:
             self.take()
             while self._current_token.kind != Token.EOF:
@@ -198,6 +206,39 @@ class Reader(Parser):
             return StringAttr(data.decode())
         except UnicodeDecodeError:
             return BytesAttr(data)
+
+    def _parse_extended_type_or_attribute(self, attr_or_dialect_name: str, is_type: Any) -> Any:
+        if is_type and attr_or_dialect_name.startswith("llvm."):
+            return self._llvm_type(attr_or_dialect_name[5:])
+        return super()._parse_extended_type_or_attribute(attr_or_dialect_name, is_type)
+
+    def _llvm_member(self) -> Attribute:
+        short = self.next in ("ptr", "array", "struct", "void", "func", "...")
+        return self._llvm_type(self.take()) if short else self.parse_type()
+
+    def _llvm_type(self, word: str) -> Attribute:
+        """A CPU has one address space. A packed struct is told from others by its name."""
+        made: Attribute = llvm.LLVMPointerType() if word == "ptr" else llvm.LLVMVoidType()
+        if word in ("void", "...") or (word == "ptr" and self.next != "<"):
+            return made
+        self.need("<")
+        if word == "ptr":
+            self.parse_integer()
+        elif word == "array":
+            count = self.parse_integer()
+            self.parse_shape_delimiter()
+            made = llvm.LLVMArrayType(IntAttr(count), self._llvm_member())
+        elif word == "struct":
+            name = at.text("packed" * self.accept("packed"))
+            made = llvm.LLVMStructType(name, ArrayAttr(self.listed("()", self._llvm_member)))
+        elif word == "func":
+            result, inputs = self._llvm_member(), self.listed("()", self._llvm_member)
+            fixed = [t for t in inputs if not isinstance(t, llvm.LLVMVoidType)]
+            made = llvm.LLVMFunctionType(fixed, result, len(fixed) < len(inputs))
+        else:
+            self.raise_error(f"the type !llvm.{word} is not supported")
+        self.need(">")
+        return made
 
     def _parse_location(self) -> LocationAttr:
         return at.location_attribute(self._source_place())

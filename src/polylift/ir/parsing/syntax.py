@@ -14,12 +14,14 @@ from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     AffineMapAttr,
     ArrayAttr,
+    BytesAttr,
     DenseArrayBase,
     DenseIntOrFPElementsAttr,
     DictionaryAttr,
     FunctionType,
     IntegerAttr,
     MemRefType,
+    StringAttr,
     TensorType,
     i32,
     i64,
@@ -217,6 +219,11 @@ class _Op:
             self.r.raise_error("expected the position of a struct's member")
         self.properties["position"] = DenseArrayBase.from_list(i64, path)
         self.results = [t.types.data[path[0]]]
+
+    def inserted(self) -> None:
+        self.operands.reverse()
+        self.member()
+        self.results = []
 
     def signature(self, skipped: str = "0") -> None:
         start, stated = self.r.pos, self.r.parse_function_type()
@@ -427,6 +434,22 @@ class _Op:
             self.of("0")
             self.r.need(",")
         self.signature("0" if "callee" in self.properties else "1")
+
+    def llvm_global(self) -> None:
+        r = self.r
+        self._modifiers()
+        self.symbol()
+        given = r.listed("()", r.parse_attribute)
+        self.properties |= dict(zip(["value"], given, strict=False))
+        self.attrs()
+        if given and isinstance(given[0], StringAttr | BytesAttr) and r.next != ":":
+            data = given[0].data
+            size = len(data.encode() if isinstance(data, str) else data)
+            self.properties["global_type"] = ty.byte_array(size)
+        else:
+            r.need(":")
+            self.properties["global_type"] = r.parse_type()
+        self.regions.append(r.parse_optional_region() or Region())
 
     def array_global(self) -> None:
         r = self.r

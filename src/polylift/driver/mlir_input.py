@@ -1,0 +1,227 @@
+"""Compile MLIR text: lower it to the core IR, and part its kernels from its host functions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from xdsl.dialects import func, llvm
+from xdsl.dialects.builtin import DYNAMIC_INDEX, FunctionType, MemRefType, ModuleOp
+from xdsl.ir import Attribute, Operation
+from xdsl.passes import ModulePass
+
+from polylift.analysis import effects
+from polylift.backend.host_abi import HOST
+from polylift.backend.machine_code import generate
+from polylift.diagnostics import CompileError
+from polylift.driver import pipeline
+from polylift.driver.device_job import DeviceJob, DeviceResult, Launches
+from polylift.frontend.builtins import import_builtin
+from polylift.ir import attributes as at
+from polylift.ir import ops, symbols
+from polylift.ir import types as ty
+from polylift.ir.builder import Builder
+from polylift.ir.host_ops import FUNCTION
+from polylift.ir.parsing import parse
+from polylift.ir.structure import all_ops, blocks, body, erase, functions, walk
+from polylift.ir.structure import replace as substitute
+from polylift.ir.target import CpuTarget
+from polylift.ir.text import to_text
+from polylift.signature import Parameter, Signature, SourceType
+from polylift.transforms.lower_affine import LowerAffine
+from polylift.transforms.lower_memref import LowerMemref
+from polylift.transforms.lower_upstream import LAUNCH_SIZES, PER_THREAD, LowerUpstream
+from polylift.transforms.unwrap_grid import UnwrapGrid
+
+_ONLY_IN_KERNELS = (ops.Barrier, ops.Warp, ops.LaneId, ops.LaunchValue, ops.DynamicShared)
+_VOID = SourceType("void", "void", 0)
+
+
+def lowering_passes() -> list[ModulePass]:
+    return [LowerUpstream(), LowerAffine(), LowerMemref(), UnwrapGrid()]
+
+
+def compile_mlir(text: str, name: str, job: DeviceJob) -> DeviceResult:
+    module = parse(text, name)
+    typed = {symbols.name_of(op): op.properties.get("function_type") for op in walk(module)}
+    pipeline.run_passes(module, lowering_passes(), job.dump_after)
+    _check_types(module)
+    signatures = {symbols.name_of(f): _signature(f, typed) for f in functions(module)}
+    lowered = to_text(module).encode() if job.output == "mlir" else b""
+    host, launches, fixed = _take_host(module), dict(job.launches), {}
+    for kernel in symbols.kernels(module):
+        symbol = symbols.name_of(kernel)
+        fixed[symbol] = sizes = at.get_numbers(kernel, LAUNCH_SIZES) or (0,) * 6
+        if all(sizes[3:]):
+            launches[symbol] = Launches(((sizes[3], sizes[4], sizes[5]),), complete=True)
+    result = DeviceResult(b"", ())
+    if body(module).first_op:
+        _complete_device(module, job.relocatable)
+        parameters = {symbol: each.parameters for symbol, each in signatures.items()}
+        result = pipeline.compile_module(module, parameters, replace(job, launches=launches))
+    host_code = b""
+    if job.output not in ("mlir", "report") and (body(host).first_op or not result.output):
+        CpuTarget(job.triple, job.cpu, job.features).attach(host)
+        host_code = generate(host, job.module_id, job.output, job.math_library)
+    exported = [f for f in functions(host) if at.get_text(f, symbols.LINKAGE) != "internal"]
+    return DeviceResult(
+        lowered or result.output,
+        tuple(replace(report, fixed_sizes=fixed[report.symbol]) for report in result.kernels),
+        host_code,
+        tuple(signatures[symbols.name_of(function)] for function in exported),
+    )
+
+
+def _refuse(op: Operation, message: str, note: str = "") -> CompileError:
+    return CompileError.at(at.location_of(op), message, note)
+
+
+def _check_types(module: Operation) -> None:
+    for function in functions(module):
+        for op in walk(function):
+            for value in (*op.results, *(v for block in blocks(op) for v in block.args)):
+                t = value.type
+                if not (ty.is_integer(t) or ty.is_float(t) or t is ty.PTR):
+                    raise _refuse(op, f"the type {t} is not supported")
+
+
+def _named(op: Operation) -> list[str]:
+    if type(op) is ops.Global:
+        return [target for _, target, _ in symbols.relocations(op)]
+    key = {func.CallOp: "callee", ops.AddressOf: "symbol"}.get(type(op))
+    return [at.get_text(op, key)] if key else []
+
+
+def _reach(roots: Iterable[Operation], items: dict[str, Operation]) -> list[Operation]:
+    found = list(roots)
+    for item in found:
+        for name in (name for op in walk(item) for name in _named(op)):
+            if name in items and items[name] not in found:
+                found.append(items[name])
+    return found
+
+
+def _take_host(module: Operation) -> ModuleOp:
+    """Moves out whatever is not device code."""
+    items = {symbols.name_of(op): op for op in all_ops(body(module))}
+    kernels = symbols.kernels(module)
+    has_host = any(
+        FUNCTION in f.attributes or symbols.LINKAGE not in f.attributes
+        for f in functions(module)
+        if f not in kernels
+    )
+    # A module from CUDA is all the device's, even what only the host's copies touch.
+    device = list(items.values()) if kernels and not has_host else _reach(kernels, items)
+    host = ModuleOp([])
+    host.attributes[HOST] = at.UNIT
+    for item in items.values():
+        if item in device:
+            continue
+        for op in walk(item):
+            if type(op) in _ONLY_IN_KERNELS:
+                raise _refuse(op, f"{op.name} is outside any kernel")
+            for name in _named(op):
+                if items.get(name) in device and (blocks(items[name]) or not items[name].regions):
+                    raise _refuse(op, f"a host function cannot use @{name}, which is device code")
+        private = at.get_text(item, "sym_visibility") == "private"
+        item.attributes.setdefault(symbols.LINKAGE, at.text("internal" if private else "public"))
+        item.attributes[HOST] = at.UNIT
+        body(host).add_op(body(module).detach_op(item))
+    return host
+
+
+def _complete_device(module: Operation, relocatable: bool) -> None:
+    """Says what hand-written text may leave unsaid, and refuses what no kernel can do."""
+    for item in all_ops(body(module)):
+        if type(item) is func.FuncOp and not blocks(item):
+            erase(item)
+        elif type(item) is ops.Global and not relocatable:
+            if at.get_text(item, "linkage") == "external":
+                raise _refuse(item, f"device code uses undefined '{symbols.name_of(item)}'")
+            item.properties["linkage"] = at.text("internal")
+    known = {symbols.name_of(item) for item in all_ops(body(module))}
+    for function in functions(module):
+        attributes = function.attributes
+        attributes.pop(PER_THREAD, None)
+        attributes.pop(LAUNCH_SIZES, None)
+        if symbols.KERNEL in attributes:
+            sizes = at.get_numbers(function, symbols.BY_VALUE)
+            count = len(body(function).args)
+            attributes[symbols.BY_VALUE] = at.numbers((*sizes, *[0] * count)[:count])
+            attributes.setdefault(symbols.MAX_THREADS, at.number(symbols.MOST_THREADS[0]))
+        for op in walk(function):
+            if type(op) is llvm.AllocaOp and at.integer_value(op.operands[0]) is None:
+                raise _refuse(op, "an array in device code must have a fixed size")
+            for name in set(_named(op)) - known:
+                if name in ("malloc", "free") and type(op) is func.CallOp:
+                    op.properties["callee"] = at.symbol(symbols.RUNTIME_PREFIX + name)
+                elif type(op) is func.CallOp and not relocatable and _is_math(op):
+                    b, own = Builder(function).before(op), f"__polylift_math_{name}"
+                    substitute(op, import_builtin(b, own, op.operands, op.result_types) or ())
+                elif not relocatable and (type(op) is ops.AddressOf or symbols.is_device_call(op)):
+                    raise _refuse(op, f"device code uses undefined '{name}'")
+
+
+def _is_math(call: Operation) -> bool:
+    """Upstream has no op for some math functions, and calls them by their C names."""
+    types = (*call.operand_types, *call.result_types)
+    return (
+        len(call.results) == 1 and any(map(ty.is_float, call.operand_types)) and ty.PTR not in types
+    )
+
+
+def _signature(function: Operation, typed: dict[str, Attribute | None]) -> Signature:
+    """The lowered function's parameters, with the types that they had in the text."""
+    symbol, by_value = symbols.name_of(function), at.get_numbers(function, symbols.BY_VALUE)
+    stated = typed[symbol]
+    assert isinstance(stated, FunctionType)
+    written, parameters = _written(function), []
+    arguments = body(function).args
+    # The sizes of the launch are gone, and they were of type index.
+    inputs: Sequence[Attribute] = stated.inputs.data
+    arrays = iter(t for t in inputs if isinstance(t, MemRefType) or ty.is_pointer(t))
+    for position, value in enumerate(arguments):
+        t = next(arrays) if value.type is ty.PTR else value.type
+        const = not any(root.kind == "unknown" or root.identity is value for root in written)
+        source = _source_type(t, const)
+        if size := sum(by_value[position : position + 1]):
+            source = SourceType("opaque", "struct", size)
+        parameters.append(Parameter(value.name_hint or f"arg{position}", source))
+    results = [_source_type(t, const=False) for t in stated.outputs]
+    result = SourceType("opaque", "several results", 0) if results[1:] else [*results, _VOID][0]
+    return Signature(symbol, at.get_text(function, FUNCTION) or symbol, tuple(parameters), result)
+
+
+def _written(function: Operation) -> set[effects.Root]:
+    found: set[effects.Root] = set()
+    for op in walk(function):
+        if type(op) in (func.CallOp, ops.CallIndirect):
+            targets = [value for value in op.operands if value.type is ty.PTR]
+        else:
+            address = effects.address(op)
+            reads = type(op) in (llvm.LoadOp, ops.VolatileLoad)
+            targets = [address] if address and not reads else []
+        for target in targets:
+            # Only a kernel's parameters are roots, so any other is taken as it is.
+            base = effects.base(target)
+            direct = base.owner is body(function)
+            found |= {effects.Root("argument", base)} if direct else effects.roots(target)
+    return found
+
+
+def _source_type(t: Attribute, const: bool) -> SourceType:
+    size = ty.size_of(t)
+    if isinstance(t, MemRefType):
+        element = _source_type(t.element_type, const)
+        shape = t.get_shape()
+        for count in reversed(shape[1:] if shape[:1] == (DYNAMIC_INDEX,) else shape):
+            if count != DYNAMIC_INDEX:
+                element = SourceType(
+                    "array", element.spelling, count * element.size, const, element
+                )
+        return SourceType("pointer", str(t), 8, element=element)
+    if ty.is_pointer(t):
+        return SourceType("pointer", str(t), 8, element=replace(_VOID, const=const))
+    if ty.is_integer(t):
+        return SourceType("bool" if ty.bits(t) == 1 else "signless", str(t), size, const)
+    return SourceType("float" if ty.is_float(t) and t != ty.BF16 else "opaque", str(t), size, const)
