@@ -35,7 +35,6 @@ class DeviceJob:
     math_library: Callable[[int], bytes]
     output: DeviceOutput = "obj"  # "report" stops once the strategies and remarks are known
     strategy: Strategy = "auto"
-    fast_math: bool = False
     relocatable: bool = False  # -rdc: device functions and variables link across files
     launches: Mapping[str, Launches] = field(default_factory=dict)  # by kernel symbol
     dump_after: frozenset[str] = frozenset()  # pass names, or "all"; written to standard error

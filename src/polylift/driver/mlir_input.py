@@ -105,13 +105,10 @@ def _take_host(module: Operation) -> ModuleOp:
     """Moves out whatever is not device code."""
     items = {symbols.name_of(op): op for op in all_ops(body(module))}
     kernels = symbols.kernels(module)
-    has_host = any(
-        FUNCTION in f.attributes or symbols.LINKAGE not in f.attributes
-        for f in functions(module)
-        if f not in kernels
-    )
-    # A module from CUDA is all the device's, even what only the host's copies touch.
-    device = list(items.values()) if kernels and not has_host else _reach(kernels, items)
+    # With no host function, even a variable that no kernel uses is the device's.
+    device = _reach([*kernels, *symbols.globals_of(module).values()], items)
+    if not kernels or any(function not in device for function in functions(module)):
+        device = _reach(kernels, items)
     host = ModuleOp([])
     host.attributes[HOST] = at.UNIT
     for item in items.values():

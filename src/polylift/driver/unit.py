@@ -70,7 +70,6 @@ def device_job(
         math_library=partial(math_library, tools),
         output=output,
         strategy=settings.strategy,
-        fast_math=settings.fast_math,
         relocatable=settings.relocatable,
         launches=launches,
         dump_after=dump_after,

@@ -155,6 +155,9 @@ class Reader(Parser):
             self._register_ssa_definition(
                 span.text[1:], [next(results) for _ in range(count)], span
             )
+        # A second, empty region lets stock MLIR resolve the symbols in the first.
+        if type(op) is ops.GpuWrapper and len(op.regions) == 2 and not op.regions[1].blocks:
+            op.detach_region(1)
         self.places[op] = place
         if at.location_of(op) is None:
             op.location = at.location_attribute(place)
