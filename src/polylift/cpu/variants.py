@@ -29,6 +29,7 @@ from polylift.ir.symbols import MAY_ASSUME
 
 _MOST_SPECIALISED = 3
 _SMALL_KERNEL = 600  # ops; a larger kernel is specialised for one block size at most
+_LARGE_KERNEL = 1000
 
 
 def thread_loop(function: Operation) -> Operation:
@@ -107,15 +108,20 @@ class MakeVariants(ModulePass):
         for kernel in symbols.kernels(op):
             flat = at.get_numbers(kernel, abi.SEEN_BLOCK_SIZES)
             seen = [flat[i : i + 3] for i in range(0, len(flat), 3)]
+            count = len(walk(kernel))
             plans: list[tuple[tuple[int, ...], bool]] = []
             if at.get_text(kernel, abi.STRATEGY) != "fibers":
-                most = _MOST_SPECIALISED if len(walk(kernel)) < _SMALL_KERNEL else 1
+                most = _MOST_SPECIALISED if count < _SMALL_KERNEL else 1
                 sizes = seen if len(seen) <= most else []
                 plans = [(size, True) for size in sizes]
                 if not sizes or abi.ALL_SIZES_SEEN not in kernel.attributes:
                     plans.append(((), True))
             for number, (size, assumes) in enumerate([*plans, ((), False)]):
-                body(op).insert_op_before(_variant(kernel, number, size, assumes), kernel)
+                variant = _variant(kernel, number, size, assumes)
+                body(op).insert_op_before(variant, kernel)
+            # Every launch is expected to take a specialised version, and fibers compile fastest.
+            if all(size for size, _ in plans) and has_barrier(kernel) and count > _LARGE_KERNEL:
+                variant.attributes[abi.STRATEGY] = at.text("fibers")
             for size, _ in plans:
                 if size:
                     shown = " x ".join(map(str, size))

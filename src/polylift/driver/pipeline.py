@@ -27,6 +27,7 @@ from polylift.cpu.storage import PlaceArrays, UnlockAtomics
 from polylift.cpu.strides import InterchangeStrides
 from polylift.cpu.thread_loops import LowerThreadLoops
 from polylift.cpu.threads import FormWarps
+from polylift.cpu.trees import UnrollTrees
 from polylift.cpu.variants import ChooseStrategy, MakeVariants
 from polylift.diagnostics import Location
 from polylift.driver.device_job import DeviceJob, DeviceResult, KernelReport
@@ -68,6 +69,7 @@ def cpu_passes(strategy: str) -> list[ModulePass]:
         MapBlocks(),
         Simplify(),
         RaiseLoops(),
+        UnrollTrees(),
         SplitAtBarriers(),
         Simplify(),
         FoldGuards(),

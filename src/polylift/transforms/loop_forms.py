@@ -1,12 +1,14 @@
-"""Other ways to write a counted loop: unrolled, or with an explicit test."""
+"""Other ways to write a loop: unrolled, or with an explicit test."""
 
 from __future__ import annotations
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects import scf
+from xdsl.ir import Block, Operation, SSAValue
 
 from polylift.ir import attributes as at
 from polylift.ir.builder import Builder, Values
-from polylift.ir.structure import body, replace
+from polylift.ir.folding import fold
+from polylift.ir.structure import blocks, body, paired, replace, statements, terminator
 
 
 def counter_values(loop: Operation) -> range | None:
@@ -20,11 +22,43 @@ def copy_turn(b: Builder, loop: Operation, counter: SSAValue, carried: Values) -
     return b.copy_block(block, dict(zip(block.args, [counter, *carried], strict=True)))
 
 
-def unroll_fully(b: Builder, loop: Operation) -> None:
-    values: Values = loop.operands[3:]
+def constant_turns(b: Builder, loop: Operation, most: int) -> int | None:
+    """How many turns a loop takes, if constants alone decide it and that is at most `most`."""
+    if type(loop) is scf.ForOp:
+        values = counter_values(loop)
+        return len(values) if values is not None and len(values) <= most else None
+
+    def evaluate(block: Block, arguments: Values) -> Values:
+        known = paired(block.args, arguments)
+        for op in statements(block):
+            inputs = [known.get(value, value) for value in op.operands]
+            if op.results and inputs and all(at.integer_value(v) is not None for v in inputs):
+                result = op.results[0]
+                known[result] = fold(b, type(op), inputs, result.type, op.properties) or result
+        return [known.get(value, value) for value in terminator(block).operands]
+
+    carried: Values = loop.operands
+    for turns in range(most + 1):
+        condition, *forwarded = evaluate(body(loop), carried)
+        if not (again := at.integer_value(condition)):
+            return None if again is None else turns
+        carried = evaluate(body(loop, 1), forwarded)
+    return None
+
+
+def unroll_fully(b: Builder, loop: Operation, turns: int = 0) -> None:
+    """Of an `scf.for` with constant bounds, or an `scf.while` that takes that many turns."""
     b.before(loop)
-    for counter in counter_values(loop) or ():
-        values = copy_turn(b, loop, b.constant(counter, loop.operands[0].type), values)
+    if type(loop) is scf.ForOp:
+        values: Values = loop.operands[3:]
+        for counter in counter_values(loop) or ():
+            values = copy_turn(b, loop, b.constant(counter, loop.operands[0].type), values)
+    else:
+        before, after = blocks(loop)
+        values = b.copy_block(before, paired(before.args, loop.operands))[1:]
+        for _ in range(turns):
+            following = b.copy_block(after, paired(after.args, values))
+            values = b.copy_block(before, paired(before.args, following))[1:]
     replace(loop, values)
 
 

@@ -1,0 +1,54 @@
+"""Unroll the short loops of tree reductions and scans, where a constant distance pays.
+
+    for d = 16; d > 0; d /= 2: x += shuffle(x, d)    ->    x += shuffle(x, 16); ... shuffle(x, 1)
+
+A shuffle by a constant is a fixed permutation, and a remainder by one is a mask.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from xdsl.dialects import scf
+from xdsl.ir import Operation
+
+from polylift.cpu import abi
+from polylift.ir import attributes as at
+from polylift.ir import folding, ops, symbols
+from polylift.ir.builder import Builder
+from polylift.ir.structure import LOOPS, walk
+from polylift.transforms.loop_forms import constant_turns, unroll_fully
+from polylift.transforms.simplify import simplify
+
+_MOST_TURNS = 10
+_MOST_OPS = 400  # once unrolled
+
+
+@dataclass(frozen=True)
+class UnrollTrees(abi.VariantPass):
+    name = "unroll-trees"
+
+    def wants(self, function: Operation) -> bool:
+        return super().wants(function) and symbols.MAY_ASSUME in function.attributes
+
+    def run(self, function: Operation) -> None:
+        b, changed = Builder(function), False
+        for loop in reversed(walk(function)):
+            if type(loop) in LOOPS and _gains(loop):
+                turns = constant_turns(b, loop, _MOST_TURNS)
+                if turns is not None and turns * len(walk(loop)) <= _MOST_OPS:
+                    unroll_fully(b, loop, turns)
+                    changed = True
+        if changed:
+            simplify(function)
+
+
+def _gains(loop: Operation) -> bool:
+    inner = walk(loop)[1:]
+    if any(type(op) in (*LOOPS, scf.ParallelOp) for op in inner):
+        return False
+    divides = any(
+        type(op) in folding.DIVISIONS and at.integer_value(op.operands[1]) is None for op in inner
+    )
+    shuffles = any(at.get_text(op, "kind") == "shuffle" for op in inner)
+    return shuffles or (divides and any(type(op) is ops.Barrier for op in inner))
