@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+import runpy
 import subprocess
 from itertools import product
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 import polylift
 
 HERE = Path(__file__).parent
+random_function = runpy.run_path(str(HERE / "random_nests.py"))["function"]
 SIZES = list(product((-1, 0, 1, 5, 12), (-1, 0, 1, 4, 9)))
 
 
@@ -20,10 +22,29 @@ def inputs(overlapping):
     return memory, memory[200:], memory[201:] if overlapping else memory[900:]
 
 
+def built_by_gcc(source, folder):
+    subprocess.run(["gcc", "-shared", "-fPIC", source, "-o", folder / "expected.so"], check=True)
+    return ctypes.CDLL(str(folder / "expected.so"))
+
+
+def test_random_nests(raised, tmp_path):
+    source, seeds = tmp_path / "random.c", range(12)
+    source.write_text("".join(map(random_function, seeds)))
+    expected, result = built_by_gcc(source, tmp_path), raised(source, guarded=True)
+    result.verified()
+    module = polylift.compile(code=result.text, language="mlir")
+    for seed, n, m in product(seeds, (0, 1, 5, 9), (0, 1, 3, 8)):
+        want, got = ((np.arange(60000.0) * 7) % 11 for _ in range(2))
+        function = getattr(expected, f"f{seed}")
+        function.restype = ctypes.c_double
+        arrays = (ctypes.c_void_p(want[start:].ctypes.data) for start in (1000, 40000))
+        assert module[f"f{seed}"](n, m, got[1000:], got[40000:]) == function(n, m, *arrays)
+        assert np.array_equal(got, want), f"{n=}, {m=}: {random_function(seed)}"
+
+
 def test_functions(raised, tmp_path):
-    source, library = HERE / "loops.c", tmp_path / "loops.so"
-    subprocess.run(["gcc", "-shared", "-fPIC", source, "-o", library], check=True)
-    expected = ctypes.CDLL(str(library))
+    source = HERE / "loops.c"
+    expected = built_by_gcc(source, tmp_path)
     module = polylift.compile(code=raised(source, guarded=True).text, language="mlir")
     for name in re.findall(r"^F\((\w+)\)", source.read_text(), re.MULTILINE):
         for (n, m), overlapping in product(SIZES, (False, True)):

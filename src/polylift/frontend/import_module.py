@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -111,7 +112,7 @@ class ModuleImporter:
             variable and not variable.initialiser
         )
         if missing and not self.relocatable:
-            shown = (function and self.debug.qualified_name(function.debug)) or name
+            shown = (function and self.debug.qualified_name(function.debug)) or _demangled(name)
             note = "if another file defines it, build every file with -rdc=true"
             raise CompileError.at(at.location_of(op), f"device code uses undefined '{shown}'", note)
 
@@ -241,6 +242,19 @@ class _FunctionImporter:
             node.edges = [edge, Edge(following, [])]
             node = following
         node.edges = [default]
+
+
+def _demangled(symbol: str) -> str:
+    """Only a definition has a debug record, so the C++ library is asked about a declaration."""
+    try:
+        demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
+    except OSError:
+        return symbol
+    demangle.restype = ctypes.c_char_p
+    found = (
+        demangle(symbol.encode(errors="replace"), None, None, None) if symbol[:2] == "_Z" else None
+    )
+    return found.decode(errors="replace") if found else symbol
 
 
 def _reverse_postorder(function: ll.Function) -> list[str]:

@@ -47,6 +47,8 @@ def suggested(value: SSAValue) -> str:
         return f"c{number}" if value.type.name == "index" else f"c{number}_{value.type}"
     if stem == "load" and dialect != "llvm" and (array := op.operands[0].name_hint):
         return array.lower() if array != array.lower() else f"{array}_value"
+    if stem == "address_of":
+        return re.sub(r"\W|^\d", "", at.get_text(op, "symbol"), flags=re.ASCII).lstrip("0123456789")
     if dialect == "math":
         return stem
     return next((name for start, name in _BY_OP.items() if stem.startswith(start)), "")

@@ -121,7 +121,7 @@ def _along_axis(p: ReadablePrinter, op: Operation) -> None:
 
 SYNTAX: dict[str, Callable[[ReadablePrinter, Operation], None]] = {
     **dict.fromkeys(("builtin.module", "gpu.module"), _module),
-    "memref.alloca": _alloca,
+    **dict.fromkeys(("memref.alloca", "memref.alloc"), _alloca),
     "memref.global": _global,
     "scf.if": _if,
     "scf.while": _while,

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 
-from xdsl.dialects import affine, func, llvm, memref, scf
+from xdsl.dialects import affine, arith, func, llvm, memref, scf
 from xdsl.dialects.builtin import ArrayAttr, ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 
@@ -33,7 +33,7 @@ from polylift.ir.structure import (
     walk,
 )
 from polylift.raising import guarding, reasons
-from polylift.raising.arrays import Array, Shapes, as_array
+from polylift.raising.arrays import Array, Shapes, allocates, as_array
 from polylift.raising.assumptions import Assumptions
 from polylift.raising.control import Control, StrideLoopError
 from polylift.raising.expressions import Expressions, NotAffineError
@@ -98,7 +98,7 @@ class Raiser:
         roots: list[SSAValue] = [
             value for value in body(function).args if ty.is_pointer(value.type)
         ]
-        roots += [op.results[0] for op in walk(function) if type(op) in _ROOTS]
+        roots += [op.results[0] for op in walk(function) if type(op) in _ROOTS or allocates(op)]
         found = []
         for root in roots:
             try:
@@ -140,6 +140,9 @@ class Raiser:
         for op in walk(function):
             if type(op) is scf.WhileOp and op not in control.loops:
                 count_loop(b, op)
+        for op in reversed(walk(function)):
+            if type(op) is arith.CmpiOp and not op.results[0].first_use:
+                erase(op)  # the test of a loop that is now counted
         writer = Writer(control, arrays, self._variables)
         results, raised = writer.run(), writer.function
         raised.attributes.pop(host_ops.POINTEES, None)
@@ -163,6 +166,7 @@ class Raiser:
         tests = [guard.test] if guard else []
         _share(writer.entry, {}, {*writer.maps.values.values(), *tests})
         _sweep(raised, [*mentioned, *tests])
+        _reserve_names(raised, {new for v, new in writer.maps.values.items() if not v.varies})
         self.pragmas.apply(raised)
         if proving:
             self.prove_parallel(raised)
@@ -183,6 +187,14 @@ def _describe(raised: Operation, control: Control, assumes: bool, apart: Values)
     if launch := control.launch:
         sizes = [a.grid_size for a in launch.axes] + [a.block_size for a in launch.axes]
         raised.attributes[LAUNCH_SIZES] = at.numbers(size.constant for size in sizes)
+
+
+def _reserve_names(function: Operation, named: set[SSAValue]) -> None:
+    """A symbol must be printed with the name that the context gives it."""
+    names, entry = {value.name_hint for value in named}, body(function)
+    for value in (*entry.args, *(result for op in all_ops(entry) for result in op.results)):
+        if value not in named and value.name_hint in names:
+            rename(value, f"{value.name_hint}_{'int' if ty.is_integer(value.type) else 'memory'}")
 
 
 def _share(block: Block, available: dict[Hashable, SSAValue], kept: set[SSAValue]) -> None:

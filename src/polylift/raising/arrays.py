@@ -13,17 +13,18 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from math import gcd
 
-from xdsl.dialects import llvm
+from xdsl.dialects import func, llvm
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from polylift.analysis import effects
 from polylift.analysis.linear import stride_of
 from polylift.ir import attributes as at
 from polylift.ir import types as ty
+from polylift.ir.structure import definer, producer
 from polylift.raising.assumptions import Domain
 from polylift.raising.control import Control
 from polylift.raising.expressions import Fit, NotAffineError
-from polylift.raising.polynomials import ZERO, Polynomial, monomial, quotient
+from polylift.raising.polynomials import ZERO, Polynomial, Variable, monomial, quotient
 
 _ONE = Polynomial.of(1)
 _LEAST_ROW = 16  # a smaller constant factor in a flat subscript is more likely a step than a row
@@ -61,6 +62,18 @@ class _Access:
     needs: list[Fit]
 
 
+def allocates(op: Operation) -> bool:
+    return _calls(op, "malloc") and len(op.operands) == len(op.results) == 1
+
+
+def frees(op: Operation) -> bool:
+    return _calls(op, "free") and len(op.operands) == 1 and not op.results
+
+
+def _calls(op: Operation, name: str) -> bool:
+    return type(op) is func.CallOp and at.get_text(op, "callee") == name
+
+
 def as_array(root: SSAValue) -> Array:
     """Raises NotAffineError unless the pointer is only subscripted, with one type."""
     steps, accesses, pending = [], list[Operation](), [root]
@@ -72,6 +85,8 @@ def as_array(root: SSAValue) -> Array:
                 pending.append(op.results[0])
             elif type(op) is llvm.LoadOp or (type(op) is llvm.StoreOp and use.index == 1):
                 accesses.append(op)
+            elif frees(op) and value is root and allocates(definer(root)):
+                continue
             elif type(op) is not llvm.PtrToIntOp or (op.results[0].first_use and not _measured(op)):
                 kind = op.name.partition(".")[2].replace("_", " ")
                 raise NotAffineError(f"is not only subscripted (it reaches a '{kind}')", root)
@@ -147,7 +162,7 @@ class Shapes:
         for access in accesses:
             for term, factor in access.position.terms.items():
                 fixed = monomial(variable for variable in term if not variable.varies)
-                if any(variable.late for variable in fixed) or len(term) < 2:
+                if len(term) < 2 or not all(_known_at(v, array.root) for v in fixed):
                     continue
                 if len(fixed) == len(term):
                     products += [Polynomial.of(variable) for variable in fixed]
@@ -233,6 +248,16 @@ class Shapes:
 
     def _require(self, domain: Domain, *needs: Polynomial) -> bool:
         return self._assumptions.require(domain, needs)
+
+
+def _known_at(variable: Variable, root: SSAValue) -> bool:
+    """Whether the symbol has its value by the time that the array exists."""
+    if not variable.late:
+        return True
+    if variable.inner is not None:
+        return all(_known_at(part, root) for part in variable.inner.variables)
+    op, array = producer(variable.value) if variable.value else None, producer(root)
+    return bool(op and array and op.parent is array.parent and op.is_before_in_block(array))
 
 
 def _divide(

@@ -111,9 +111,15 @@ class Assumptions:
         return points
 
     def _plausible(self, context: isl.Set, reached: isl.Set) -> bool:
-        names = list(reached.get_var_dict())
-        large = " and ".join(f"{name} >= {_ORDINARY}" for name in names)
-        ordinary = reached.intersect(self._read(f"[{', '.join(names)}] -> {{ : {large} }}"))
+        names = list(dict.fromkeys([*reached.get_var_dict(), *context.get_var_dict()]))
+        facts = [f"{name} >= {_ORDINARY}" for name in reached.get_var_dict()]
+        # isl takes a product for a parameter like any other, so it must be told of its size.
+        for name in names:
+            product = self._symbols[name].inner
+            factors = (f"v{v.number}" for v in (product.variables if product else ()))
+            facts += [f"{name} >= {_ORDINARY} * {factor}" for factor in factors if factor in names]
+        large = self._read(f"[{', '.join(names)}] -> {{ : {' and '.join(facts)} }}")
+        ordinary = reached.intersect(large)
         if ordinary.intersect(self.context).is_empty():
             ordinary = reached
         return not ordinary.intersect(context).is_empty()

@@ -101,6 +101,8 @@ class Expressions:
         """None if the value is no symbol at all."""
         if value not in self._lateness:
             op, found = producer(value), None
+            if type(op) is llvm.PtrToIntOp:
+                return None
             if value.owner is self._entry or op in self.prologue:
                 found = False
             elif op and type(op) in PURE and type(op) not in _NOT_SYMBOLS:
@@ -199,11 +201,21 @@ class Expressions:
                 raise
             self.needs.clear()
             return self.symbol(value)
+        if (self.needs or (exact and not equal)) and self._stays_whole(value, result):
+            self.needs.clear()
+            return self.symbol(value)
         if len(result.terms) > _MOST_TERMS:
             raise NotAffineError("is too long", value)
         if exact and not equal:
             self.needs.append(Fit(result, width, True, value))
         return result
+
+    def _stays_whole(self, value: SSAValue, parts: Polynomial) -> bool:
+        """Whether a symbol of its own serves better than an assumption about its parts."""
+        late, narrowed = self.is_late(value), made_by(value, arith.TruncIOp) is not None
+        return bool(late) or (
+            late is not None and narrowed and not any(v.of_launch for v in parts.variables)
+        )
 
     def _through(self, op: Operation, exact: bool) -> tuple[Polynomial, bool]:
         """The op's polynomial, and whether it equals the result read as signed."""

@@ -29,7 +29,7 @@ Pair = tuple[Array, Array]
 
 def possible_overlaps(arrays: Sequence[Array]) -> list[Pair]:
     """The arrays that affine code takes to be apart, although the caller chooses them."""
-    local = (llvm.AllocaOp, ops.DynamicShared)
+    local = (llvm.AllocaOp, ops.DynamicShared, func.CallOp)
     given = [a for a in arrays if a.subscripts and type(definer(a.root)) not in local]
     return [
         (x, y)

@@ -11,7 +11,7 @@ from polylift.analysis import effects
 from polylift.ir import attributes as at
 from polylift.ir import ops
 from polylift.ir.structure import contains, definer, made_by, producer, terminator, users
-from polylift.raising.arrays import Array
+from polylift.raising.arrays import Array, allocates
 from polylift.raising.control import Control
 from polylift.raising.expressions import NotAffineError
 
@@ -116,6 +116,8 @@ def add_failures(control: Control, arrays: Sequence[Array]) -> None:
             _add_failure(function, kind, op, error)
     roots = {effects.base(op.operands[-1]): op for op in control.accesses if op not in raised}
     for root, op in roots.items():
+        if allocates(definer(root)):
+            continue
         if type(definer(root)) not in (
             func.FuncOp,
             llvm.AllocaOp,

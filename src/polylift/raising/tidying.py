@@ -25,6 +25,7 @@ from polylift.ir.structure import (
     erase,
     inline_block,
     is_poison,
+    made_by,
     move_before,
     redirect,
     replace,
@@ -125,13 +126,27 @@ class _Tidier:
                     continue
                 always = block is body(loop)  # the test runs at least once
                 if type(op) is llvm.LoadOp:
-                    if always and is_unchanged(op, loop):
+                    if (always or _is_field(op, loop)) and is_unchanged(op, loop):
                         move_before([op], loop)
                     continue
                 integral = type(op) in PURE and not ty.is_float(op.results[0].type)
                 if integral and (is_speculable(op) or (always and not _follows_effect(op))):
                     move_before([op], loop)
                     self._pure(op, available)
+
+
+def _is_field(load: Operation, loop: Operation) -> bool:
+    """Whether it reads a field of a struct that is also read just before the loop."""
+    step, earlier = made_by(load.operands[0], llvm.GEPOp), loop.prev_op
+    if not step or step.properties["elem_type"] != ty.I8 or ty.bits(load.results[0].type) < 32:
+        return False
+    if at.integer_value(step.operands[1]) is None:
+        return False
+    while earlier is not None and not effects.has_effects(earlier):
+        if type(earlier) is llvm.LoadOp and effects.base(earlier.operands[0]) is step.operands[0]:
+            return True
+        earlier = earlier.prev_op
+    return False
 
 
 def _follows_effect(op: Operation) -> bool:
@@ -142,9 +157,9 @@ def _follows_effect(op: Operation) -> bool:
 
 
 def is_unchanged(load: Operation, during: Operation) -> bool:
-    """Whether nothing in `during` can store to what an integer load reads.
+    """Whether nothing in `during` can change the integer or pointer that a load reads.
 
-    C lets a store of floating point change no integer.
+    C lets a store of floating point change neither.
     """
     roots = effects.roots(load.operands[0])
     if all(root.kind == "by_value" for root in roots):
@@ -152,12 +167,12 @@ def is_unchanged(load: Operation, during: Operation) -> bool:
     for op in walk(during):
         if type(op) is llvm.StoreOp:
             written = effects.roots(op.operands[1])
-            other_type = ty.is_float(op.operands[0].type) and not roots & written
+            other_type = ty.is_float(op.operands[0].type) and roots & written <= {effects.UNKNOWN}
             if effects.may_overlap(written, roots) and not other_type:
                 return False
         elif not (op.regions or type(op) in effects.REMOVABLE or op.next_op is None):
             return False
-    return ty.is_integer(load.results[0].type)
+    return not ty.is_float(load.results[0].type)
 
 
 def _drop_invariants(loop: Operation) -> None:

@@ -34,7 +34,7 @@ from polylift.ir.structure import (
     walk,
 )
 from polylift.raising import math_ops, memrefs
-from polylift.raising.arrays import Array
+from polylift.raising.arrays import Array, allocates, frees
 from polylift.raising.control import Control
 from polylift.raising.expressions import NotAffineError
 from polylift.raising.launch_axes import Launch
@@ -108,6 +108,8 @@ class Writer:
         op, late = producer(value), self._control.expressions.is_late(value)
         if op is None or op in self._control.expressions.prologue or type(op) not in PURE:
             return self.mapping[value]
+        if late and op.parent is body(self._control.function) and value in self.mapping:
+            return self.mapping[value]
         if value not in self._at_top:
             operands = [self._outside_loops(operand) for operand in op.operands]
             with self.b.inside(self.main if late else self.entry):
@@ -140,6 +142,8 @@ class Writer:
             self._access(op, self._array_of[op])
         elif op.results and op.results[0] in self._arrays:
             self.mapping[op.results[0]] = self._array(op.results[0], self._define(op))
+        elif frees(op) and op.operands[0] in self._arrays:
+            b.op(memref.DeallocOp, [self.memrefs[op.operands[0]]])
         elif op in control.loops:
             self._loop(op)
         elif op in control.branches:
@@ -292,20 +296,23 @@ class Writer:
                 strides = [stride.constant for stride in array.declared]
                 value = rename(memrefs.view(b, value, wanted.get_shape(), strides), value.name_hint)
             return value
-        each, count = ty.size_of(op.properties["elem_type"]), at.integer_value(op.operands[0])
+        each = 1 if allocates(op) else ty.size_of(op.properties["elem_type"])
+        count = at.integer_value(op.operands[0])
         sizes = []
         if count is None:
             row = array.declared[0].constant * ty.size_of(array.element)
             length = self._index(op.operands[0])
             whole = each % row == 0
             sizes = [
-                b.mul(length, each // row) if whole else b.add(b.div(b.mul(length, each), row), 1)
+                b.mul(length, each // row)
+                if whole
+                else b.div(b.add(b.mul(length, each), row - 1), row)
             ]
         properties = {"operandSegmentSizes": dense(len(sizes), 0)}
         if at.get_number(op, "alignment") > ty.size_of(array.element):
             properties["alignment"] = op.properties["alignment"]
         kind = self._type(root, None if count is None else count * each)
-        made = b.op(memref.AllocaOp, sizes, [kind], properties)
+        made = b.op(memref.AllocOp if allocates(op) else memref.AllocaOp, sizes, [kind], properties)
         made.attributes.update(op.attributes)
         return made.results[0]
 
