@@ -15,10 +15,9 @@ from polylift.driver.raised import Request, raise_source, raised_text
 from polylift.ir.text import to_text
 
 HERE = Path(__file__).parent
-TRANSFORMED = (
-    "--pass-pipeline=builtin.module(func.func(affine-loop-tile{tile-size=3},"
-    "affine-loop-unroll{unroll-factor=2},lower-affine,canonicalize))",
-)
+PASSES = "affine-loop-tile{tile-size=3},"
+PASSES += "affine-loop-unroll{unroll-factor=2},lower-affine,canonicalize"
+TRANSFORMED = (f"--pass-pipeline=builtin.module(func.func({PASSES}))",)
 # Whether it is --upstream, whether it is --generic, and what stock MLIR then does to it.
 ROUTES = {
     "printed": (False, False, None),

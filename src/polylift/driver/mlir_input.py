@@ -28,6 +28,7 @@ from polylift.ir.structure import replace as substitute
 from polylift.ir.target import CpuTarget
 from polylift.ir.text import to_text
 from polylift.signature import Parameter, Signature, SourceType
+from polylift.transforms.float_pairs import PAIRS, RESULT_PAIRS, pack_pairs
 from polylift.transforms.lower_affine import LowerAffine
 from polylift.transforms.lower_memref import LowerMemref
 from polylift.transforms.lower_upstream import LAUNCH_SIZES, PER_THREAD, LowerUpstream
@@ -62,6 +63,8 @@ def compile_mlir(text: str, name: str, job: DeviceJob) -> DeviceResult:
     host_code = b""
     if job.output not in ("mlir", "report") and (body(host).first_op or not result.output):
         CpuTarget(job.triple, job.cpu, job.features).attach(host)
+        _check_indirect_calls(host)
+        pack_pairs(host)
         host_code = generate(host, job.module_id, job.output, job.math_library)
     exported = [f for f in functions(host) if at.get_text(f, symbols.LINKAGE) != "internal"]
     return DeviceResult(
@@ -127,6 +130,23 @@ def _take_host(module: Operation) -> ModuleOp:
     return host
 
 
+def _check_indirect_calls(host: Operation) -> None:
+    """A call through a pointer does not say how it passes structs."""
+    inner = walk(host)
+    special = {symbols.name_of(op) for op in inner if _passes_structs(op)}
+    taken = special.intersection(
+        n for op in inner if type(op) is not func.CallOp for n in _named(op)
+    )
+    call = next((op for op in inner if type(op) is ops.CallIndirect), None)
+    if call and taken:
+        raise _refuse(call, f"this may call @{min(taken)}, which passes a struct by value")
+
+
+def _passes_structs(function: Operation) -> bool:
+    copies = "llvm.byval" in str(function.properties.get("arg_attrs"))
+    return copies or PAIRS in function.attributes or RESULT_PAIRS in function.attributes
+
+
 def _complete_device(module: Operation, relocatable: bool) -> None:
     """Says what hand-written text may leave unsaid, and refuses what no kernel can do."""
     for item in all_ops(body(module)):
@@ -186,6 +206,8 @@ def _signature(function: Operation, typed: dict[str, Attribute | None]) -> Signa
         parameters.append(Parameter(value.name_hint or f"arg{position}", source))
     results = [_source_type(t, const=False) for t in stated.outputs]
     result = SourceType("opaque", "several results", 0) if results[1:] else [*results, _VOID][0]
+    if _passes_structs(function) or "llvm.sret" in str(function.properties.get("arg_attrs")):
+        result = SourceType("opaque", "struct", 0)
     return Signature(symbol, at.get_text(function, FUNCTION) or symbol, tuple(parameters), result)
 
 

@@ -69,6 +69,8 @@ class LowerUpstream(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         _flatten(op)
         for item in all_ops(body(op)):
+            if "polylift.arg_attrs" in item.attributes:
+                item.properties["arg_attrs"] = item.attributes["polylift.arg_attrs"]
             if item.name == "gpu.func":
                 _device_function(item)
             elif item.name == "llvm.func" and blocks(item):

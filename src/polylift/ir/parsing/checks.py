@@ -55,6 +55,7 @@ _SHAPES: dict[str, tuple[int, int, int | None, str]] = {
     "func.call": (0, 999, None, "callee"),
     "func.constant": (0, 0, 1, "value"),
     "llvm.mlir.global": (0, 0, 0, "sym_name global_type"),
+    "memref.global": (0, 0, 0, "sym_name type"),
     "gpu.func": (0, 0, 0, "function_type sym_name"),
 }
 
@@ -174,6 +175,8 @@ def _particular_problems(op: Operation) -> Iterator[str]:
             array = op.operands[skipped - 1].type
             if isinstance(array, MemRefType) and len(array.shape) != len(maps[0].results):  # type: ignore[union-attr]
                 yield f"the array has {len(array.shape)} dimensions"
+    if op.name == "memref.global" and not isinstance(properties["type"], MemRefType):
+        yield "its type must be a memref"
     if kind is affine.ForOp and at.get_number(op, "step") <= 0:
         yield "the step must be positive"
     if isinstance(op, affine.ParallelOp):
