@@ -121,6 +121,9 @@ class Kernel(Expressions):
         if not allowed:
             return self.assign(scope)
         level, jump = self.pick(*allowed)
+        if not last_words and scope.depth < 4 and self.chance(0.2):
+            way_out = self.block(replace(scope.inside(level), level=THREAD), 2)
+            return [f"if ({self.condition(scope, level)}) {{", *way_out, f"  {jump};", "}"]
         words = last_words or self.pick("", *self.store(scope), *self.assign(scope.inside(level)))
         tests = (self.condition(scope, level) for _ in range(self.pick(1, 1, 2)))
         return [f"if ({self.pick(' || ', ' && ').join(tests)}) {{ {words} {jump}; }}"]
@@ -171,7 +174,22 @@ class Kernel(Expressions):
             first, second = self.block(inner, 1), self.block(inner, 2)
             head = f"{{ {type} {k} = {start}; if ({test}) goto {label}; do {{ {{"
             return [head, *first, f"}} {label}: {{", *second, f"}} }} while (++{k} < {stop}); }}"]
-        return [self.pick(*heads), *self.block(inner), "}"]
+        if self.chance(0.7):
+            return [self.pick(*heads), *self.block(inner), "}"]
+        # An index or a pointer that moves along with the loop, and is still used after it.
+        name, origin = self.fresh("j"), self.index(scope, THREAD, N // 2)
+        by = self.pick(1, 4, 32, "few", "(v & 1)", k)
+        declared, cursor = self.pick(
+            (f"int {name} = {origin}", Integer(name, "int", 0, origin.high + 42 * 42)),
+            (f"const int *{name} = a + {origin}", Integer(f"(*{name})", "int", 0, 999)),
+        )
+        body = self.block(inner.knowing(THREAD, cursor))
+        return [
+            f"{{ {declared};",
+            self.pick(*heads),
+            *body,
+            f"{name} += {by}; }} w += {cursor}; }}",
+        ]
 
     def product(self, scope):
         """A sum along rows or columns, kept in a register or in memory."""
@@ -263,6 +281,12 @@ class Kernel(Expressions):
         height = max(prod(grid[1:] + block[1:]) for grid, block in self.shapes)
         sizes = {"g": 1024, "gx": width, "gy": height}
         names += [(THREAD, Integer(name, index, 0, size - 1)) for name, size in sizes.items()]
+        if self.regular and self.chance(0.4):
+            # A flat index that the kernel takes apart again.
+            pitch = self.pick("n", "few + 4", "7", "32", "(few + 1) * 8")
+            lines += [f"{index} pitch = {pitch}, jr = gx / pitch, jc = gx % pitch;"]
+            lines += [f"{index} jd = gx / (pitch * (few + 1)), jm = jr % (few + 1);"]
+            names += [(THREAD, Integer(f"j{part}", index, 0, width - 1)) for part in "rcdm"]
         if self.cooperates:
             names += [(THREAD, Integer("t", local, 0, 255))]
             names += [(BLOCK, Integer("blockIdx.x", "unsigned", 0, 3))]
