@@ -119,6 +119,17 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
   return cudaSuccess;
 }
 
+/* Both attributes tune a GPU's cache or its driver, and neither changes a result. */
+cudaError_t cudaStreamSetAttribute(cudaStream_t stream, cudaStreamAttrID attribute,
+                                   const cudaStreamAttrValue *value) {
+  TRY(plrt_check_stream(stream));
+  REQUIRE_VALID(value && (attribute == cudaStreamAttributeAccessPolicyWindow ||
+                          attribute == cudaStreamAttributeSynchronizationPolicy));
+  return cudaSuccess;
+}
+
+cudaError_t cudaCtxResetPersistingL2Cache(void) { return plrt_sticky_error(); }
+
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   TRY(plrt_check_stream(stream));
   return plrt_synchronize();

@@ -92,6 +92,11 @@ static void streams_and_events() {
   OK(cudaStreamGetPriority(second, &priority));
   OK(cudaStreamGetFlags(second, &flags));
   CHECK(priority == greatest && greatest <= least && flags == cudaStreamNonBlocking);
+  cudaStreamAttrValue hint;
+  hint.accessPolicyWindow = {total, 0, 1, cudaAccessPropertyPersisting, cudaAccessPropertyStreaming};
+  OK(cudaStreamSetAttribute(first, cudaStreamAttributeAccessPolicyWindow, &hint));
+  FAILS(cudaStreamSetAttribute(first, (cudaStreamAttrID)2, &hint), cudaErrorInvalidValue);
+  OK(cudaCtxResetPersistingL2Cache());
   OK(cudaEventCreate(&start));
   OK(cudaEventCreate(&stop, cudaEventBlockingSync));
   OK(cudaEventCreateWithFlags(&untimed, cudaEventDisableTiming));
