@@ -74,7 +74,7 @@ def polls(loop: Operation) -> list[Operation]:
     return [op for op in inner if op in found and type(op) in kinds]
 
 
-def _relayed(load: Operation, stores: list[Operation]) -> list[SSAValue]:
+def _relayed(load: Operation, stores: Sequence[Operation]) -> list[SSAValue]:
     """What these stores may pass to the load through local or shared memory."""
     own = {root for root in effects.roots(load.operands[0]) if root.kind in ("private", "shared")}
     return [op.operands[0] for op in stores if own and own & effects.roots(op.operands[1])]
@@ -129,7 +129,45 @@ def _expects_last_seen(loop: Operation, cas: Operation) -> bool:
     if not contains(loop, source) or not (reloads or cas in inputs_within([expected], loop)):
         return False
     compared = {use.operation for use in cas.results[0].uses if use.operation.name == "arith.cmpi"}
+    again = terminator(body(loop)).operands[0]
+    path: dict[SSAValue, bool] = {}
+    for branch in reversed(list(_branches_around(cas, loop))):
+        taken = body(branch).find_ancestor_op_in_block(cas) is not None
+        if _truth(again, path | {branch.operands[0]: not taken}) is not False:
+            return False
+        path[branch.operands[0]] = taken
     return any(expected in op.operands for op in compared)
+
+
+def _branches_around(op: Operation, loop: Operation) -> Iterable[Operation]:
+    while (op := parent(op)) is not loop:
+        if type(op) is scf.IfOp:
+            yield op
+
+
+def _truth(value: SSAValue, facts: dict[SSAValue, bool]) -> bool | None:
+    """What a condition comes to, if the facts settle it."""
+    known, op = at.integer_value(value), definer(value)
+    if known is not None or value in facts:
+        return facts.get(value, bool(known))
+    if type(op) is arith.CmpiOp:
+        for fact, holds in facts.items():
+            twin = made_by(fact, arith.CmpiOp)
+            opposite = twin and at.predicate(twin) == at.NEGATED[at.predicate(op)]
+            if twin and opposite and twin.operands == op.operands:
+                return not holds
+    elif type(op) in (arith.AndIOp, arith.OrIOp, arith.XOrIOp):
+        x, y = (_truth(operand, facts) for operand in op.operands)
+        if type(op) is not arith.XOrIOp and (decisive := type(op) is arith.OrIOp) in (x, y):
+            return decisive
+        if x is not None and y is not None:
+            return x != y if type(op) is arith.XOrIOp else x
+    elif type(op) in (scf.IfOp, arith.SelectOp):
+        i, test = list[SSAValue](op.results).index(value), _truth(op.operands[0], facts)
+        sides = [terminator(block).operands[i] for block in blocks(op)] or op.operands[1:]
+        found = {_truth(side, facts) for side in (sides if test is None else [sides[not test]])}
+        return found.pop() if len(found) == 1 else None
+    return None
 
 
 def callees(kernel: Operation) -> tuple[list[Operation], bool]:

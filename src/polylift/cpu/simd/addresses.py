@@ -77,7 +77,7 @@ class Addresses:
                     close(other)
                 continue
             access = self.single(op)
-            key = (access.start, frozenset(access.form.terms.items())), type(op), access.size
+            key: _Key = (access.start, frozenset(access.form.terms.items())), type(op), access.size
             for other, waiting in list(pending.items()):
                 if other[0] != key[0]:
                     stops = _conflict(op, waiting[0])

@@ -43,6 +43,8 @@ def _access_cost(access: Access, lanes: int, registers: float) -> float:
 def has_irregular_length(op: Operation, addresses: Addresses) -> bool:
     if type(op) not in LOOPS or not addresses.shapes.is_divergent(op):
         return False
+    if type(op) is scf.ForOp and addresses.shapes.of(op.operands[0]).stride is None:
+        return True
     test = None if type(op) is scf.ForOp else producer(terminator(body(op)).operands[0])
     ends = test.operands if test else op.operands[:2]
     return any(addresses.guesses.of(value) is None for value in ends)

@@ -22,6 +22,7 @@ from polylift.ir.target import CpuTarget
 
 _MOST_LANES = 64
 _LINE = 64
+_FEW_BLOCKS = 4  # in a worker's range, as a rule; the axes after the third count blocks
 _MOST_COPIED_OPS = 1200  # in a body that is emitted twice, or that runs several rows at once
 
 
@@ -45,7 +46,7 @@ def shapes_along(loop: Operation, axis: int, lanes: int) -> Shapes:
 
 def _cost_per_thread(loop: Operation, axis: int, lanes: int, target: CpuTarget) -> float:
     cost = vector_cost(body(loop), Addresses(shapes_along(loop, axis, lanes)), target)
-    return (cost + 1) / min(lanes, extents(loop)[axis])
+    return (cost + 1) / min(lanes, extents(loop)[axis], _FEW_BLOCKS if axis >= 3 else lanes)
 
 
 def _fitting(extent: int, most: int) -> int:
