@@ -17,7 +17,7 @@ from polylift.frontend.clang import INCLUDE_FOLDER, Outcome
 from polylift.frontend.nvcc_repairs import Diagnostic, edits_for
 
 _ROUNDS = 6  # one edit can reveal the need for another
-_FLAGS = ("-Wnvcc-compat",)
+_FLAGS = ("-Wnvcc-compat", "-Wno-error=parentheses")  # the second is for `a < b < c`
 _DIAGNOSTIC = re.compile(r"(?m)^(.+?):(\d+):(\d+): (error|warning|note): (.*)")
 
 

@@ -211,6 +211,19 @@ def _zero_variable_array(found: Diagnostic) -> Iterator[Edit]:
             yield Edit(found.file, *match.span("zero"), clear)
 
 
+def _fold_array_size(found: Diagnostic) -> Iterator[Edit]:
+    """A size that comes from a `const float` is a constant. Clang folds it in an enumerator."""
+    if not found.message.startswith("cannot use variable-length arrays in"):
+        return
+    if not re.search(rb"\bconst\s+(float|double)\s+\w+\s*=", found.text):
+        return
+    for size in re.compile(rb"\[([^\[\];\n]+)\]|[^\s]").finditer(found.text, found.offset):
+        if not size[1]:
+            break
+        folded = b"([] { enum { __polylift_size = %s }; return +__polylift_size; }())" % size[1]
+        yield Edit(found.file, *size.span(1), folded)
+
+
 def _drop_misplaced_hint(found: Diagnostic) -> Iterator[Edit]:
     """`__device__ [[nodiscard]] int f()` loses an attribute that only steers warnings."""
     refused = found.message == "an attribute list cannot appear here"
@@ -232,6 +245,7 @@ _RULES = (
     _step_void_pointer,
     _order_pointer_and_null,
     _zero_variable_array,
+    _fold_array_size,
     _drop_misplaced_hint,
 )
 

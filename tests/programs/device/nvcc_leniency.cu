@@ -24,11 +24,15 @@ struct Defaulted {
   __device__ ~Defaulted() = default;
 };
 
+const float ratio = 1.5f;
+const int slots = 2 * ratio;
+
 #define AT(pointer, bytes) (*(int *)(pointer + bytes))
 
 __global__ void walk(void *memory, const int *sizes, Defaulted extra) {
   __shared__ __device__ int count;
-  count = sizes[0];
+  __shared__ char table[slots][slots + 1];
+  count = sizes[0] + sizeof table - 12;
   int n = count;
   void *cursor = memory;
 #pragma unroll
@@ -70,5 +74,6 @@ int main(int argc, char **) {
   for (int i = 0; i < argc + 40; i++)
     CHECK(counts[i] == 0);
   CHECK(run_by_host() == 7);
+  CHECK(0 < run_by_host() < 2);
   return finish();
 }
