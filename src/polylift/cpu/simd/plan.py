@@ -22,7 +22,6 @@ from polylift.ir.target import CpuTarget
 
 _MOST_LANES = 64
 _LINE = 64
-_FEW_BLOCKS = 4  # in a worker's range, as a rule; the axes after the third count blocks
 _MOST_COPIED_OPS = 1200  # in a body that is emitted twice, or that runs several rows at once
 
 
@@ -46,7 +45,7 @@ def shapes_along(loop: Operation, axis: int, lanes: int) -> Shapes:
 
 def _cost_per_thread(loop: Operation, axis: int, lanes: int, target: CpuTarget) -> float:
     cost = vector_cost(body(loop), Addresses(shapes_along(loop, axis, lanes)), target)
-    return (cost + 1) / min(lanes, extents(loop)[axis], _FEW_BLOCKS if axis >= 3 else lanes)
+    return (cost + 1) / min(lanes, extents(loop)[axis])
 
 
 def _fitting(extent: int, most: int) -> int:
@@ -64,6 +63,8 @@ def choose(loop: Operation, target: CpuTarget, thorough: bool) -> Plan | None:
         return None
     axis = axes[0]
     used = [other for other in axes if other == axis or body(loop).args[other].first_use]
+    # The axes after the third count blocks, of which a worker may be given only a few.
+    used = [other for other in used if other < 3 or sizes[axis] < 4 or other == axis]
     if thorough and len(used) > 1:
         # Blocks are usually long along their first axis, so another must be clearly better.
         axis = min(
