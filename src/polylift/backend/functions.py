@@ -277,9 +277,11 @@ class FunctionWriter:
                 [*x, Value(t, "zeroinitializer")],
             )
         if kind is ops.Function:
-            return primitives.function(
-                code, at.get_text(op, "callee"), x, t, target, self._around.in_math_library
-            )
+            # Host code gets the C library's results, as it does when clang compiles it.
+            name = at.get_text(op, "callee")
+            own = self._prefix or name == "rsqrt"
+            has = self._around.in_math_library if own else lambda _: False
+            return primitives.function(code, name, x, t, target, has)
         if kind is ops.Reduce:
             return primitives.reduce(code, at.get_text(op, "kind"), x[0])
         if kind is ops.Permute:

@@ -73,8 +73,18 @@ class UnwrapGrid(ModulePass):
                     _sequential(b.before(inner), inner)
                 elif type(inner) in (ops.Barrier, ops.LaneId):
                     inner.operands = ()
-                elif symbols.SHARED in inner.attributes:
-                    del inner.attributes[symbols.SHARED]
+                elif type(inner) is llvm.AllocaOp:
+                    inner.attributes.pop(symbols.SHARED, None)
+            if sizes:
+                _hoist_arrays(b, function)
+
+
+def _hoist_arrays(b: Builder, kernel: Operation) -> None:
+    """Only an array at the top of a thread's body lives across its barriers."""
+    for op in reversed(walk(kernel)):
+        if type(op) is llvm.AllocaOp and at.integer_value(op.operands[0]) and op.parent:
+            op.parent.detach_op(op)
+            b.at_start(body(kernel)).insert(op)
 
 
 def launch_sizes(function: Operation) -> list[SSAValue | int] | None:
