@@ -13,7 +13,12 @@ __global__ void strides(int m, int n, double *c, const double *a, const double *
 
 __global__ void rotate(int m, int n, double *c, const double *a, const double *b) {
   __shared__ double row[8];
+  __shared__ double *chosen[8];
+  double own[2] = {b[n], b[threadIdx.x]};
+  chosen[threadIdx.x] = own + m % 2;
   row[threadIdx.x] = a[blockIdx.x * 8 + threadIdx.x];
   __syncthreads();
-  c[blockIdx.x * 8 + threadIdx.x] = row[(threadIdx.x + 3) % 8] * b[n];
+  *chosen[threadIdx.x] += row[(threadIdx.x + 3) % 8];
+  __syncthreads();
+  c[blockIdx.x * 8 + threadIdx.x] = own[0] + 2 * own[1];
 }

@@ -11,7 +11,7 @@ import pytest
 import polylift
 from polylift.driver import flags, worker
 from polylift.driver.build import Build
-from polylift.driver.raised import Request, raise_source, raised_text
+from polylift.driver.raised import Request, raise_source
 from polylift.ir.text import to_text
 
 HERE = Path(__file__).parent
@@ -34,10 +34,13 @@ def direct(name):
     return polylift.compile(HERE / name)
 
 
+def raised(name, request, generic=False):
+    return to_text(raise_source(flags.parse([str(HERE / name)]), request), generic, generic)
+
+
 def replayed(name, route, mlir_opt):
     upstream, generic, passes = route
-    request = Request(guarded=True, upstream=upstream)
-    text = raised_text(flags.parse([str(HERE / name)]), request, generic, locations=generic)
+    text = raised(name, Request(guarded=True, upstream=upstream), generic)
     assert "affine." in text
     return polylift.compile(
         code=text if passes is None else mlir_opt(text, *passes), language="mlir"
@@ -113,7 +116,7 @@ func.func @main() -> i32 {
     affine.store %x, %c[%i] : memref<?xf64>
     affine.store %x, %b[%i] : memref<?xf64>
   }
-  func.call @rows(%m, %n, %c, %c, %b, %c2, %c4)
+  func.call @_Z4rowsiiPdPKdS1_(%m, %n, %c, %c, %b, %c2, %c4)
     : (i32, i32, memref<?xf64>, memref<?xf64>, memref<?xf64>, index, index) -> ()
   %sum = affine.for %i = 0 to 64 iter_args(%s = %zero) -> f64 {
     %x = affine.load %c[%i] : memref<?xf64>
@@ -129,7 +132,7 @@ func.func @main() -> i32 {
 def test_upstream_lowers_and_runs_it_too(mlir_opt, mlir_runner):
     def run(name, function, entry, caller=""):
         request = Request((function,), guarded=True, upstream=True)
-        text = raised_text(flags.parse([str(HERE / name)]), request, False, False)
+        text = raised(name, request)
         whole = text.rstrip().removesuffix("}") + caller + "}"
         lowered = mlir_opt(whole, *UPSTREAM_LOWERING)
         return int(mlir_runner(lowered, "-e", entry, "--entry-point-result=i32"))
