@@ -36,6 +36,7 @@ Big doubled(Big x) {
   return x;
 }
 long double extended(long double x) { return x * 1.5L; }
+__float128 quadruple(__float128 x) { return x + 1; }
 int total(int count, ...) {
   va_list rest;
   va_start(rest, count);

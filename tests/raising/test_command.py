@@ -49,8 +49,8 @@ def test_an_unknown_function_lists_the_others(command):
 
 
 def test_what_cannot_be_imported_is_declared(command):
-    done = command(HERE / "host.cpp", "--function=extended")
-    assert "warning: 'extended' is only declared: long double" in done.err
+    done = command(HERE / "host.cpp", "--function=quadruple")
+    assert "warning: 'quadruple' is only declared: 128-bit" in done.err
     assert "func.func private" in done.out
 
 

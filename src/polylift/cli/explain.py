@@ -38,7 +38,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _with_raising(kernels: list[KernelReport], options: Options) -> list[KernelReport]:
-    """Adds what kept each kernel from being affine, and the functions of C and C++ sources."""
+    """Adds what kept each kernel from being affine, and the loop nests of C and C++ sources."""
     from polylift.driver.raised import reports
 
     raised = reports(options)
@@ -67,7 +67,7 @@ def _take_format(arguments: list[str]) -> tuple[str, list[str]]:
 def _as_text(kernels: Sequence[KernelReport]) -> str:
     paragraphs = []
     for kernel in kernels:
-        kind = "function" if kernel.strategy == "unchanged" else "kernel"
+        kind = "loop nest in" if kernel.strategy == "unchanged" else "kernel"
         lines = [f"{kernel.location}: {kind} {kernel.name}: {kernel.strategy}"]
         lines += [
             f"  {remark.location or kernel.location}: {remark.message} [{remark.id}]"

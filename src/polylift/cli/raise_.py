@@ -7,6 +7,7 @@ import re
 from polylift.cli.raise_flags import take_request
 from polylift.driver import flags
 from polylift.driver.build import write_output
+from polylift.driver.raising_input import sole_reader
 
 HELP = """\
 usage: polylift raise FILE [-o OUT] [options]
@@ -32,8 +33,10 @@ def main(arguments: list[str]) -> int:
     request, rest = take_request(arguments)
     locations = any(re.fullmatch(r"-g[1-3]?|--?print-debug-info", argument) for argument in rest)
     options = flags.parse([a for a in rest if not re.fullmatch("--generic|--?print-debug-info", a)])
+    reader = sole_reader(options)
+    reader.start()
     from polylift.driver.raised import raised_text
 
-    text = raised_text(options, request, "--generic" in rest, locations)
+    text = raised_text(reader, request, "--generic" in rest, locations)
     write_output(options.output or "-", text.encode(errors="surrogateescape"))
     return 0

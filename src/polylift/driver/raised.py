@@ -11,11 +11,13 @@ from difflib import get_close_matches
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 
 from polylift.diagnostics import CompileError, Location, Remark
 from polylift.driver.device_job import KernelReport
-from polylift.driver.options import Options, UsageError
-from polylift.driver.raising_input import LANGUAGES, Input, Reader, Request
+from polylift.driver.options import Options
+from polylift.driver.raising_input import LANGUAGES, Input, Reader, Request, sole_reader
+from polylift.frontend.c_abi import describe_calling_conventions
 from polylift.frontend.import_selected import Definition, definitions, import_selected
 from polylift.ir import attributes as at
 from polylift.ir import host_ops, symbols
@@ -30,18 +32,17 @@ from polylift.raising.upstream import use_upstream_dialects
 
 __all__ = ["Request", "raise_module", "raise_source", "raised_text", "reports"]
 
+_LOOPS = ("affine.for", "affine.parallel", "scf.for", "scf.while")
 _RECURSION_LIMIT = 20_000
 
 
 def raise_source(options: Options, request: Request) -> ModuleOp:
-    if len(options.sources) != 1:
-        raise UsageError("give one source file")
-    return _raise_read(Reader(options, options.sources[0]), request)
+    return _raise_read(sole_reader(options), request)
 
 
 def _raise_read(reader: Reader, request: Request) -> ModuleOp:
     """A CUDA source gives its device half, unless only its host half has a function asked for."""
-    found = reader.read()
+    found = reader.result()
     known = definitions(found.ir_text)
     if _missing(known, request):
         for other in reader.alternatives(request):
@@ -71,15 +72,16 @@ def raise_module(ir_text: str, request: Request, facts: Input | None = None) -> 
         if not request.openmp:
             pragmas.loops.clear()
         Raiser(module, MarkParallel().run, pragmas, request.guarded, launches).run()
+        describe_calling_conventions(module, ir_text)
         if request.upstream:
             use_upstream_dialects(module)
     return module
 
 
-def raised_text(options: Options, request: Request, generic: bool, locations: bool) -> str:
+def raised_text(reader: Reader, request: Request, generic: bool, locations: bool) -> str:
     """The remarks are for `explain`, but for the warning that a function is missing."""
-    module = raise_source(options, request)
-    if not options.settings.relocatable:
+    module = _raise_read(reader, request)
+    if not reader.relocatable:
         _name_kernels_as_in_source(module)
     for function in walk(module):
         for remark in at.remarks_of(function):
@@ -103,19 +105,44 @@ def _name_kernels_as_in_source(module: ModuleOp) -> None:
 
 
 def reports(options: Options) -> list[KernelReport]:
-    """What raising has to say about each function of the sources."""
+    """What raising has to say about each kernel, and about each loop nest of C and C++."""
     found = []
     for source in (each for each in options.sources if each.language in LANGUAGES):
         read = Reader(options, source).read(warn=source.language != "cuda")
         for function in all_ops(body(raise_module(read.ir_text, Request(), read))):
-            kernel = at.get_text(function, symbols.KERNEL)
-            name = at.get_text(function, host_ops.FUNCTION) if source.language != "cuda" else kernel
-            if name:
-                place = at.location_of(function) or Location(source.path)
-                remarks = sorted(set(at.remarks_of(function)), key=_in_source_order)
-                symbol, strategy = symbols.name_of(function), "" if kernel else "unchanged"
-                found.append(KernelReport(symbol, name, place, (), strategy, tuple(remarks)))
+            place = at.location_of(function) or Location(source.path)
+            remarks = tuple(sorted(set(at.remarks_of(function)), key=_in_source_order))
+            symbol, name = symbols.name_of(function), at.get_text(function, host_ops.FUNCTION)
+            if kernel := at.get_text(function, symbols.KERNEL):
+                found.append(KernelReport(symbol, kernel, place, (), "", remarks))
+            elif name and source.language != "cuda":
+                for start, own in _by_nest(function, place, remarks):
+                    found.append(KernelReport(symbol, name, start, (), "unchanged", own))
     return found
+
+
+def _by_nest(
+    function: Operation, place: Location, remarks: Sequence[Remark]
+) -> Iterator[tuple[Location, tuple[Remark, ...]]]:
+    """What is said about the whole function, or about code between loops, goes to the first."""
+    owner: dict[Location | None, Location] = {}
+    said: dict[Location, list[Remark]] = {}
+    seen: set[Operation] = set()
+    for loop in (op for op in walk(function) if op.name in _LOOPS):
+        start = at.location_of(loop) or place
+        if loop not in seen:
+            seen.update(walk(loop))
+            owner.update(dict.fromkeys(map(at.location_of, walk(loop)), start))
+            said.setdefault(start, [])
+        if loop.name == "affine.parallel":
+            said[owner.get(start, start)].append(
+                Remark("parallel", start, "this loop is an affine.parallel")
+            )
+    for remark in remarks:
+        start = owner.get(remark.location) or next(iter(said), place)
+        said.setdefault(start, []).append(remark)
+    for start, own in said.items():
+        yield start, tuple(sorted(set(own), key=_in_source_order))
 
 
 def _in_source_order(remark: Remark) -> tuple[int, int, str]:

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from polylift.diagnostics import CompileError
 from polylift.driver import commands
 from polylift.driver.build import Build
 from polylift.driver.device_job import BlockSize
-from polylift.driver.options import Options, Settings, Source
+from polylift.driver.options import Options, Settings, Source, UsageError
 from polylift.driver.precompiled import precompiled_header
 from polylift.driver.toolchain import machine_triple, scratch_folder
 from polylift.frontend.clang import Clang, check, ir_text
@@ -55,10 +55,18 @@ class Reader:
     def __init__(self, options: Options, source: Source) -> None:
         if source.language not in LANGUAGES:
             raise CompileError.at(None, f"{source.path}: only C, C++ and CUDA can be raised")
+        self.relocatable = options.settings.relocatable
         self._tools, self._settings, self._source = Build(options).tools, options.settings, source
+        self._started: Future[Input] | None = None
         self._clang = Clang(self._tools.clang.program, machine_triple())
         self._path = f"./{source.path}" if source.path.startswith(("-", "@")) else source.path
-        self._text = Path(source.path).read_bytes()
+
+    def start(self) -> None:
+        """Lets clang work while the caller imports the passes."""
+        self._started = ThreadPoolExecutor().submit(self.read)
+
+    def result(self) -> Input:
+        return self._started.result() if self._started else self.read()
 
     def read(self, warn: bool = True) -> Input:
         if self._source.language != "cuda":
@@ -109,7 +117,7 @@ class Reader:
             command.append("-D_OPENMP=201511")
         if self._source.language == "c":
             command += ["-Xclang", "-femit-all-decls"]
-        if re.search(rb"include\s*<omp\.h>", self._text):
+        if self._mentions(rb"\bomp\.h\b"):
             command += _openmp_headers()
         with ThreadPoolExecutor() as pool:
             preprocessed = pool.submit(self._preprocess, [*command, path])
@@ -119,20 +127,33 @@ class Reader:
     def _device(self, path: str, *flags: str, warn: bool = False) -> Input:
         settings = self._settings
         command_for = partial(commands.device_command, self._clang, source=self._source)
-        command = [*command_for(settings), *flags]
+        command, marked = [*command_for(settings), *flags], self._mentions(rb"\bscop\b")
         with ThreadPoolExecutor() as pool:
             launches = pool.submit(self._launches)
             header = precompiled_header(self._tools, settings, command_for)
             text = self._run([*command, *header, "-S", "-emit-llvm", "-o-", path], warn)
-            preprocessed = self._preprocess([*command, path]) if b"scop" in self._text else ""
+            preprocessed = self._preprocess([*command, path]) if marked else ""
             return Input(text, settings.relocatable, launches.result(), preprocessed)
+
+    def _mentions(self, pattern: bytes) -> bool:
+        """Whether the source or one of the user's headers does. A no saves a run of clang."""
+        files = [Path(self._source.path).resolve()]
+        for file in files:
+            text = file.read_bytes()
+            if re.search(pattern + rb"|#\s*include\s+\w", text):
+                return True
+            folders = [str(file.parent), *(folder for _, folder in self._settings.header_folders)]
+            for name in re.findall(rb'#\s*include\s*[<"]([^>"\n\0]+)', text):
+                paths = (Path(folder, os.fsdecode(name)).resolve() for folder in folders)
+                files += [path for path in paths if path.is_file() and path not in files]
+        return False
 
     def _preprocess(self, command: list[str]) -> str:
         outcome = self._tools.run([*command, "-E"])
         return os.fsdecode(outcome.output) if b"#pragma" in outcome.output else ""
 
     def _launches(self) -> dict[str, tuple[BlockSize | None, BlockSize | None]]:
-        if not re.search(rb'<<<|cudaLaunchKernel|include\s*"', self._text):
+        if not self._mentions(rb"<<<|cudaLaunchKernel"):
             return {}
         header = precompiled_header(self._tools, self._settings, self._host_command)
         with scratch_folder() as scratch:
@@ -143,6 +164,12 @@ class Reader:
                 return fixed_sizes(self._run([*command, "-S", "-emit-llvm", "-o-", self._path]))
             except CompileError:
                 return {}
+
+
+def sole_reader(options: Options) -> Reader:
+    if len(options.sources) != 1:
+        raise UsageError("give one source file")
+    return Reader(options, options.sources[0])
 
 
 def _openmp_headers() -> list[str]:

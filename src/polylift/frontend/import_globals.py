@@ -99,6 +99,8 @@ class _Image:
 
 def _number_bytes(value: ll.Value) -> bytes:
     kind = value.type
+    if kind.name == "fp128":
+        raise CompileError.at(None, "128-bit floating point is not supported")
     if kind.name == "bfloat":
         return struct.pack("<f", value.number)[2:]
     if kind.kind == "float":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from xdsl.dialects.builtin import Float80Type
 from xdsl.ir import Attribute, SSAValue
 
 from polylift.diagnostics import CompileError
@@ -12,15 +13,16 @@ from polylift.ir import attributes as at
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder
 
+F80 = Float80Type()  # only in host code, and known to no pass as a float
 _MOST_PIECES = 32  # more than this many make a loop
-_FLOATS = {"half": ty.F16, "bfloat": ty.BF16, "float": ty.F32, "double": ty.F64}
+_FLOATS = {"half": ty.F16, "bfloat": ty.BF16, "float": ty.F32, "double": ty.F64, "x86_fp80": F80}
 Piece = tuple[int, Attribute]
 
 
 def scalar_type(kind: ll.Type) -> Attribute:
     if kind.kind == "float":
         if kind.name not in _FLOATS:
-            raise CompileError.at(None, "long double is not supported")
+            raise CompileError.at(None, "128-bit floating point is not supported")
         return _FLOATS[kind.name]
     return ty.PTR if kind.kind == "pointer" else ty.integer(kind.bits)
 

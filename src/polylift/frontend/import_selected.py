@@ -10,7 +10,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdsl.dialects import func, llvm
+from xdsl.dialects import arith, func, llvm
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType
 from xdsl.ir import Attribute, Operation, Region
 
@@ -18,6 +18,7 @@ from polylift.diagnostics import CompileError, Location
 from polylift.frontend import llvm_syntax as ll
 from polylift.frontend.debug_info import DebugInfo
 from polylift.frontend.import_instructions import InstructionImporter, leaf_types
+from polylift.frontend.import_memory import F80
 from polylift.frontend.import_module import ModuleImporter, Program
 from polylift.frontend.llvm_cleanup import clean
 from polylift.frontend.llvm_parser import parse_module
@@ -140,6 +141,13 @@ def _inputs(function: ll.Function) -> list[Attribute]:
 class _Instructions(InstructionImporter):
     functions: dict[str, ll.Function]
 
+    def leaves(self, value: ll.Value) -> Values:
+        """Python has no long double, so such a constant is given by its bits."""
+        if value.type.name != "x86_fp80" or value.kind not in ("number", "zero"):
+            return super().leaves(value)
+        bits = self.b.constant(int.from_bytes(value.data, "little"), ty.integer(80))
+        return [self.b.apply(arith.BitcastOp, [bits], F80)]
+
     def _zext(self, made: ll.Instruction, parts: Values) -> Values:
         """LLVM turns a sign extension into this where it sees that the number is not negative."""
         types = leaf_types(made.type)
@@ -179,6 +187,8 @@ class _Instructions(InstructionImporter):
             and ((_inputs(declared), leaf_types(declared.result)) != signature)
         ):
             return b.op(ops.CallIndirect, [*self.leaves(target), *operands], results).results
+        if direct and F80 in (*signature[0], *results):
+            return b.call(self._callee(target.name)[0], operands, results)
         try:
             return super()._call(made)
         except CompileError:

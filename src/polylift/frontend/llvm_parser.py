@@ -24,7 +24,7 @@ from polylift.frontend.llvm_syntax import (
 )
 from polylift.frontend.llvm_tokens import Tokens, bare, string_bytes
 
-_FLOATS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "x86_fp80": 128, "fp128": 128}
+_FLOATS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "x86_fp80": 80, "fp128": 128}
 _NAMED_TYPES = {
     **{name: Type("float", name, bits) for name, bits in _FLOATS.items()},
     **{name: Type("other") for name in ("label", "metadata", "token", "opaque", "...")},
@@ -62,7 +62,7 @@ def _starts_value(token: str) -> bool:
 def _float(token: str) -> float:
     if not token.startswith("0x"):
         return float(token)
-    if token[2] in "KL":  # long double, which the importer refuses
+    if token[2] == "L":  # a 128-bit float, which the importer refuses
         return 0.0
     if token[2] == "H":
         return float(struct.unpack(">e", bytes.fromhex(token[3:]))[0])
@@ -187,6 +187,8 @@ class _Parser:
             if packed:
                 t.expect(">")
             return Value(kind, "aggregate", parts=tuple(parts))
+        if token.startswith("0xK"):
+            return Value(kind, "number", data=bytes.fromhex(token[3:])[::-1])
         if kind.kind == "float":
             return Value(kind, "number", number=_float(token))
         return Value(kind, "number", number=_LITERALS[token] if token in _LITERALS else int(token))

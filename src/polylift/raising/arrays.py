@@ -95,7 +95,12 @@ def as_array(root: SSAValue) -> Array:
         raise NotAffineError("is accessed with several types" if types else "", root)
     element = types.pop()
     size = ty.size_of(element)
-    if ty.is_pointer(element) or ty.bits(element) not in (8, 16, 32, 64):
+    if not (ty.is_integer(element) or ty.is_float(element)) or ty.bits(element) not in (
+        8,
+        16,
+        32,
+        64,
+    ):
         raise NotAffineError("does not hold plain numbers", root)
     uneven = any(stride_of(op) * (at.integer_value(op.operands[1]) or 1) % size for op in steps)
     if uneven or any(at.get_number(op, "alignment") < size for op in accesses):

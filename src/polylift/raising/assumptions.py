@@ -16,6 +16,7 @@ from polylift.raising.polynomials import ZERO, Constraint, Polynomial, Variable
 
 _QUOTA = 300_000  # isl operations for one question
 _MOST_PIECES = 8  # of the context, as a union
+_MOST_NEGATIONS = 4  # in a domain, each of which multiplies its pieces
 _ORDINARY = 4  # an assumption must leave room for every symbol to be this large
 
 
@@ -27,6 +28,8 @@ class Domain:
     variables: frozenset[Variable] = frozenset()
 
     def where(self, constraints: Sequence[Constraint], holds: bool = True) -> Domain:
+        if not holds and sum(fact.startswith("(not") for fact in self.facts) >= _MOST_NEGATIONS:
+            return self
         text = " and ".join(constraint.isl() for constraint in constraints) or "0 = 0"
         leaves = (constraint.expression.leaves for constraint in constraints)
         fact = text if holds else f"(not ({text}))"

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from xdsl.dialects import arith, llvm
+from xdsl.dialects import arith, llvm, scf
 from xdsl.ir import Operation, SSAValue
 
 from polylift.analysis.effects import PURE, REMOVABLE
@@ -108,7 +108,9 @@ class Expressions:
             elif op and type(op) in PURE and type(op) not in _NOT_SYMBOLS:
                 parts = [self.is_late(operand) for operand in op.operands]
                 may_trap = type(op) in folding.DIVISIONS and not at.integer_value(op.operands[1])
-                if None not in parts and not (may_trap and op.parent is not self._entry):
+                # Every thread would reach a division in the body of the grid's loop.
+                certain = type(op.parent_op()) is scf.ParallelOp
+                if None not in parts and (certain or not may_trap):
                     found = any(parts)
             if found is None and op and op.parent is self._entry and self._late_symbols:
                 found = True

@@ -149,6 +149,10 @@ _SPELLINGS: dict[type[Operation], Callable[[Builder, Operation], Values]] = {
 class Translator:
     def __init__(self, module: Operation) -> None:
         self._module = module
+        for op in walk(module):
+            if type(op) is func.CallOp and at.get_text(op, "callee") == symbols.TRAP:
+                cast("Block", op.parent).insert_op_before(foreign("llvm.intr.trap").create(), op)
+                erase(op)
         symbols.declare_callees(module)
         self._named = {symbols.name_of(op): op for op in all_ops(body(module))}
 

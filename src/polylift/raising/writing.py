@@ -108,7 +108,7 @@ class Writer:
         op, late = producer(value), self._control.expressions.is_late(value)
         if op is None or op in self._control.expressions.prologue or type(op) not in PURE:
             return self.mapping[value]
-        if late and op.parent is body(self._control.function) and value in self.mapping:
+        if late and op.parent is body(self._control.function):
             return self.mapping[value]
         if value not in self._at_top:
             operands = [self._outside_loops(operand) for operand in op.operands]
