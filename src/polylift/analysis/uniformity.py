@@ -124,7 +124,7 @@ class Shapes:
             return UNIFORM
         if kind is ops.Warp and self.lanes:
             name, uniform = at.get_text(op, "kind"), [self.is_uniform(v) for v in op.operands]
-            same = {"shuffle": any(uniform[1:]), "ballot": all(uniform[:1]), "active_mask": True}
+            same = {"shuffle": all(uniform[2:]), "ballot": all(uniform[:1]), "active_mask": True}
             return UNIFORM if same.get(name) else VARYING
         return VARYING
 

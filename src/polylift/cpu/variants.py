@@ -116,12 +116,13 @@ class MakeVariants(ModulePass):
                 plans = [(size, True) for size in sizes]
                 if not sizes or abi.ALL_SIZES_SEEN not in kernel.attributes:
                     plans.append(((), True))
-            for number, (size, assumes) in enumerate([*plans, ((), False)]):
-                variant = _variant(kernel, number, size, assumes)
-                body(op).insert_op_before(variant, kernel)
+            variants = [_variant(kernel, n, *plan) for n, plan in enumerate([*plans, ((), False)])]
+            body(op).insert_ops_before(variants, kernel)
             # Every launch is expected to take a specialised version, and fibers compile fastest.
             if all(size for size, _ in plans) and has_barrier(kernel) and count > _LARGE_KERNEL:
-                variant.attributes[abi.STRATEGY] = at.text("fibers")
+                variants[-1].attributes[abi.STRATEGY] = at.text("fibers")
+                for variant in variants[:-1]:
+                    variant.attributes[symbols.SLOW_TWIN] = at.UNIT
             for size, _ in plans:
                 if size:
                     shown = " x ".join(map(str, size))

@@ -26,6 +26,7 @@ LINKAGE = "polylift.linkage"  # internal, weak or public
 BY_VALUE = "polylift.by_value"  # for each parameter, the size of the struct it points to, or 0
 MAX_THREADS = "polylift.max_threads"
 MAY_ASSUME = "polylift.may_assume"  # it has a twin without assumptions, for when they fail
+SLOW_TWIN = "polylift.slow_twin"  # so slow that only what seldom fails may be assumed
 # Of a kernel's entry on the CPU: the fields of polylift_kernel in runtime/abi.h.
 ORDERED = "polylift.ordered"
 PARAMETER_SIZES = "polylift.parameter_sizes"

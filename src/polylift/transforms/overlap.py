@@ -6,7 +6,7 @@ from xdsl.ir import BlockArgument, Operation
 
 from polylift.analysis.effects import Root, may_overlap
 from polylift.ir import attributes as at
-from polylift.ir.symbols import CHECKED, EXCLUSIVE, MAY_ASSUME
+from polylift.ir.symbols import CHECKED, EXCLUSIVE, MAY_ASSUME, SLOW_TWIN
 
 _MOST_ARGUMENTS = 64  # the runtime takes them as bits
 
@@ -16,7 +16,8 @@ def can_separate(function: Operation, own: frozenset[Root], other: frozenset[Roo
         return True
     arguments = all(root.kind == "argument" for root in own | other)
     testable = arguments and max(_positions(own | other)) < _MOST_ARGUMENTS
-    return testable and own.isdisjoint(other) and MAY_ASSUME in function.attributes
+    allowed = MAY_ASSUME in function.attributes and SLOW_TWIN not in function.attributes
+    return testable and allowed and own.isdisjoint(other)
 
 
 def separate(function: Operation, own: frozenset[Root], other: frozenset[Root]) -> None:

@@ -33,14 +33,12 @@ def warp_operation(lanes: Lanes, op: Operation, mask: Mask) -> Values:
     members, value = op.operands[:2]
     if kind == "shuffle":
         source = op.operands[2]
-        if lanes.shapes.is_uniform(value):
-            return [lanes.scalar(value)]
+        # As under fibers, a lane that takes no part gives zero.
+        values = lanes.vector(value) if mask is None else b.select(mask, lanes.vector(value), 0)
         if lanes.shapes.is_uniform(source):
-            return [b.extract(lanes.vector(value), b.both(lanes.scalar(source), WARP_SIZE - 1))]
-        values = lanes.vector(value)
-        return [
-            b.apply(ops.Permute, [values, b.both(lanes.vector(source), WARP_SIZE - 1)], values.type)
-        ]
+            return [b.extract(values, b.both(lanes.scalar(source), WARP_SIZE - 1))]
+        sources = b.both(lanes.vector(source), WARP_SIZE - 1)
+        return [b.apply(ops.Permute, [values, sources], values.type)]
     values = lanes.vector(value)
     if kind == "ballot":
         votes = lanes.bits(lanes.narrow(mask, b.compare("ne", values, 0)))
