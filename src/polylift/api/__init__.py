@@ -2,7 +2,7 @@
 
 from polylift.api.function import Function
 from polylift.api.kernel import Kernel
+from polylift.api.model import scop
 from polylift.api.module import Module, compile
-from polylift.api.scop import scop
 
 __all__ = ["Function", "Kernel", "Module", "compile", "scop"]
