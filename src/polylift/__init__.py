@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING
 from polylift.diagnostics import CompileError, Error, LaunchError
 
 if TYPE_CHECKING:
-    from polylift.api import Function, Kernel, Module, compile, scop
+    from polylift import api
+    from polylift.api import Function, Kernel, Module, compile
+
+    scop = api.scop  # importing it by name would be taken for an import of its module
 
 __version__ = "0.1.0"
 __all__ = [
