@@ -5,6 +5,11 @@
 #define MIN(x, y) ((x) < (y) ? (x) : (y))
 #define MAX(x, y) ((x) > (y) ? (x) : (y))
 
+F(every_other_row) {
+  for (int i = n - 1; i >= 0; i -= 2)
+    for (int j = 0; j < m; j++) a[i * m + j] += b[j];
+}
+
 F(triangle) {
   for (int i = 0; i < n; i++)
     for (int j = 0; j <= i; j++) a[i * m + j] += b[j];

@@ -11,6 +11,7 @@ NOT_AFFINE = re.compile(r"\b(scf\.|llvm\.|memref\.(load|store))")
 
 FORMS = {
     "triangle": ["(%j) = (0) to (%i + 1)", "%a[%i, %j]", "{ : m >= n }"],
+    "every_other_row": ["%a[symbol(%n) - %i_turn * 2 - 1, %j]"],
     "band": ["max affine_map<(i) -> (i - 2, 0)>", "min affine_map<(i)[m] -> (m, i + 3)>"],
     "tiles": ["step (4)", "to (min(%t + 4, symbol(%n)))"],
     "downward": ["%a[symbol(%n) - %i_turn * 2 - 2]"],

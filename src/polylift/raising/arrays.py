@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from math import gcd
 
+import islpy as isl
 from xdsl.dialects import func, llvm
 from xdsl.ir import Attribute, Operation, SSAValue
 
@@ -130,6 +131,16 @@ def _chain(strides: set[Polynomial]) -> Strides | None:
     return ordered if all(ratio(*pair) for pair in pairwise(ordered)) else None
 
 
+def _bare(strides: Strides) -> set[object]:
+    """The strides without their constant factors, if any has a symbol."""
+    terms: set[object] = {term for stride in strides for term in stride.terms if term}
+    return terms or set(strides)
+
+
+_Failures = list[tuple[str, Operation, NotAffineError]]
+_Attempt = tuple[Strides, dict[Operation, list[Polynomial]], _Failures, isl.Set]
+
+
 class Shapes:
     def __init__(self, control: Control) -> None:
         self._control, self._assumptions = control, control.assumptions
@@ -146,14 +157,19 @@ class Shapes:
             except NotAffineError as error:
                 self._control.failures.append(("subscript", op, error))
         context = self._assumptions.context
-        attempts = []
+        best: _Attempt | None = None
         for strides in self._candidates(array, accesses):
+            # `a[i * m + j]` with i stepping by 2 fits rows of 2m and of m; see which assumes less.
+            rival = best is not None and not best[2]
+            if best and rival and _bare(strides) != _bare(best[0]):
+                break
             self._assumptions.context = context
             found, failures = self._attempt(accesses, strides)
-            attempts.append((strides, found, failures, self._assumptions.context))
-            if not failures:
-                break
-        best = min(attempts, key=lambda attempt: len(attempt[2]))
+            attempt = strides, found, failures, self._assumptions.context
+            weaker = best and rival and not failures and best[3].is_strict_subset(attempt[3])
+            if best is None or len(failures) < len(best[2]) or weaker:
+                best = attempt
+        assert best is not None
         array.strides, array.subscripts, failures, self._assumptions.context = best
         self._control.failures += failures
         if not array.subscripts:
@@ -203,7 +219,7 @@ class Shapes:
 
     def _attempt(
         self, accesses: list[_Access], strides: Strides
-    ) -> tuple[dict[Operation, list[Polynomial]], list[tuple[str, Operation, NotAffineError]]]:
+    ) -> tuple[dict[Operation, list[Polynomial]], _Failures]:
         found, failures = {}, []
         for access in accesses:
             context = self._assumptions.context
