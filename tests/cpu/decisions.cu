@@ -51,6 +51,15 @@ __global__ void reverse(int *v) {
   v[threadIdx.x] = own + tile[63 - threadIdx.x];
 }
 
+__device__ int results[64], finished;
+
+// simd: -barrier-removed
+__global__ void signals_other_blocks() {
+  results[threadIdx.x] = 1;
+  __syncthreads();
+  if (threadIdx.x == 0) atomicAdd(&finished, 1);
+}
+
 // simd: atomics-combined
 __global__ void histogram(const unsigned char *data, int *bins) {
   atomicAdd(&bins[data[blockIdx.x * blockDim.x + threadIdx.x]], 1);
