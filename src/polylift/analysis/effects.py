@@ -155,9 +155,9 @@ def written_roots(op: Operation) -> frozenset[Root]:
     return frozenset(found)
 
 
-def derived_uses(pointer: SSAValue) -> tuple[list[Operation], list[Operation], bool]:
-    """The offsets taken from a pointer, the loads and stores there, and whether it escapes."""
-    steps, accesses, escapes = list[Operation](), list[Operation](), False
+def derived_uses(pointer: SSAValue) -> tuple[list[Operation], list[Operation], list[Operation]]:
+    """The offsets taken from a pointer, the loads and stores there, and its other users."""
+    steps, accesses, escapes = list[Operation](), list[Operation](), list[Operation]()
     pending = [pointer]
     for value in pending:
         for use in value.uses:
@@ -170,5 +170,5 @@ def derived_uses(pointer: SSAValue) -> tuple[list[Operation], list[Operation], b
             ):
                 accesses.append(op)
             else:
-                escapes = True
+                escapes.append(op)
     return steps, accesses, escapes

@@ -35,7 +35,6 @@ from polylift.transforms.simplify import simplify
 
 _SHORTEST_ROW = 6
 _MOST_LEVELS = 3
-_REMAINDERS = (arith.RemSIOp, arith.RemUIOp)
 
 
 @dataclass(frozen=True)
@@ -110,7 +109,7 @@ def _split(b: Builder, loop: Operation, width: SSAValue) -> None:
                 assert isinstance(op, Operation)
                 b.before(op)
                 if old.operands[1] is width:
-                    replace(op, [b.resize(column if type(op) in _REMAINDERS else q, t)])
+                    replace(op, [b.resize(column if type(op) in folding.REMAINDERS else q, t)])
                 elif (rows := _other_factor(old.operands[1], width)) and type(op) is arith.DivSIOp:
                     replace(op, [b.binary(arith.DivSIOp, b.resize(q, t), rows)])
 

@@ -49,6 +49,7 @@ _EVALUATE: dict[type[Operation], tuple[bool, Callable[[int, int], int]]] = {
 }
 SHIFTS: frozenset[type[Operation]] = frozenset({arith.ShLIOp, arith.ShRSIOp, arith.ShRUIOp})
 DIVISIONS = frozenset({arith.DivSIOp, arith.DivUIOp, arith.RemSIOp, arith.RemUIOp})
+REMAINDERS = frozenset({arith.RemSIOp, arith.RemUIOp})
 MIN_MAX = frozenset({arith.MinSIOp, arith.MaxSIOp, arith.MinUIOp, arith.MaxUIOp})
 COMMUTATIVE = MIN_MAX | {arith.AddiOp, arith.MuliOp, arith.AndIOp, arith.OrIOp, arith.XOrIOp}
 INTEGER_CASTS = frozenset({arith.ExtSIOp, arith.ExtUIOp, arith.TruncIOp, arith.IndexCastOp})

@@ -9,6 +9,8 @@ from xdsl.ir import Operation
 
 from polylift.ir import attributes as at
 
+CACHE_LINE = 64  # bytes
+
 
 @dataclass(frozen=True)
 class CpuTarget:

@@ -77,20 +77,13 @@ def _calls(op: Operation, name: str) -> bool:
 
 def as_array(root: SSAValue) -> Array:
     """Raises NotAffineError unless the pointer is only subscripted, with one type."""
-    steps, accesses, pending = [], list[Operation](), [root]
-    for value in pending:
-        for use in value.uses:
-            op = use.operation
-            if type(op) is llvm.GEPOp:
-                steps.append(op)
-                pending.append(op.results[0])
-            elif type(op) is llvm.LoadOp or (type(op) is llvm.StoreOp and use.index == 1):
-                accesses.append(op)
-            elif frees(op) and value is root and allocates(definer(root)):
-                continue
-            elif type(op) is not llvm.PtrToIntOp or (op.results[0].first_use and not _measured(op)):
-                kind = op.name.partition(".")[2].replace("_", " ")
-                raise NotAffineError(f"is not only subscripted (it reaches a '{kind}')", root)
+    steps, accesses, others = effects.derived_uses(root)
+    for op in others:
+        if frees(op) and root in op.operands and allocates(definer(root)):
+            continue
+        if type(op) is not llvm.PtrToIntOp or (op.results[0].first_use and not _measured(op)):
+            kind = op.name.partition(".")[2].replace("_", " ")
+            raise NotAffineError(f"is not only subscripted (it reaches a '{kind}')", root)
     types = {effects.accessed(op).type for op in accesses}
     if len(types) != 1:
         raise NotAffineError("is accessed with several types" if types else "", root)

@@ -18,10 +18,9 @@ from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.structure import LOOPS, blocks, body, parallel_bounds, statements, walk
-from polylift.ir.target import CpuTarget
+from polylift.ir.target import CACHE_LINE, CpuTarget
 
 _MOST_LANES = 64
-_LINE = 64
 _MOST_COPIED_OPS = 1200  # in a body that is emitted twice, or that runs several rows at once
 
 
@@ -164,7 +163,7 @@ def _rows_of_a_line(loop: Operation, shapes: Shapes, axis: int, extent: int) -> 
     for op in statements(body(loop)):
         access = addresses.single(op) if type(op) in (llvm.LoadOp, llvm.StoreOp) else None
         if access and access.period is None and access.form.coefficient(index) == access.size:
-            rows = min(_LINE // access.size, 1 << extent.bit_length() - 1)
+            rows = min(CACHE_LINE // access.size, 1 << extent.bit_length() - 1)
             small = rows * len(walk(loop)) <= _MOST_COPIED_OPS
             if small and access.size in (4, 8) and rows * access.size >= 16:
                 return rows

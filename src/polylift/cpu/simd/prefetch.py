@@ -18,9 +18,9 @@ from polylift.ir import attributes as at
 from polylift.ir import folding, ops
 from polylift.ir import types as ty
 from polylift.ir.structure import LOOPS, blocks, defined_inside, producer, terminator
+from polylift.ir.target import CACHE_LINE
 from polylift.transforms.loop_forms import counter_values
 
-_LINE = 64
 _BYTES_AHEAD = 2048
 _SHORT_LOOP = 8  # turns
 
@@ -31,7 +31,7 @@ def prefetch(lanes: Lanes, op: Operation, first: SSAValue, size: int) -> None:
     assert pointer is not None
     if all(root.kind in ("argument", "unknown") for root in effects.roots(pointer)):
         distance = _distance(lanes, op, pointer, size)
-        for line in range(0, size, _LINE) if distance else ():
+        for line in range(0, size, CACHE_LINE) if distance else ():
             b.op(ops.Prefetch, [b.offset(b.offset(first, distance or 0), line)])
 
 
@@ -43,7 +43,7 @@ def _distance(lanes: Lanes, op: Operation, pointer: SSAValue, size: int) -> SSAV
         if type(loop) is scf.ParallelOp:
             sizes = extents(loop)
             if max(sizes) > _BYTES_AHEAD:
-                return stream if size >= _LINE else None
+                return stream if size >= CACHE_LINE else None
             whole_block, has_rows = True, sum(size > 1 for size in sizes) > 1
         known = counter_values(loop) if type(loop) is scf.ForOp else None
         if type(loop) in LOOPS and (known is None or len(known) > _SHORT_LOOP):
@@ -52,7 +52,7 @@ def _distance(lanes: Lanes, op: Operation, pointer: SSAValue, size: int) -> SSAV
                 return None
             fixed = at.integer_value(step)
             if fixed and 0 < fixed <= _BYTES_AHEAD and not has_rows:
-                return stream if whole_block or fixed >= _LINE else None
+                return stream if whole_block or fixed >= CACHE_LINE else None
             if fixed != 0:
                 return b.mul(step, 2 if whole_block else min(16, max(2, _BYTES_AHEAD // size)))
         loop = loop.parent_op()

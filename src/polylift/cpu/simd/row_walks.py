@@ -30,10 +30,10 @@ from polylift.ir.structure import (
     users,
     walk,
 )
+from polylift.ir.target import CACHE_LINE
 from polylift.transforms.loop_forms import counter_values, unroll, unroll_fully
 from polylift.transforms.overlap import can_separate, separate
 
-_LINE = 64
 _RUN = 16  # the fewest bytes that are worth transposing
 _MOST_OPS = 500
 
@@ -76,7 +76,7 @@ def unroll_row_walks(b: Builder, threads: Operation, shapes: Shapes) -> None:
         if not (walks := row_walks(loop, shapes)):
             continue
         inner, known = statements(body(loop)), counter_values(loop)
-        factor, shortest = _LINE // max(walks.values()), _RUN // min(walks.values())
+        factor, shortest = CACHE_LINE // max(walks.values()), _RUN // min(walks.values())
         while factor * len(inner) > _MOST_OPS and factor > shortest:
             factor //= 2
         if factor * len(inner) > _MOST_OPS:

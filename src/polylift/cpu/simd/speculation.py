@@ -19,7 +19,6 @@ from polylift.ir import types as ty
 from polylift.ir.structure import made_by, producer
 
 _CHOICES = folding.MIN_MAX | {arith.SelectOp}
-_REMAINDERS = (arith.RemSIOp, arith.RemUIOp)
 
 
 class Guesses:
@@ -73,7 +72,7 @@ class Guesses:
         lanes, split = self._shapes.lanes, low_bits(op)
         if (x, y) == (1, 0) and (split or kind in folding.DIVISIONS):
             period = split[0] if split else known
-            keeps = split[1] if split else kind in _REMAINDERS
+            keeps = split[1] if split else kind in folding.REMAINDERS
             return int(keeps) if period is None or period >= lanes else None
         if sorted((x, y)) == [0, 1] and kind in (arith.AndIOp, arith.OrIOp, arith.XOrIOp):
             return 1 if known is None or (known + (kind is arith.AndIOp)) % lanes == 0 else None
