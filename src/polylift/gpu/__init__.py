@@ -1,0 +1,1 @@
+"""Map the grid onto a GPU."""
