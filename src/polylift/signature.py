@@ -35,6 +35,18 @@ class Parameter:
 
 
 @dataclass(frozen=True)
+class Argument:
+    """A parameter of an OpenCL kernel, as clGetKernelArgInfo describes it."""
+
+    name: str
+    type: str  # as in the source, without qualifiers: "real*"
+    base_type: str  # with typedefs resolved: "float*"
+    address_space: str  # private, global, constant or local
+    access: str  # of an image or a pipe: read_only, write_only or read_write; else none
+    qualifiers: tuple[str, ...]  # of const, restrict, volatile and pipe
+
+
+@dataclass(frozen=True)
 class Signature:
     """A host function that can be called from Python."""
 

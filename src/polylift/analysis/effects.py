@@ -27,6 +27,7 @@ PURE: frozenset[type[Operation]] = frozenset(
         *arith.Arith.operations,
         *(ub.PoisonOp, llvm.GEPOp, llvm.PtrToIntOp, llvm.IntToPtrOp),
         *(ops.LaunchValue, ops.LaneId, ops.DynamicShared, ops.AddressOf, ops.Function),
+        *(ops.SpaceCast, ops.ToSpace, ops.OpaqueCast, ops.WorkDimensions),
         *(ops.Bitcast, ops.Broadcast, ops.Step, ops.Extract, ops.Shuffle, ops.Permute, ops.Reduce),
     ]
 )
@@ -103,6 +104,8 @@ def _sources(value: SSAValue) -> list[SSAValue] | None:
     i, is_result = value.index, isinstance(value, OpResult)
     if type(op) is arith.SelectOp:
         return list(op.operands[1:])
+    if type(op) in (ops.SpaceCast, ops.ToSpace):
+        return list(op.operands)
     if type(op) is scf.IfOp:
         return [terminator(block).operands[i] for block in blocks(op)]
     if type(op) is scf.ForOp:

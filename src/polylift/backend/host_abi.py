@@ -12,7 +12,7 @@ from polylift.ir import attributes as at
 from polylift.ir import symbols
 from polylift.ir import types as ty
 
-HOST = "polylift.host"  # of a function, a variable, or a module that holds only such
+HOST = symbols.HOST
 
 
 def extension(t: Attribute) -> str:

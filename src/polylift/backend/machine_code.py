@@ -58,7 +58,7 @@ def generate(
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     # LLVM's vectoriser is for code whose loops polylift has left scalar.
     tuning.loop_vectorization = tuning.loop_interleaving = any(
-        "polylift.host" in f.attributes or at.get_text(f, "polylift.strategy") == "scalar"
+        symbols.HOST in f.attributes or at.get_text(f, symbols.STRATEGY) == "scalar"
         for f in functions(module)
     )
     tuning.slp_vectorization = False
@@ -76,7 +76,7 @@ def _module_text(module: Operation, module_id: str, around: Surroundings, layout
         lines += write_variable(variable, around)
     for function in functions(module):
         # Versions stay apart, so that each has its own frame and shows in a profile.
-        apart = "noinline " if "polylift.variant_of" in function.attributes else ""
+        apart = "noinline " if symbols.VARIANT_OF in function.attributes else ""
         if apart and symbols.MAY_ASSUME not in function.attributes:
             apart += "optsize "
         lines.append(FunctionWriter(function, around).write(apart + "#0"))

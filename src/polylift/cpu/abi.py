@@ -17,11 +17,11 @@ from polylift.ir.structure import body, walk
 SEEN_BLOCK_SIZES = "polylift.seen_block_sizes"  # x, y and z of each
 ALL_SIZES_SEEN = "polylift.all_sizes_seen"
 # Of a kernel and its versions.
-STRATEGY = "polylift.strategy"
+STRATEGY = symbols.STRATEGY
 FORCED = "polylift.forced"  # the user chose the strategy
 ORDERED = symbols.ORDERED
 # Of a version.
-VARIANT_OF = "polylift.variant_of"
+VARIANT_OF = symbols.VARIANT_OF
 BLOCK_SIZE = "polylift.block_size"  # empty if any will do
 WHOLE_ROWS = "polylift.whole_rows"  # assumes that no warp spans two rows of its block
 # Of a parallel loop.

@@ -197,6 +197,8 @@ class Builder:
             return self.broadcast(self.constant(value, ty.element(t)), ty.lanes(t))
         if ty.is_float(t):
             return self._pooled(struct.pack("d", value), t)
+        if ty.is_opaque(t):
+            return self.apply(ops.OpaqueCast, [self.constant(value, ty.I64)], t)
         if ty.is_pointer(t):
             return self.apply(llvm.IntToPtrOp, [self.constant(value, ty.I64)], t)
         return self._pooled(ty.wrap_signed(int(value), ty.bits(t)), t)
@@ -285,6 +287,8 @@ class Builder:
         """The same bits as another type."""
         if x.type == result:
             return x
+        if ty.is_opaque(x.type) or ty.is_opaque(result):
+            return self.apply(ops.OpaqueCast, [x], result)
         if ty.is_pointer(ty.element(x.type)):
             number = self.apply(llvm.PtrToIntOp, [x], ty.shaped_like(x.type, ty.I64))
             return self.reinterpret(number, result)
@@ -330,10 +334,10 @@ class Builder:
         result = ty.shaped_like(steps.type, ty.PTR) if ty.is_vector(steps.type) else address.type
         return self.apply(llvm.GEPOp, [address, steps], result, _offset_properties(stride))
 
-    def allocate(self, size: int, alignment: int) -> SSAValue:
+    def allocate(self, size: int, alignment: int, t: Attribute = ty.PTR) -> SSAValue:
         """An array that lasts until its region ends."""
         properties = {"elem_type": ty.byte_array(size), "alignment": at.number(alignment)}
-        return self.apply(llvm.AllocaOp, [self.constant(1, ty.I32)], ty.PTR, properties)
+        return self.apply(llvm.AllocaOp, [self.constant(1, ty.I32)], t, properties)
 
     def load(self, address: SSAValue, t: Attribute, alignment: int = 0) -> SSAValue:
         alignment = alignment or ty.size_of(ty.element(t))
@@ -344,8 +348,8 @@ class Builder:
         alignment = alignment or ty.size_of(ty.element(value.type))
         return self.op(llvm.StoreOp, [value, address], (), {"alignment": at.number(alignment)})
 
-    def address_of(self, name: str) -> SSAValue:
-        return self.apply(ops.AddressOf, (), ty.PTR, {"symbol": at.symbol(name)})
+    def address_of(self, name: str, t: Attribute = ty.PTR) -> SSAValue:
+        return self.apply(ops.AddressOf, (), t, {"symbol": at.symbol(name)})
 
     def call(self, name: str, operands: Values = (), results: Sequence[Attribute] = ()) -> Values:
         return self.op(func.CallOp, operands, results, {"callee": at.symbol(name)}).results

@@ -122,6 +122,30 @@ class AddressOf(_Bare):
     name = "polylift.address_of"
 
 
+class SpaceCast(_Bare):
+    """The same address in another space. One of the two is generic, and null stays null."""
+
+    name = "polylift.space_cast"
+
+
+class ToSpace(_Bare):
+    """`to_global` and its kin: a generic address in the result's space, or null if not there."""
+
+    name = "polylift.to_space"
+
+
+class OpaqueCast(_Bare):
+    """Between an image, a sampler or an event and the integer or the address that it stands for."""
+
+    name = "polylift.opaque_cast"
+
+
+class WorkDimensions(_Bare):
+    """How many axes the launch was given: OpenCL's `get_work_dim`."""
+
+    name = "polylift.work_dimensions"
+
+
 class Broadcast(_Bare):
     name = "vector.broadcast"
 

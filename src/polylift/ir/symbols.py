@@ -24,6 +24,7 @@ MOST_THREADS = (1024, 1024, 64)
 KERNEL = "polylift.kernel"  # its name in the source
 LINKAGE = "polylift.linkage"  # internal, weak or public
 BY_VALUE = "polylift.by_value"  # for each parameter, the size of the struct it points to, or 0
+BY_VALUE_ALIGNMENT = "polylift.by_value_alignment"  # of an OpenCL kernel: likewise
 MAX_THREADS = "polylift.max_threads"
 MAY_ASSUME = "polylift.may_assume"  # it has a twin without assumptions, for when they fail
 SLOW_TWIN = "polylift.slow_twin"  # so slow that only what seldom fails may be assumed
@@ -34,8 +35,13 @@ SHARED_BYTES = "polylift.shared_bytes"
 THREAD_CYCLES = "polylift.thread_cycles"
 EXCLUSIVE = "polylift.exclusive"  # the arguments that must overlap none of the others in CHECKED
 CHECKED = "polylift.checked"
+# Of a kernel and of its versions for the CPU.
+STRATEGY = "polylift.strategy"
+VARIANT_OF = "polylift.variant_of"  # only of a version
 # Of any op with one integer result: the least and greatest value that it can have.
 RANGE = "polylift.range"
+# Of a function, a variable, or a module that holds only such: it is not device code.
+HOST = "polylift.host"
 # Of the address of a global.
 READ_ONLY = "polylift.read_only"
 # Of an alloca.

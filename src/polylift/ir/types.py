@@ -9,6 +9,8 @@ from xdsl.dialects.builtin import IndexType, IntegerType, VectorType
 from xdsl.dialects.llvm import LLVMArrayType, LLVMPointerType
 from xdsl.ir import Attribute
 
+from polylift.ir.spaces import OpaqueType, PointerType, Words
+
 I1: Attribute = builtin.i1
 I8: Attribute = builtin.i8
 I16: Attribute = builtin.i16
@@ -40,6 +42,25 @@ def byte_array(size: int) -> Attribute:
     return LLVMArrayType(builtin.IntAttr(size), I8)
 
 
+@cache
+def named(kind: type[Words], *words: str) -> Attribute:
+    """A type or an attribute of `ir.spaces`."""
+    return kind(words)
+
+
+def pointer(space: str) -> Attribute:
+    """Into a named address space; with no name, the flat pointer."""
+    return named(PointerType, space) if space else PTR
+
+
+def space_of(t: Attribute) -> str:
+    return t.data[0] if type(t) is PointerType else ""
+
+
+def is_opaque(t: Attribute) -> bool:
+    return isinstance(t, OpaqueType)
+
+
 def is_integer(t: Attribute) -> bool:
     return type(t) is IntegerType or type(t) is IndexType
 
@@ -49,7 +70,7 @@ def is_float(t: Attribute) -> bool:
 
 
 def is_pointer(t: Attribute) -> bool:
-    return type(t) is LLVMPointerType
+    return type(t) is LLVMPointerType or type(t) is PointerType
 
 
 def is_vector(t: Attribute) -> bool:
