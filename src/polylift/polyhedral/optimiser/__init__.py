@@ -1,0 +1,1 @@
+"""Reschedule a static control part, and write its loops anew."""
