@@ -50,8 +50,8 @@ class Simplify(FunctionPass):
         simplify(function)
 
 
-def simplify(function: Operation) -> None:
-    _Simplifier(function).block(body(function), {})
+def simplify(function: Operation, hoist: bool = True) -> None:
+    _Simplifier(function, hoist).block(body(function), {})
     remove_dead_code(function)
 
 
@@ -61,8 +61,8 @@ def _key(op: Operation) -> Hashable:
 
 
 class _Simplifier:
-    def __init__(self, function: Operation) -> None:
-        self._b = Builder(function)
+    def __init__(self, function: Operation, hoist: bool) -> None:
+        self._b, self._hoists = Builder(function), hoist
         self._ranges = Ranges()
         self._available: dict[Hashable, SSAValue] = {}
         self._scope: list[Hashable] = []
@@ -178,7 +178,7 @@ class _Simplifier:
             _drop_invariant_arguments(op)
             self.block(block, dict(memory))
         _drop_invariant_arguments(op)
-        if type(op) in (scf.ForOp, scf.WhileOp, scf.ParallelOp):
+        if self._hoists and type(op) in (scf.ForOp, scf.WhileOp, scf.ParallelOp):
             self._hoist(op)
         return False
 
