@@ -6,7 +6,7 @@ from polylift.diagnostics import CompileError, Error, LaunchError
 
 if TYPE_CHECKING:
     from polylift import api
-    from polylift.api import Function, Kernel, Module, compile
+    from polylift.api import Function, Kernel, LocalMemory, Module, compile
 
     scop = api.scop  # importing it by name would be taken for an import of its module
 
@@ -17,6 +17,7 @@ __all__ = [
     "Function",
     "Kernel",
     "LaunchError",
+    "LocalMemory",
     "Module",
     "compile",
     "scop",

@@ -7,8 +7,9 @@ from typing import Literal
 
 # MLIR's integers are "signless": they take a signed or an unsigned value.
 Kind = Literal[
-    "bool", "int", "uint", "signless", "float", "pointer", "struct", "array", "void", "opaque"
-]
+    "bool", "int", "uint", "signless", "float", "pointer", "struct", "array", "void", "opaque",
+    "local", "image", "sampler",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class SourceType:
     const: bool = False
     element: SourceType | None = None  # of a pointer or an array
     fields: tuple[Field, ...] = ()  # of a struct
+    lanes: int = 0  # of an array that is a vector; three take the room of four
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,17 @@ class Argument:
     address_space: str  # private, global, constant or local
     access: str  # of an image or a pipe: read_only, write_only or read_write; else none
     qualifiers: tuple[str, ...]  # of const, restrict, volatile and pipe
+
+
+@dataclass(frozen=True)
+class KernelInfo:
+    """What OpenCL says about a kernel."""
+
+    arguments: tuple[Argument, ...]
+    required_size: tuple[int, ...]  # empty if it has none, as is the hint
+    size_hint: tuple[int, ...]
+    vector_hint: str
+    takes_dimensions: bool  # a last, hidden parameter holds the result of get_work_dim
 
 
 @dataclass(frozen=True)

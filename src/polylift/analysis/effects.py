@@ -87,7 +87,8 @@ def roots(pointer: SSAValue) -> frozenset[Root]:
     found, pending = set(), [base(pointer)]
     seen = set(pending)
     for value in pending:
-        sources = _sources(value)
+        cast = made_by(value, ops.SpaceCast) or made_by(value, ops.ToSpace)
+        sources = list(cast.operands) if cast else choices(value)
         if sources is None:
             found.add(_root(value))
         for source in map(base, sources or ()):
@@ -97,15 +98,13 @@ def roots(pointer: SSAValue) -> frozenset[Root]:
     return frozenset(found)
 
 
-def _sources(value: SSAValue) -> list[SSAValue] | None:
+def choices(value: SSAValue) -> list[SSAValue] | None:
     """The values that control flow may choose for this one."""
     op = definer(value)
     assert isinstance(value, OpResult | BlockArgument)
     i, is_result = value.index, isinstance(value, OpResult)
     if type(op) is arith.SelectOp:
         return list(op.operands[1:])
-    if type(op) in (ops.SpaceCast, ops.ToSpace):
-        return list(op.operands)
     if type(op) is scf.IfOp:
         return [terminator(block).operands[i] for block in blocks(op)]
     if type(op) is scf.ForOp:
@@ -123,7 +122,7 @@ def _root(value: SSAValue) -> Root:
     if type(op) is llvm.AllocaOp:
         return Root("shared" if symbols.SHARED in op.attributes else "private", value)
     if type(op) is ops.DynamicShared:
-        return Root("shared")
+        return Root("shared", *op.operands)
     if type(op) is ops.AddressOf:
         kind = "constant" if symbols.READ_ONLY in op.attributes else "global"
         return Root(kind, at.get_text(op, "symbol"))

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polylift.api import layout
+from polylift.api.local_memory import LocalMemory
 from polylift.diagnostics import LaunchError
 from polylift.signature import Parameter, SourceType
 
@@ -40,10 +41,19 @@ _NULL = Extent(0, 0, None)
 def converter(source: SourceType) -> tuple[str, Callable[[Any], Any]]:
     """A `struct` format, and the function that prepares a value for it.
 
-    For a pointer the function gives an `Extent`, whose start is the value.
+    For a pointer or an image the function gives an `Extent`, whose start is the value; for local
+    memory, its size.
     """
     if source.kind == "pointer":
         return "Q", _array_converter(source.element or _VOID)
+    if source.kind == "local":
+        return "I", _local_bytes
+    if source.kind == "image":
+        return "Q", partial(_image, *source.spelling.split())
+    if source.kind == "sampler":
+        return "I", _sampler
+    if source.lanes:
+        return f"{source.size}s", partial(_vector, source)
     if source.kind == "bool":
         return "?", partial(_integer, 0, 1)
     if source.kind == "int" and source.size in _INTEGER_CODES:
@@ -126,6 +136,40 @@ def _record(source: SourceType, value: Any) -> bytes:
             return array.tobytes()
     wanted = layout.describe(source)
     raise ArgumentError(f"expected a NumPy scalar of dtype {wanted}, got {_describe(value)}")
+
+
+def _vector(source: SourceType, value: Any) -> bytes:
+    """A structured scalar, or else a sequence with a number for each lane."""
+    if isinstance(value, np.void | np.ndarray) and value.dtype.names:
+        return _record(source, value)
+    assert source.element is not None
+    code, convert = converter(source.element)
+    room = source.size // source.element.size
+    listed = isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.ndim == 1)
+    if not listed or len(value) not in (source.lanes, room):
+        given = f"{len(value)} numbers" if listed else _describe(value)
+        raise ArgumentError(f"expected {source.lanes} numbers or a structured scalar, got {given}")
+    return struct.pack(f"={len(value)}{code}", *map(convert, value))
+
+
+def _local_bytes(value: Any) -> int:
+    if not isinstance(value, LocalMemory):
+        raise ArgumentError(f"expected polylift.LocalMemory(nbytes), got {_describe(value)}")
+    return value.nbytes
+
+
+def _image(access: str, type_name: str, value: Any) -> Extent:
+    if not isinstance(value, Image):
+        raise ArgumentError(f"expected a polylift.Image, got {_describe(value)}")
+    if problem := value.check(type_name, access):
+        raise ArgumentError(problem)
+    return Extent(value.address, value.address, value)
+
+
+def _sampler(value: Any) -> int:
+    if not isinstance(value, Sampler):
+        raise ArgumentError(f"expected a polylift.Sampler, got {_describe(value)}")
+    return value.bits
 
 
 _holds = cache(layout.holds)

@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Any
 from polylift.api.arguments import convert_all, converter, spell
 from polylift.diagnostics import LaunchError
 from polylift.driver.device_job import BlockSize, KernelReport
+from polylift.signature import KernelInfo
 
 if TYPE_CHECKING:
     from polylift.api.module import Module
     from polylift.api.variants import Variants
 
 _SLOT_ALIGNMENT = 64  # of each argument; as much as a struct is likely to ask for
+_LOCAL_ALIGNMENT = 128  # of the largest vector
 _BLOCK_OFFSET = 12
 _UINT32_END = 1 << 32
 
@@ -25,17 +27,26 @@ _UINT32_END = 1 << 32
 class Kernel:
     """A kernel of a module. Call it as `kernel(grid, block, arguments, shared_mem=0)`."""
 
-    def __init__(self, module: Module, report: KernelReport, variants: Variants) -> None:
+    def __init__(self, module: Module, report: KernelReport, variants: Variants | None) -> None:
         self.name = report.name
         self.strategy = report.strategy
         self._module, self._report, self._variants = module, report, variants
+        info = report.opencl or KernelInfo((), (), (), "", takes_dimensions=False)
+        # What an OpenCL kernel declares.
+        self.arguments = info.arguments
+        self.reqd_work_group_size = info.required_size or None
+        self.work_group_size_hint = info.size_hint or None
+        self.vec_type_hint = info.vector_hint or None
+        self._takes_dimensions = info.takes_dimensions
         converters = [converter(parameter.type) for parameter in report.parameters]
         self._converters = [convert for _, convert in converters]
-        self._pointers = [i for i, p in enumerate(report.parameters) if p.type.kind == "pointer"]
+        kinds = [parameter.type.kind for parameter in report.parameters]
+        self._pointers = [i for i, kind in enumerate(kinds) if kind in ("pointer", "image")]
+        self._locals = [i for i, kind in enumerate(kinds) if kind == "local"]
         # A frame is the grid, the block, then a slot for each argument.
         form = "=6I"
         self._offsets = []
-        for code, _ in converters:
+        for code in [*(code for code, _ in converters), *"I" * info.takes_dimensions]:
             form += f"{-struct.calcsize(form) % _SLOT_ALIGNMENT}x"
             self._offsets.append(struct.calcsize(form))
             form += code
@@ -56,11 +67,22 @@ class Kernel:
             shared_mem = self._shared_bytes(shared_mem)
         if self._report.fixed_sizes:
             self._check_fixed((*blocks, *threads))
+        if (required := self.reqd_work_group_size) and threads != required:
+            raise self._error(f"its reqd_work_group_size is {required}, but the block is {threads}")
         converted = self._convert(args)
         values = converted.copy()
         for index in self._pointers:
             values[index] = converted[index].start
+        for index in self._locals:
+            values[index] = shared_mem + -shared_mem % _LOCAL_ALIGNMENT
+            shared_mem = values[index] + converted[index]
+            if shared_mem >= _UINT32_END // 2:
+                raise self._error(f"the launch asks for {shared_mem} bytes of local memory")
+        if self._takes_dimensions:
+            values.append(max(len(n) if hasattr(n, "__len__") else 1 for n in (grid, block)))
 
+        if self._variants is None:
+            raise self._error("launching on spirv64 is not supported; emit('spirv') gives its code")
         variant = self._variants.select(threads)
         entry = variant.entry
         distinct = True

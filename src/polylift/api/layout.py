@@ -33,6 +33,8 @@ def holds(dtype: DType, source: SourceType) -> bool:
         return False
     if source.kind in ("void", "opaque") or not source.size:
         return True
+    if source.lanes and source.element and dtype.names is None and dtype.kind != "c":
+        return holds(dtype.base, source.element)
     wanted, given = sorted(_source_scalars(source, 0)), list(_numpy_scalars(dtype, 0))
     if not wanted or any(a.offset + a.size > b.offset for a, b in pairwise(wanted)):
         # A union: only the size can be compared.
@@ -64,6 +66,8 @@ def alignment(source: SourceType) -> int:
 
 def describe(source: SourceType) -> str:
     """The dtype that a user should write for `source`."""
+    if source.lanes and source.element:
+        return describe(source.element)
     try:
         return str(dtype_of(source))
     except (TypeError, ValueError):
@@ -90,7 +94,8 @@ def _source_scalars(source: SourceType, offset: int) -> Iterator[_Scalar]:
         for field in source.fields:
             yield from _source_scalars(field.type, offset + field.offset)
     elif source.kind == "array" and source.element and source.element.size:
-        for start in range(offset, offset + source.size, source.element.size):
+        end = offset + (source.lanes * source.element.size or source.size)
+        for start in range(offset, end, source.element.size):
             yield from _source_scalars(source.element, start)
     elif source.size:
         yield _Scalar(offset, source.size, _kinds(source))

@@ -7,7 +7,7 @@ import re
 import shlex
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from polylift.signature import Signature
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
 
-_TEXT_OUTPUTS = ("mlir", "llvm", "asm")
+_TEXT_OUTPUTS: tuple[str, ...] = ("mlir", "llvm", "asm")
 
 
 class UnknownNameError(LaunchError, KeyError):
@@ -44,7 +44,7 @@ def compile(
 ) -> Module:
     """Compile a file, or the string `code`. The result is cached on disk.
 
-    CUDA gives kernels, C and C++ give functions, and MLIR gives either.
+    CUDA and OpenCL give kernels, C and C++ give functions, and MLIR gives either.
     `options` are those of `polylift cc`, such as "-DN=4" or "--use_fast_math".
     """
     if (path is None) == (code is None):
@@ -55,7 +55,9 @@ def compile(
         raise UsageError("options cannot name sources or outputs; Module.emit returns the code")
     settings = parsed.settings
     name = None if path is None else os.fspath(path)
-    if name is not None and (not name or "\n" in name or "__global__" in name):
+    if name is not None and (
+        not name or "\n" in name or re.search(r"__global__|kernel\s+void", name)
+    ):
         raise UsageError("the first argument is a path; pass source text as code=")
     language = _language(language, name)
     libraries = tuple(item for item in parsed.inputs if isinstance(item, str))
@@ -64,14 +66,16 @@ def compile(
     if name is None:
         settings.header_folders.insert(0, ("-iquote", "."))
     made: DeviceCode | HostCode
+    if settings.target != "cpu" and language != "cl":
+        raise CompileError.at(None, f"the GPU target '{target}' is not supported for {language}")
     if language == "mlir":
         made, messages = DeviceCode.from_mlir(name, code or "", settings, libraries), ""
-    elif language != "cuda":
+    elif language not in ("cuda", "cl"):
         made, messages = HostCode.read(name, code or "", language, settings, libraries)
     elif name is None:
-        made, messages = DeviceCode.from_string(code or "", settings)
+        made, messages = DeviceCode.from_string(code or "", settings, language)
     else:
-        made, messages = DeviceCode.from_file(name, settings)
+        made, messages = DeviceCode.from_file(name, settings, language)
     if messages:
         warnings.warn(messages, stacklevel=2)
     return Module(made)
@@ -81,11 +85,11 @@ def _language(given: str | None, path: str | None) -> str:
     suffix = os.path.splitext(path or "code.cu")[1]
     word = given or ("cuda" if suffix == ".cuh" else flag_tables.SUFFIXES.get(suffix, suffix[1:]))
     language = flag_tables.LANGUAGES.get(word)
-    if language not in ("cuda", "c", "c++", "mlir"):
+    if language not in ("cuda", "cl", "c", "c++", "mlir"):
         raise CompileError.at(
             None,
             f"the language '{word}' is not supported by polylift.compile",
-            'pass language="cuda", "c", "c++" or "mlir" for a file with another suffix',
+            'pass language="cuda", "opencl", "c", "c++" or "mlir" for a file with another suffix',
         )
     return language
 
@@ -100,21 +104,30 @@ class Module:
         self._variants: list[Variants] = []
         # By symbol, and by each name that was asked for.
         self._entries: dict[str, Kernel | Function] = {}
+        self._library: Library | None = None
+        self._reports: list[KernelReport | Signature] = []
+        if isinstance(code, DeviceCode) and code.settings.target != "cpu":
+            for report in code.describe():
+                self._reports.append(report)
+                self._entries[report.symbol] = Kernel(self, report, None)
+            return
         if isinstance(code, HostCode):
             loadable = code.build()
             self._library = Library(loadable.path, "", private=True)
         else:
             loadable = code.build({})
             self._library = Library(loadable.path, code.module_id, private=code.has_variables())
-            self._add_kernels(code, loadable)
-        self._reports: list[KernelReport | Signature] = [*loadable.kernels, *loadable.functions]
+            self._add_kernels(code, loadable, self._library)
+        self._reports = [*loadable.kernels, *loadable.functions]
         for signature in loadable.functions:
             self._entries[signature.symbol] = Function(self, signature, self._library.handle)
 
-    def _add_kernels(self, code: DeviceCode, loadable: Loadable) -> None:
+    def _add_kernels(self, code: DeviceCode, loadable: Loadable, library: Library) -> None:
         for report in loadable.kernels:
-            generic = self._library.entry(report.symbol)
+            generic = library.entry(report.symbol)
             variants = Variants(code, report.symbol, generic, loadable.compile_seconds)
+            if report.opencl and report.opencl.required_size:
+                variants.keep_generic()  # it is specialised already
             self._variants.append(variants)
             self._entries[report.symbol] = Kernel(self, report, variants)
         if code.has_mutable_variables():
@@ -141,15 +154,26 @@ class Module:
         """The copy is compiled for the machine that loads it, and its variables start afresh."""
         return Module, (self._code,)
 
-    def emit(self, kind: str) -> str:
-        """The code as "mlir", "llvm" or "asm" text."""
-        if kind not in _TEXT_OUTPUTS:
-            raise UsageError(f"cannot emit '{kind}'; choose from {', '.join(_TEXT_OUTPUTS)}")
-        return self._code.emit(cast("DeviceOutput", kind)).decode(errors="replace")
+    @overload
+    def emit(self, kind: Literal["spirv"]) -> bytes: ...  # type: ignore[overload-overlap]
+    @overload
+    def emit(self, kind: str) -> str: ...
+    def emit(self, kind: str) -> str | bytes:
+        """The code as "mlir", "llvm" or "asm" text; of OpenCL also as "spirv", which is bytes."""
+        kinds = _TEXT_OUTPUTS if self._library else ("mlir",)
+        kinds += ("spirv",) * (isinstance(self._code, DeviceCode) and self._code.is_opencl)
+        if kind not in kinds:
+            raise UsageError(f"cannot emit '{kind}'; choose from {', '.join(kinds)}")
+        data = self._code.emit(cast("DeviceOutput", kind))
+        return data if kind == "spirv" else data.decode(errors="replace")
 
     def variable(self, name: str, dtype: DTypeLike) -> NDArray[Any]:
-        """A flat, writable view of a `__device__`, `__constant__` or `__managed__` variable."""
-        variables = {_variable_name(s): memory for s, memory in self._library.variables().items()}
+        """A flat, writable view of a `__device__`, `__constant__` or `__managed__` variable.
+
+        Of OpenCL, those in the global address space that a kernel may write.
+        """
+        loaded = self._library.variables() if self._library else {}
+        variables = {_variable_name(symbol): memory for symbol, memory in loaded.items()}
         if name not in variables:
             known = ", ".join(variables) or "none"
             raise UnknownNameError(f"no device variable is named '{name}'; the module has {known}")

@@ -305,7 +305,10 @@ class FunctionWriter:
             return Value(POINTER, name)
         if type(op) is ops.DynamicShared:
             attributes = "nounwind willreturn memory(none)"
-            return code.call(symbols.RUNTIME_PREFIX + "dynamic_shared", POINTER, [], attributes)
+            start = code.call(symbols.RUNTIME_PREFIX + "dynamic_shared", POINTER, [], attributes)
+            for offset in self._get(op.operands):
+                start = code.let(POINTER, f"getelementptr i8, {start}, {offset}")
+            return start
         if type(op) is not ops.AddressOf:
             raise InternalError(f"{op.name} from {at.location_of(op)} was not lowered")
         name = at.get_text(op, "symbol")

@@ -9,13 +9,13 @@ from polylift.driver.build import Build
 HELP = f"""\
 usage: polylift cc FILE... [options]        (also installed as polylift-cc)
 
-Compile and link CUDA, C, C++ and MLIR sources, objects and libraries, as nvcc would.
+Compile and link CUDA, OpenCL, C, C++ and MLIR sources, objects and libraries, as nvcc would.
 
 options:
-  -o FILE                the output; .mlir, .ll and .s imply --emit
+  -o FILE                the output; .mlir, .ll, .s and .spv imply --emit
   -c, -shared, -E        write an object, a shared library, the preprocessed source
-  --emit=exe|obj|shared|mlir|llvm|asm
-                         what to write; the last three show the kernels' code
+  --emit=exe|obj|shared|mlir|llvm|asm|spirv
+                         what to write; the last four hold only the kernels' code
   -L DIR, -l NAME        libraries to link
   -M, -MM, -MD, -MMD     write the headers used as a rule for make
 {shared_options.HELP}"""

@@ -19,7 +19,7 @@ from polylift.driver.options import UsageError
 COMMANDS = {
     "run": "compile (cached) and run a program",
     "cc": "compile and link, as nvcc, gcc or clang would",
-    "raise": "print C, C++ or CUDA as affine MLIR",
+    "raise": "print C, C++, CUDA or OpenCL as affine MLIR",
     "opt": "run passes by name on MLIR text",
     "scop": "print the polyhedral model",
     "explain": "say how each kernel runs, and why",

@@ -12,8 +12,8 @@ from polylift.driver.raising_input import sole_reader
 HELP = """\
 usage: polylift raise FILE [-o OUT] [options]
 
-Print C, C++ or CUDA as MLIR: loops, conditions, arrays and the GPU grid, affine wherever that
-is true. 'polylift explain FILE' says which expression kept the rest from being so.
+Print C, C++, CUDA or OpenCL as MLIR: loops, conditions, arrays and the GPU grid, affine wherever
+that is true. 'polylift explain FILE' says which expression kept the rest from being so.
 
 options:
   --function=NAME|*      by its name in the source (default: every kernel, or every function)
@@ -22,7 +22,7 @@ options:
   --upstream             use only the dialects of stock MLIR
   --generic              print MLIR's generic syntax
   -g                     print each op's source location
-  -I DIR, -D NAME[=VALUE], -std=STANDARD, -x c|c++|cu, --cuda-gpu-arch=sm_NN
+  -I DIR, -D NAME[=VALUE], -std=STANDARD, -x c|c++|cu|cl, --cuda-gpu-arch=sm_NN
                          as in clang
   -S, --raise-scf-to-affine, --memref-fullrank, --immediate, --cuda-path=, --resource-dir=
                          cgeist's; accepted, and change nothing

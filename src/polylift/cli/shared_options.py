@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from polylift.driver.options import Options
+from polylift.driver.options import Options, UsageError
 
 HELP = """\
   -I DIR, -D NAME[=VALUE], -std=STANDARD, -O0..3, -g, -W...
                          as in gcc; host code defaults to -O2, and kernels are always optimised
-  -x c|c++|cu|mlir       the language of the sources, whatever their suffix
+  -x c|c++|cu|cl|mlir    the language of the sources, whatever their suffix
   -arch=sm_NN, -gencode  set __CUDA_ARCH__ (default 800); kernels still run on the CPU
   --use_fast_math        allow faster, less exact floating point in kernels
   -march=CPU             the processor to build for (default: this machine's)
-  --target=cpu           where kernels run
+  --target=cpu|spirv64   where kernels run; spirv64 takes OpenCL and writes SPIR-V
+  -cl-std=CL1.1..CL3.0   the version of OpenCL C (default: CL3.0); other -cl-* options as usual
   --cpu-strategy=auto|simd|scalar|fibers
                          force one way of running a block
   --print-pipeline       print the compiler's passes and stop
@@ -24,7 +25,10 @@ HELP = """\
 def print_pipeline(options: Options) -> int:
     from polylift.driver.worker import device_compiler
 
+    if options.settings.target != "cpu":
+        raise UsageError("--print-pipeline shows the passes of --target=cpu")
     with device_compiler() as compiler:
         from_mlir = any(source.language == "mlir" for source in options.sources)
-        print(compiler.pipeline_text(options.settings.strategy, from_mlir))
+        first = "lower-opencl," * any(source.language == "cl" for source in options.sources)
+        print(first + compiler.pipeline_text(options.settings.strategy, from_mlir))
     return 0

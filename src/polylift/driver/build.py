@@ -34,6 +34,7 @@ class Build:
             if not Path(path).exists() or Path(path).is_dir():
                 problem = "is a folder" if Path(path).is_dir() else "no such file"
                 raise CompileError.at(None, f"{path}: {problem}")
+        _check_target(options)
         self.options = options
         self.tools = Toolchain.find(options.settings.march, options.verbose)
         dump_after = frozenset(options.dump_after)
@@ -41,12 +42,13 @@ class Build:
 
     def executable(self) -> Path:
         """The linked program, in the cache."""
+        self._check_has_program()
         entry = link.link_cached(self.tools, *self._link_arguments())
         _warn(entry.details)
         return entry.path
 
     def kernels(self) -> list[KernelReport]:
-        units = [unit for unit in self.units if unit.source.language in ("cuda", "mlir")]
+        units = [unit for unit in self.units if unit.source.language in ("cuda", "cl", "mlir")]
         return [kernel for product in self._compile("report", units) for kernel in product.kernels]
 
     def write_outputs(self) -> None:
@@ -55,6 +57,9 @@ class Build:
         kind = self.options.emit or flag_tables.OUTPUT_SUFFIXES.get(suffix, "exe")
         if kind in flag_tables.GPU_OUTPUTS:
             raise CompileError.at(None, f"GPU output ({self.options.output}) is not supported")
+        kind = self._for_target(kind)
+        if kind == "exe":
+            self._check_has_program()
         whole: dict[str, tuple[str, Callable[[], bytes]]] = {
             "exe": ("a.out", self._linked),
             "shared": ("a.out", lambda: self._linked("-shared")),
@@ -73,6 +78,26 @@ class Build:
         for name, data in self._separate_outputs(kind):
             write_output(name, data)
 
+    def _for_target(self, kind: str) -> str:
+        if self.options.settings.target == "cpu":
+            if kind == "spirv":
+                raise UsageError("SPIR-V is the output of --target=spirv64, not of --target=cpu")
+            return kind
+        if kind in ("exe", "obj", "spirv"):
+            return "spirv"
+        if kind not in ("mlir", "preprocessed", "make-rule"):
+            raise UsageError("--target=spirv64 writes SPIR-V, or MLIR with --emit=mlir")
+        return kind
+
+    def _check_has_program(self) -> None:
+        sources = self.options.sources
+        if len(sources) == len(self.paths) and all(each.language == "cl" for each in sources):
+            raise CompileError.at(
+                None,
+                f"{sources[0].path}: OpenCL kernels alone are not a program",
+                "launch them with Python's polylift.compile, or build with -c or --target=spirv64",
+            )
+
     def _separate_outputs(self, kind: str) -> list[tuple[str, bytes]]:
         """The outputs of the stages that give one file a source."""
         rule = self.options.make_rule
@@ -83,7 +108,7 @@ class Build:
         if kind == "make-rule":
             rules = [self._rule(self._beside(unit, ".o"), unit.list_files()) for unit in self.units]
             return [(rule.file or self._output_name(_STANDARD_OUTPUT), b"".join(rules))]
-        suffix = {"obj": ".o", "asm-file": ".s"}.get(kind)
+        suffix = {"obj": ".o", "asm-file": ".s", "spirv": ".spv"}.get(kind)
         names = [
             self._output_name(self._beside(unit, suffix) if suffix else _STANDARD_OUTPUT)
             for unit in self.units
@@ -158,6 +183,14 @@ class Build:
         outcome = self.tools.run(self.tools.clang.command("-x", "c", "-c", os.devnull, "-o-"))
         check(outcome)
         return outcome.output
+
+
+def _check_target(options: Options) -> None:
+    for item in filter(_is_file, options.inputs) if options.settings.target != "cpu" else ():
+        if isinstance(item, str) or item.language not in ("cl", "mlir"):
+            path = item if isinstance(item, str) else item.path
+            message = f"{path}: the GPU target 'spirv64' is not supported for this kind of file"
+            raise CompileError.at(None, message, "it takes OpenCL sources")
 
 
 def _is_file(item: Source | str) -> bool:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from itertools import chain
 from pathlib import Path
 
 from polylift.diagnostics import CompileError
 from polylift.driver.options import Settings, Source
 from polylift.driver.toolchain import Toolchain
 from polylift.frontend.clang import DEVICE_FLAGS, LLVM_VERSION, Clang
+from polylift.frontend.opencl_flags import opencl_command
 
 _DEFAULT_CUDA_ARCHITECTURE = 800
 
@@ -36,6 +38,8 @@ def host_command(clang: Clang, tools: Toolchain, settings: Settings, source: Sou
 
 
 def device_command(clang: Clang, settings: Settings, source: Source) -> list[str]:
+    if source.language == "cl":
+        return _opencl(clang, settings)
     architecture = max(settings.cuda_architectures, default=_DEFAULT_CUDA_ARCHITECTURE)
     command = [
         *_common(clang, settings, source),
@@ -48,6 +52,16 @@ def device_command(clang: Clang, settings: Settings, source: Source) -> list[str
         # version 5.0 on, omp.h would use pragmas that need -fopenmp.
         command += ["-D_OPENMP=201511", "-idirafter", str(find_openmp()[0])]
     return command
+
+
+def _opencl(clang: Clang, settings: Settings) -> list[str]:
+    command = opencl_command(clang, settings.opencl_standard, settings.target == "cpu")
+    command += settings.opencl_flags
+    if settings.fast_math:
+        command.append("-cl-fast-relaxed-math")
+    if not settings.fused_multiply_add:
+        command.append("-ffp-contract=off")
+    return [*command, *chain(*settings.header_folders), *settings.language_flags]
 
 
 def is_openmp(flag: str) -> bool:

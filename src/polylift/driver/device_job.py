@@ -10,11 +10,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from polylift.diagnostics import Location, Remark
-from polylift.signature import Parameter, Signature
+from polylift.signature import KernelInfo, Parameter, Signature
 
 BlockSize = tuple[int, int, int]
 Strategy = Literal["auto", "simd", "scalar", "fibers"]
-DeviceOutput = Literal["obj", "mlir", "llvm", "asm", "report"]
+DeviceOutput = Literal["obj", "mlir", "llvm", "asm", "spirv", "report"]
+Target = Literal["cpu", "spirv64"]
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ class DeviceJob:
     relocatable: bool = False  # -rdc: device functions and variables link across files
     launches: Mapping[str, Launches] = field(default_factory=dict)  # by kernel symbol
     dump_after: frozenset[str] = frozenset()  # pass names, or "all"; written to standard error
+    target: Target = "cpu"
+    debug: bool = False  # -g
+    builtins: tuple[bytes, ...] = ()  # bitcode of the parts of OpenCL's library that are called
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class KernelReport:
     strategy: str
     remarks: tuple[Remark, ...]
     fixed_sizes: tuple[int, ...] = ()  # of the grid, then the block; 0 where any size will do
+    opencl: KernelInfo | None = None
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ LANGUAGES = {
     "c++": "c++",
     "cu": "cuda",
     "cuda": "cuda",
+    "cl": "cl",
+    "opencl": "cl",
     "mlir": "mlir",
     "assembler": "assembler",
     "assembler-with-cpp": "assembler-with-cpp",
@@ -13,19 +15,20 @@ SUFFIXES = {
     ".c": "c",
     **dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".cp", ".C", ".CPP"), "c++"),
     **dict.fromkeys((".cu", ".CU"), "cuda"),
+    ".cl": "cl",
     ".mlir": "mlir",
     ".s": "assembler",
     ".S": "assembler-with-cpp",
 }
 UNSUPPORTED_LANGUAGES = {
-    **dict.fromkeys(("cl", "opencl"), "OpenCL"),
+    "clcpp": "C++ for OpenCL",
     **dict.fromkeys(("cuf", "f90", "f", "fortran"), "Fortran"),
     "ptx": "PTX input",
     "hip": "HIP",
 }
 
-OUTPUTS = ("exe", "obj", "shared", "mlir", "llvm", "asm")
-GPU_OUTPUTS = ("ptx", "cubin", "hsaco", "spirv")
+OUTPUTS = ("exe", "obj", "shared", "mlir", "llvm", "asm", "spirv")
+GPU_OUTPUTS = ("ptx", "cubin", "hsaco")
 OUTPUT_SUFFIXES = {
     ".mlir": "mlir",
     ".ll": "llvm",
@@ -150,6 +153,16 @@ _IGNORED_GCC = (
     r"|fno-(gpu|cuda)-rdc|fcuda-(fast-math|flush-denormals-to-zero)"
 )
 IGNORED = rf"--?({_IGNORED_NVCC})|-({_IGNORED_GCC})"
+
+# OpenCL's build options. The others permit what polylift does anyway, or steer other compilers.
+OPENCL_FORWARDED = (
+    *("-cl-single-precision-constant", "-cl-mad-enable", "-cl-no-signed-zeros"),
+    *("-cl-unsafe-math-optimizations", "-cl-finite-math-only", "-cl-fast-relaxed-math"),
+)
+OPENCL_IGNORED = (
+    r"-cl-(denorms-are-zero|fp32-correctly-rounded-divide-sqrt|opt-disable|strict-aliasing"
+    r"|uniform-work-group-size|no-subgroup-ifp|kernel-arg-info|(nv|intel)-.*)"
+)
 
 # The -f flags that change what a source means, so that both halves must have them.
 _DIALECT = (

@@ -12,8 +12,9 @@ from typing import cast, get_args
 
 from polylift.diagnostics import CompileError
 from polylift.driver import flag_tables as tables
-from polylift.driver.device_job import Strategy
+from polylift.driver.device_job import Strategy, Target
 from polylift.driver.options import Options, Source, UsageError
+from polylift.frontend.opencl_flags import STANDARDS
 
 _MAX_OPTION_FILES = 100
 
@@ -55,6 +56,7 @@ class _Parser:
         self.files: list[int] = []  # positions in `inputs` of the files that no -x preceded
         self.stages: set[str] = set()
         self.option_files = 0
+        self.has_target = False
         rule = options.make_rule
         # Handlers of the flags that take a value, by the names that `tables.ALIASES` leads to.
         self.valued: dict[str, Callable[[str], object]] = {
@@ -78,6 +80,8 @@ class _Parser:
             "-Xcompiler": lambda value: self.read(_split(value)),
             "-optf": lambda value: self.read(f"@{name}" for name in value.split(",")),
             "-std": self.standard,
+            "-cl-std": self.opencl_standard,
+            "-cl-ext": lambda value: settings.opencl_flags.extend(["-Xclang", f"-cl-ext={value}"]),
             "--optimize": lambda value: setattr(settings, "optimisation", value),
             "-march": lambda value: setattr(settings, "march", value),
             "-arch": self.architecture,
@@ -92,7 +96,7 @@ class _Parser:
             "-MQ": lambda value: rule.targets.append(value.replace("$", "$$")),
             "--emit": self.emit,
             "--target": self.target,
-            "--gpu-triple": self.gpu_target,
+            "--gpu-triple": self.gpu_triple,
             "--gpu-chip": self.gpu_target,
             "--gpu-features": self.gpu_target,
             "--cpu-strategy": self.strategy,
@@ -148,7 +152,10 @@ class _Parser:
 
     def forward(self, flag: str) -> bool:
         """Pass a flag on to the tools that it concerns. False if it concerns none."""
-        if re.fullmatch(tables.IGNORED, flag):
+        if re.fullmatch(tables.IGNORED, flag) or re.fullmatch(tables.OPENCL_IGNORED, flag):
+            return True
+        if flag in tables.OPENCL_FORWARDED:
+            self.settings.opencl_flags.append(flag)
             return True
         if level := re.fullmatch(r"-O(\d*|[sgz])", flag):
             self.settings.optimisation = level[1] or "1"
@@ -174,6 +181,7 @@ class _Parser:
         from difflib import get_close_matches
 
         known = [*self.valued, *tables.ALIASES, *tables.STAGES, "--print-pipeline"]
+        known += tables.OPENCL_FORWARDED
         close = get_close_matches(argument.partition("=")[0], known, n=1, cutoff=0.8)
         hint = f"; did you mean '{close[0]}'?" if close else ""
         raise UsageError(f"unknown option '{argument}'{hint}")
@@ -221,6 +229,9 @@ class _Parser:
                 raise UsageError(f"{path}: no language has the suffix '{suffix}'; use -x cu")
         stages = (stage for flag, stage in tables.STAGES.items() if flag in self.stages)
         self.options.emit = self.options.emit or next(stages, None)
+        suffix = tables.OUTPUT_SUFFIXES.get(Path(self.options.output or "").suffix)
+        if "spirv" in (self.options.emit, suffix) and not self.has_target:
+            self.settings.target = "spirv64"
         if self.options.emit == "shared" or "-shared" in self.stages:
             self.settings.host_flags.append("-fPIC")
         return self.options
@@ -243,10 +254,18 @@ class _Parser:
                 self.options.inputs.append(f"-l{name}")
 
     def standard(self, value: str) -> None:
-        if "++" in value:
+        if value.lower().startswith("cl"):
+            self.opencl_standard(value)
+        elif "++" in value:
             self.settings.cxx_standard = value
         else:
             self.settings.c_standard = value
+
+    def opencl_standard(self, value: str) -> None:
+        if "++" in value:
+            raise _unsupported("C++ for OpenCL")
+        name = "CL1.0" if value.upper() == "CL" else value.upper()
+        self.settings.opencl_standard = _choose("version of OpenCL C", name, STANDARDS)
 
     def architecture(self, value: str) -> None:
         if value in ("native", "all", "all-major"):
@@ -274,9 +293,14 @@ class _Parser:
         self.options.emit = _choose("output kind", value, tables.OUTPUTS)
 
     def target(self, value: str) -> None:
-        if re.fullmatch(r"sm_\d+[af]?|gfx[\da-f]+|spirv64", value):
+        if re.fullmatch(r"sm_\d+[af]?|gfx[\da-f]+", value):
             self.gpu_target(value)
-        _choose("target", value, ["cpu"])
+        name = re.sub(r"^spirv64(-unknown)+$", "spirv64", value)
+        self.settings.target = cast("Target", _choose("target", name, get_args(Target)))
+        self.has_target = True
+
+    def gpu_triple(self, value: str) -> None:
+        (self.target if value.startswith("spirv64") else self.gpu_target)(value)
 
     def gpu_target(self, value: str) -> None:
         raise _unsupported(f"the GPU target '{value}'", "kernels run on the CPU: --target=cpu")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from polylift.driver.device_job import DeviceOutput, DeviceResult, KernelReport,
 from polylift.driver.libraries import runtime_object
 from polylift.driver.options import Settings, Source
 from polylift.driver.toolchain import Toolchain, compiler_fingerprint, scratch_folder
-from polylift.driver.unit import Unit, device_job, whole_output
+from polylift.driver.unit import Unit, device_job, whole_output, with_builtins
 from polylift.driver.worker import device_compiler, start_device_compiler
 from polylift.frontend.clang import ir_text
 from polylift.signature import Signature
@@ -43,6 +43,7 @@ class DeviceCode:
     settings: Settings
     mlir_name: str = ""  # if the text is MLIR and not LLVM IR, what errors call it
     libraries: tuple[str, ...] = ()  # arguments for the linker
+    is_opencl: bool = False
 
     @staticmethod
     def from_mlir(
@@ -56,17 +57,18 @@ class DeviceCode:
         return DeviceCode(text, settings, path or _STRING_NAME, libraries)
 
     @staticmethod
-    def from_file(path: str, settings: Settings) -> tuple[DeviceCode, str]:
+    def from_file(path: str, settings: Settings, language: str) -> tuple[DeviceCode, str]:
         """The code, and clang's warnings."""
-        unit = Unit(Toolchain.find(settings.march), settings, Source(path, "cuda"))
+        unit = Unit(Toolchain.find(settings.march), settings, Source(path, language))
         product = unit.device_ir()
-        return DeviceCode(ir_text(product.path.read_bytes()), settings), product.warnings
+        text = ir_text(product.path.read_bytes())
+        return DeviceCode(text, settings, is_opencl=language == "cl"), product.warnings
 
     @staticmethod
-    def from_string(text: str, settings: Settings) -> tuple[DeviceCode, str]:
+    def from_string(text: str, settings: Settings, language: str) -> tuple[DeviceCode, str]:
         path = string_as_file(text, settings)
         try:
-            code, warnings = DeviceCode.from_file(path, settings)
+            code, warnings = DeviceCode.from_file(path, settings, language)
         except CompileError as error:
             raise CompileError(naming_strings(str(error))) from None
         return code, warnings.replace(path, _STRING_NAME)
@@ -86,7 +88,14 @@ class DeviceCode:
         return re.search(defined, self.ir_text) is not None
 
     def emit(self, output: DeviceOutput) -> bytes:
-        return self._compile(Toolchain.find(self.settings.march), output, {})[0]
+        code = self
+        if output == "spirv":
+            code = replace(self, settings=replace(self.settings, target="spirv64"))
+        return code._compile(Toolchain.find(self.settings.march), output, {})[0]
+
+    def describe(self) -> tuple[KernelReport, ...]:
+        """The kernels of code for a target that this process does not launch."""
+        return self._compile(Toolchain.find(self.settings.march), "spirv", {})[1].kernels
 
     def cached(self, launches: Mapping[str, Launches]) -> Loadable | None:
         tools = Toolchain.find(self.settings.march)
@@ -119,12 +128,15 @@ class DeviceCode:
         self, tools: Toolchain, output: DeviceOutput, launches: Mapping[str, Launches]
     ) -> tuple[bytes, DeviceResult, float]:
         job = device_job(tools, self.settings, self.module_id, output, launches)
+        job = with_builtins(tools, job, self.ir_text) if self.is_opencl else job
         with device_compiler() as compiler:
             compiler.pass_names()  # waits for the imports, which a later compile does not repeat
             started = time.perf_counter()
             try:
                 if self.mlir_name:
                     result = compiler.compile_mlir(self.ir_text, self.mlir_name, job)
+                elif self.is_opencl:
+                    result = compiler.compile_opencl(self.ir_text, job)
                 else:
                     result = compiler.compile(self.ir_text, job)
             except CompileError as error:

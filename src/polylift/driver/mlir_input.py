@@ -17,8 +17,9 @@ from polylift.diagnostics import CompileError
 from polylift.driver import pipeline
 from polylift.driver.device_job import DeviceJob, DeviceResult, Launches
 from polylift.frontend.builtins import import_builtin
+from polylift.frontend.opencl_metadata import described
 from polylift.ir import attributes as at
-from polylift.ir import ops, symbols
+from polylift.ir import opencl, ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder
 from polylift.ir.host_ops import FUNCTION
@@ -31,6 +32,7 @@ from polylift.signature import Parameter, Signature, SourceType
 from polylift.transforms.float_pairs import PAIRS, RESULT_PAIRS, pack_pairs
 from polylift.transforms.lower_affine import LowerAffine
 from polylift.transforms.lower_memref import LowerMemref
+from polylift.transforms.lower_opencl import LowerOpenCL
 from polylift.transforms.lower_upstream import LAUNCH_SIZES, PER_THREAD, LowerUpstream
 from polylift.transforms.unwrap_grid import UnwrapGrid
 
@@ -44,6 +46,12 @@ def lowering_passes() -> list[ModulePass]:
 
 def compile_mlir(text: str, name: str, job: DeviceJob) -> DeviceResult:
     module = parse(text, name)
+    if job.target != "cpu":
+        from polylift.driver.opencl_pipeline import compile_parsed
+
+        return compile_parsed(module, name, job)
+    if opencl.VERSION in module.attributes:
+        pipeline.run_passes(module, [LowerOpenCL()], job.dump_after)
     typed = {symbols.name_of(op): op.properties.get("function_type") for op in walk(module)}
     pipeline.run_passes(module, lowering_passes(), job.dump_after)
     _check_types(module)
@@ -204,6 +212,8 @@ def _signature(function: Operation, typed: dict[str, Attribute | None]) -> Signa
         if size := sum(by_value[position : position + 1]):
             source = SourceType("opaque", "struct", size)
         parameters.append(Parameter(value.name_hint or f"arg{position}", source))
+    if opencl.ARGUMENTS in function.attributes:
+        parameters = list(described(parameters, opencl.arguments_of(function)))
     results = [_source_type(t, const=False) for t in stated.outputs]
     result = SourceType("opaque", "several results", 0) if results[1:] else [*results, _VOID][0]
     if _passes_structs(function) or "llvm.sret" in str(function.properties.get("arg_attrs")):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from polylift.diagnostics import CompileError
-from polylift.driver.device_job import Strategy
+from polylift.driver.device_job import Strategy, Target
 
 
 class UsageError(CompileError):
@@ -34,6 +34,9 @@ class Settings:
     header_folders: list[tuple[str, str]] = field(default_factory=list)  # (flag, folder)
     c_standard: str | None = None
     cxx_standard: str | None = None
+    opencl_standard: str | None = None
+    opencl_flags: list[str] = field(default_factory=list)  # the -cl-* options that clang acts on
+    target: Target = "cpu"
     optimisation: str | None = None  # of host code: what follows -O
     march: str | None = None
     cuda_architectures: list[int] = field(default_factory=list)  # values of __CUDA_ARCH__
@@ -41,6 +44,11 @@ class Settings:
     fast_math: bool = False
     fused_multiply_add: bool = True
     relocatable: bool = False  # device code may use that of other sources
+
+    @property
+    def debug(self) -> bool:
+        levels = [flag for flag in self.host_flags if flag.startswith("-g") and flag != "-gz"]
+        return levels[-1:] not in ([], ["-g0"])
 
 
 @dataclass

@@ -18,10 +18,12 @@ from polylift.driver.mlir_input import lowering_passes
 from polylift.driver.options import UsageError
 from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
+from polylift.ir import types as ty
 from polylift.ir.parsing import parse
 from polylift.ir.structure import functions, walk
 from polylift.ir.text import to_text
 from polylift.polyhedral.parallel import MarkParallel
+from polylift.transforms.lower_opencl import LowerOpenCL
 
 _STEP = re.compile(r"\s*([\w-]+)\s*(?:\{([^{}]*)\})?\s*(?:,|$)")
 _READERS: dict[type, Callable[[str], object]] = {
@@ -32,6 +34,7 @@ _READERS: dict[type, Callable[[str], object]] = {
 _LOWERED_BY = {"affine": "lower-affine", "memref": "lower-memref"}
 _LOWERED_BY |= dict.fromkeys(("math", "gpu"), "lower-upstream")
 _NEED_GRID = ("choose-strategy", "pass-thread-context", "make-variants")
+_TAKE_ADDRESS_SPACES = ("simplify", "raise-loops", "promote-arrays", "mark-constants")
 _CHOICES = {"strategy": ("auto", "simd", "scalar", "fibers")}
 
 
@@ -45,7 +48,8 @@ def pipeline_text(strategy: str, from_mlir: bool) -> str:
 
 
 def registry() -> dict[str, type[ModulePass]]:
-    return {each.name: type(each) for each in (MarkParallel(), *standard_passes(from_mlir=True))}
+    passes = (MarkParallel(), LowerOpenCL(), *standard_passes(from_mlir=True))
+    return {each.name: type(each) for each in passes}
 
 
 def _options(kind: Any) -> dict[str, Any]:
@@ -113,6 +117,11 @@ def _check_ready(module: Operation, name: str) -> None:
     def refuse(op: Operation, what: str, advice: str) -> CompileError:
         return CompileError.at(at.location_of(op), f"{name} cannot take {what}", advice)
 
+    if name == LowerOpenCL.name:
+        return
+    for op in walk(module) if name not in _TAKE_ADDRESS_SPACES else ():
+        if any(ty.space_of(t) for t in (*op.operand_types, *op.result_types)):
+            raise refuse(op, "named address spaces", f"run {LowerOpenCL.name} first")
     order = [each.name for each in lowering_passes()]
     earlier = order[: order.index(name)] if name in order else order
     for op in walk(module) if name != MarkParallel.name else ():

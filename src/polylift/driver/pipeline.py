@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
+from math import prod
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -30,10 +31,10 @@ from polylift.cpu.threads import FormWarps
 from polylift.cpu.trees import UnrollTrees
 from polylift.cpu.variants import ChooseStrategy, MakeVariants
 from polylift.diagnostics import Location
-from polylift.driver.device_job import DeviceJob, DeviceResult, KernelReport
+from polylift.driver.device_job import DeviceJob, DeviceResult, KernelReport, Launches
 from polylift.frontend.import_module import import_program
 from polylift.ir import attributes as at
-from polylift.ir import symbols
+from polylift.ir import opencl, symbols
 from polylift.ir.structure import functions
 from polylift.ir.target import CpuTarget
 from polylift.ir.text import to_text
@@ -90,7 +91,7 @@ def pass_names() -> list[str]:
     return [each.name for each in (*raising_passes(), *cpu_passes("auto"))]
 
 
-def _dump(module: ModuleOp, stage: str, dump_after: frozenset[str]) -> None:
+def dump(module: ModuleOp, stage: str, dump_after: frozenset[str]) -> None:
     if dump_after & {stage, "all"}:
         print(f"// after {stage}\n{to_text(module)}", file=sys.stderr)
         verify(module)
@@ -100,7 +101,7 @@ def run_passes(module: ModuleOp, passes: Sequence[ModulePass], dump_after: froze
     context = Context()
     for each in passes:
         each.apply(context, module)
-        _dump(module, each.name, dump_after)
+        dump(module, each.name, dump_after)
     verify(module)
 
 
@@ -113,12 +114,16 @@ def compile_device(ir_text: str, job: DeviceJob) -> DeviceResult:
 def compile_module(module: ModuleOp, parameters: Parameters, job: DeviceJob) -> DeviceResult:
     CpuTarget(job.triple, job.cpu, job.features).attach(module)
     for kernel in symbols.kernels(module):
-        if seen := job.launches.get(symbols.name_of(kernel)):
+        seen = job.launches.get(symbols.name_of(kernel))
+        required = opencl.numbers_of(kernel, opencl.REQUIRED_SIZE)
+        if required and prod(required) <= symbols.MOST_THREADS[0]:
+            seen = Launches(((required[0], required[1], required[2]),), complete=True)
+        if seen:
             sizes = (n for size in seen.block_sizes for n in size)
             kernel.attributes[abi.SEEN_BLOCK_SIZES] = at.numbers(sizes)
             if seen.complete:
                 kernel.attributes[abi.ALL_SIZES_SEEN] = at.UNIT
-    _dump(module, "import", job.dump_after)
+    dump(module, "import", job.dump_after)
     run_passes(module, raising_passes(), job.dump_after)
     raised = to_text(module).encode() if job.output == "mlir" else b""
     run_passes(module, cpu_passes(job.strategy), job.dump_after)
@@ -139,4 +144,5 @@ def _report(module: Operation, kernel: Operation, parameters: Parameters) -> Ker
         parameters[symbol],
         at.get_text(fastest, abi.STRATEGY),
         tuple(remarks),
+        opencl=opencl.info_of(kernel),
     )

@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from difflib import get_close_matches
 
 from xdsl.context import Context
@@ -60,8 +61,14 @@ def raise_module(ir_text: str, request: Request, facts: Input | None = None) -> 
         raise _unknown(missing, known)
     chosen = [each.symbol for each in _select(known, request)]
     with _deep_recursion():
-        program = import_selected(ir_text, chosen, facts.relocatable)
-        module = ModuleOp([*program.variables, *map(structure, program.graphs)])
+        if facts.builtins is None:
+            program = import_selected(ir_text, chosen, facts.relocatable)
+            module = ModuleOp([*program.variables, *map(structure, program.graphs)])
+        else:
+            from polylift.driver.opencl_input import read_for_raising
+
+            module, sizes = read_for_raising(ir_text, facts.builtins, chosen, request.block_size)
+            facts = replace(facts, launches={name: (None, size) for name, size in sizes.items()})
         WrapGrid().apply(Context(), module)
         launches = {}
         for symbol in map(symbols.name_of, symbols.kernels(module)):
@@ -72,7 +79,8 @@ def raise_module(ir_text: str, request: Request, facts: Input | None = None) -> 
         if not request.openmp:
             pragmas.loops.clear()
         Raiser(module, MarkParallel().run, pragmas, request.guarded, launches).run()
-        describe_calling_conventions(module, ir_text)
+        if facts.builtins is None:
+            describe_calling_conventions(module, ir_text)
         if request.upstream:
             use_upstream_dialects(module)
     return module
@@ -108,14 +116,14 @@ def reports(options: Options) -> list[KernelReport]:
     """What raising has to say about each kernel, and about each loop nest of C and C++."""
     found = []
     for source in (each for each in options.sources if each.language in LANGUAGES):
-        read = Reader(options, source).read(warn=source.language != "cuda")
+        read = Reader(options, source).read(warn=source.language not in ("cuda", "cl"))
         for function in all_ops(body(raise_module(read.ir_text, Request(), read))):
             place = at.location_of(function) or Location(source.path)
             remarks = tuple(sorted(set(at.remarks_of(function)), key=_in_source_order))
             symbol, name = symbols.name_of(function), at.get_text(function, host_ops.FUNCTION)
             if kernel := at.get_text(function, symbols.KERNEL):
                 found.append(KernelReport(symbol, kernel, place, (), "", remarks))
-            elif name and source.language != "cuda":
+            elif name and source.language not in ("cuda", "cl"):
                 for start, own in _by_nest(function, place, remarks):
                     found.append(KernelReport(symbol, name, start, (), "unchanged", own))
     return found

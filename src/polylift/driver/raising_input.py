@@ -18,11 +18,12 @@ from polylift.driver.device_job import BlockSize
 from polylift.driver.options import Options, Settings, Source, UsageError
 from polylift.driver.precompiled import precompiled_header
 from polylift.driver.toolchain import machine_triple, scratch_folder
+from polylift.driver.unit import Unit
 from polylift.frontend.clang import Clang, check, ir_text
 from polylift.frontend.launches import fixed_sizes
 from polylift.frontend.nvcc_dialect import run_with_repairs
 
-LANGUAGES = ("c", "c++", "cuda")
+LANGUAGES = ("c", "c++", "cuda", "cl")
 # As for device code, the IR is to be as written. Signed overflow is undefined, as C says, and
 # an exception leaves a function at once.
 _AS_WRITTEN = (
@@ -49,12 +50,15 @@ class Input:
     # By kernel symbol: the grid's and the block's size, where every launch has the same.
     launches: Mapping[str, tuple[BlockSize | None, BlockSize | None]] = field(default_factory=dict)
     preprocessed: str = ""  # only if it has pragmas that raising honours
+    builtins: tuple[bytes, ...] | None = None  # of OpenCL: the parts of its library that it calls
 
 
 class Reader:
     def __init__(self, options: Options, source: Source) -> None:
         if source.language not in LANGUAGES:
-            raise CompileError.at(None, f"{source.path}: only C, C++ and CUDA can be raised")
+            raise CompileError.at(
+                None, f"{source.path}: only C, C++, CUDA and OpenCL can be raised"
+            )
         self.relocatable = options.settings.relocatable
         self._tools, self._settings, self._source = Build(options).tools, options.settings, source
         self._started: Future[Input] | None = None
@@ -69,12 +73,16 @@ class Reader:
         return self._started.result() if self._started else self.read()
 
     def read(self, warn: bool = True) -> Input:
+        if self._source.language == "cl":
+            return self._opencl(warn)
         if self._source.language != "cuda":
             return self._host(self._path, warn=warn)
         return self._device(self._path, warn=warn)
 
     def alternatives(self, request: Request) -> Iterator[Input]:
         """Where else a function may be. Clang leaves out what nothing uses, so a use is added."""
+        if self._source.language == "cl":
+            return
         is_cuda = self._source.language == "cuda"
         if is_cuda:
             yield self._host(self._path)
@@ -134,6 +142,19 @@ class Reader:
             text = self._run([*command, *header, "-S", "-emit-llvm", "-o-", path], warn)
             preprocessed = self._preprocess([*command, path]) if marked else ""
             return Input(text, settings.relocatable, launches.result(), preprocessed)
+
+    def _opencl(self, warn: bool) -> Input:
+        from polylift.driver.opencl_library import library_parts
+
+        settings = replace(self._settings, target="cpu")
+        product = Unit(self._tools, settings, self._source).device_ir(compiles=False)
+        sys.stderr.write(product.warnings * warn)
+        text, command = ir_text(product.path.read_bytes()), commands.device_command
+        marked = self._mentions(rb"\bscop\b")
+        pragmas = marked and self._preprocess(
+            [*command(self._clang, settings, self._source), self._path]
+        )
+        return Input(text, False, {}, pragmas or "", library_parts(self._tools, text))
 
     def _mentions(self, pattern: bytes) -> bool:
         """Whether the source or one of the user's headers does. A no saves a run of clang."""

@@ -38,6 +38,7 @@ from polylift.frontend.clang import (
     embedded_tool,
     ir_text,
 )
+from polylift.frontend.opencl_flags import name_missing_features
 
 _HOST_OUTPUT_FLAGS = {"obj": ["-c"], "llvm": ["-S", "-emit-llvm"], "asm": ["-S"]}
 _SYSTEM_HEADER_FOLDERS = ("/usr/local/include", "/usr/include")
@@ -73,7 +74,15 @@ def device_job(
         relocatable=settings.relocatable,
         launches=launches,
         dump_after=dump_after,
+        target=settings.target,
+        debug=settings.debug,
     )
+
+
+def with_builtins(tools: Toolchain, job: DeviceJob, opencl_ir: str) -> DeviceJob:
+    from polylift.driver.opencl_library import library_parts
+
+    return replace(job, builtins=library_parts(tools, opencl_ir)) if job.target == "cpu" else job
 
 
 def whole_output(tools: Toolchain, result: DeviceResult, output: DeviceOutput) -> bytes:
@@ -105,21 +114,24 @@ class Unit:
 
     def compile(self, output: DeviceOutput) -> Product:
         """Of a CUDA source, "obj" holds both halves, and the other outputs the device's."""
+        if self.source.language == "cl":
+            return self._cached(output, partial(self._compile_opencl, output))
         if self.source.language == "cuda":
             return self._cached(output, partial(self._compile_cuda, output))
         if self.source.language == "mlir":
             return self._cached(output, partial(self._compile_mlir, output))
         if output not in _HOST_OUTPUT_FLAGS:
-            raise CompileError.at(None, f"{self.source.path}: only CUDA sources give {output}")
+            raise CompileError.at(None, f"{self.source.path}: only kernels give {output}")
         return self._cached(output, partial(self._compile_host, output))
 
-    def device_ir(self) -> Product:
-        """The device half as clang writes it."""
+    def device_ir(self, compiles: bool = True) -> Product:
+        """The device half as clang writes it. A caller that `compiles` it soon needs a compiler."""
 
         def build(scratch: Path) -> _Built:
             from polylift.driver.worker import start_device_compiler
 
-            start_device_compiler()
+            if compiles:
+                start_device_compiler()
             outcome = self._device_half(self._machine_clang, scratch)
             return outcome.output, _check(outcome), ()
 
@@ -163,6 +175,8 @@ class Unit:
         return Clang(self.tools.clang.program, machine_triple())
 
     def _host_command(self, clang: Clang) -> list[str]:
+        if self.source.language == "cl":  # it has one half
+            return self._device_command(clang)
         return commands.host_command(clang, self.tools, self.settings, self.source)
 
     def _device_command(self, clang: Clang) -> list[str]:
@@ -178,6 +192,10 @@ class Unit:
         return run_with_repairs(self.tools.run, whole)
 
     def _device_half(self, clang: Clang, scratch: Path) -> Outcome:
+        if self.source.language == "cl":
+            command = self._device_command(clang)
+            outcome = self._clang(command, scratch / "device.d", "-S", "-emit-llvm", "-o-")
+            return replace(outcome, messages=name_missing_features(outcome.messages))
         command_for = partial(commands.device_command, clang, source=self.source)
         return self._half(command_for, self.settings, scratch / "device.d")
 
@@ -277,6 +295,19 @@ class Unit:
             halves = (str(device_object), str(assembled.result()))
         check(tools.run([*embedded_tool("ld.lld"), "-r", *halves, "-o", str(merged)]))
         return merged.read_bytes(), warnings, result.kernels
+
+    def _compile_opencl(self, output: DeviceOutput, scratch: Path) -> _Built:
+        from polylift.driver.worker import device_compiler
+
+        module_id = "m" + digest(self.source, self._content, self.settings)
+        job = device_job(self.tools, self.settings, module_id, output, {}, self.dump_after)
+        with device_compiler() as compiler:
+            outcome = self._device_half(self.tools.clang, scratch)
+            warnings, text = _check(outcome), ir_text(outcome.output)
+            if self.dump_after and job.target == "cpu":
+                _check_pass_names(self.dump_after, ["lower-opencl", *compiler.pass_names()])
+            result = compiler.compile_opencl(text, with_builtins(self.tools, job, text))
+        return result.output, warnings, result.kernels
 
     def _compile_mlir(self, output: DeviceOutput, scratch: Path) -> _Built:
         from polylift.driver.worker import device_compiler

@@ -55,6 +55,9 @@ class DeviceCompiler:
     def compile(self, ir_text: str, job: DeviceJob) -> DeviceResult:
         return cast("DeviceResult", self._call("pipeline.compile_device", ir_text, job))
 
+    def compile_opencl(self, ir_text: str, job: DeviceJob) -> DeviceResult:
+        return cast("DeviceResult", self._call("opencl_pipeline.compile_opencl", ir_text, job))
+
     def compile_mlir(self, text: str, name: str, job: DeviceJob) -> DeviceResult:
         return cast("DeviceResult", self._call("mlir_input.compile_mlir", text, name, job))
 

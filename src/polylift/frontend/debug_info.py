@@ -11,7 +11,7 @@ from polylift.frontend.llvm_tokens import Tokens, bare
 from polylift.signature import Field, Kind, Parameter, SourceType
 
 Node = dict[str, str]
-_OWN_HEADERS = str(Path(__file__).resolve().parent.parent / "runtime" / "include")
+_OWN_HEADERS = str(Path(__file__).resolve().parent.parent / "runtime")
 _LIBRARY_FOLDERS = (_OWN_HEADERS, "/usr/include/", "/usr/lib/gcc/")
 _ENCODINGS: dict[str, Kind] = {
     "DW_ATE_boolean": "bool",
@@ -45,7 +45,8 @@ class DebugInfo:
             self._nodes[name] = fields
         return self._nodes[name]
 
-    def _items(self, name: str) -> list[str]:
+    def items(self, name: str) -> list[str]:
+        """The tokens of a list."""
         text = self._text.get(name, "!{}")
         return [item for item in Tokens(text[text.index("{") :]).group() if item != ","]
 
@@ -91,9 +92,7 @@ class DebugInfo:
         return "::".join(reversed(names))
 
     def parameters(self, function: Function) -> tuple[Parameter, ...]:
-        declared = self._items(
-            self.node(self.node(function.debug).get("type", "")).get("types", "")
-        )
+        declared = self.items(self.node(self.node(function.debug).get("type", "")).get("types", ""))
         if len(declared) != len(function.parameters) + 1:
             declared = ["null"] * (len(function.parameters) + 1)
         found = []
@@ -120,9 +119,12 @@ class DebugInfo:
             return SourceType("pointer", f"{target.spelling} {_POINTERS[tag]}", 8, const, target)
         if tag == "DW_TAG_array_type":
             item = self._type(base, depth, const)
+            if node.get("flags") == "DIFlagVector":
+                lanes = int(self.node(self.items(node["elements"])[0])["count"])
+                return SourceType("array", f"{item.spelling}{lanes}", size, const, item, (), lanes)
             return SourceType("array", f"{item.spelling}[]", size, const, item)
         if tag in _RECORDS and depth < 2 and size:
-            members = map(self.node, self._items(node.get("elements", "")))
+            members = map(self.node, self.items(node.get("elements", "")))
             fields = tuple(field for member in members for field in self._fields(member, depth))
             return SourceType("struct", spelling, size, const, fields=fields)
         if tag in _RECORDS or "types" in node:

@@ -33,8 +33,8 @@ class _Reader(DebugInfo):
 
     def signature(self, symbol: str, record: str) -> Signature:
         node = self.node(record)
-        result, *types = self._items(self.node(node["type"]).get("types", "")) or ["null"]
-        variables = map(self.node, self._items(node.get("retainedNodes", "")))
+        result, *types = self.items(self.node(node["type"]).get("types", "")) or ["null"]
+        variables = map(self.node, self.items(node.get("retainedNodes", "")))
         names = {int(v["arg"]): v.get("name", "") for v in variables if "arg" in v}
         # A last type of null stands for the ellipsis.
         parameters = tuple(
@@ -60,5 +60,5 @@ class _Reader(DebugInfo):
             return True
         if node.get("tag") == "DW_TAG_pointer_type" or "DIFlagStaticMember" in text:
             return False
-        inner = [node.get("baseType", ""), *self._items(node.get("elements", ""))]
+        inner = [node.get("baseType", ""), *self.items(node.get("elements", ""))]
         return any(self._is_irregular(each) for each in inner if each.startswith("!"))

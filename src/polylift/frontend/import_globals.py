@@ -41,6 +41,8 @@ def import_global(variable: ll.Global, debug: DebugInfo, relocatable: bool) -> O
         "data": BytesAttr(bytes(image.data)),
         "relocations": ArrayAttr(image.relocations),
     }
+    if any(image.spaces):
+        properties["relocation_spaces"] = ArrayAttr(map(at.text, image.spaces))
     return ops.Global.create(properties=properties, location=at.location_attribute(place))
 
 
@@ -60,6 +62,7 @@ class _Image:
     def __init__(self, place: Location | None) -> None:
         self.data = bytearray()
         self.relocations: list[Attribute] = []
+        self.spaces: list[str] = []  # of each relocated pointer
         self._place = place
 
     def write(self, offset: int, value: ll.Value) -> None:
@@ -71,6 +74,7 @@ class _Image:
             if target:
                 entry = [at.number(offset), at.text(target), at.number(addend)]
                 self.relocations.append(ArrayAttr(entry))
+                self.spaces.append(value.type.name)
             else:
                 self._put(offset, (addend % 2**64).to_bytes(8, "little"))
         elif value.kind in ("bytes", "number"):

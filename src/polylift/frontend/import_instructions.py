@@ -64,6 +64,10 @@ def leaf_types(kind: ll.Type) -> list[Attribute]:
     return [scalar_type(leaf) for _, leaf in kind.leaves]
 
 
+def fast_math_of(words: Sequence[str]) -> Attribute:
+    return at.fast_math(_FAST_FLAGS if "fast" in words else _FAST_FLAGS.intersection(words))
+
+
 class InstructionImporter:
     """`resolve` gives an address; `callee`, a real name and whether the module defines it."""
 
@@ -122,8 +126,7 @@ class InstructionImporter:
         if opcode in _INTEGER:
             return b.apply(_INTEGER[opcode], x, t)
         if opcode in _REAL:
-            allowed = _FAST_FLAGS if "fast" in words else _FAST_FLAGS.intersection(words)
-            return b.apply(_REAL[opcode], x, t, {"fastmath": at.fast_math(allowed)})
+            return b.apply(_REAL[opcode], x, t, {"fastmath": fast_math_of(words)})
         if opcode in _CONVERSIONS:
             return b.apply(_CONVERSIONS[opcode], x, t)
         if opcode == "icmp":
@@ -216,7 +219,8 @@ class InstructionImporter:
         self.objects[made.name] = made.pointee
         with self.b.elsewhere():
             self.b.at_start(self.b.function.regions[0].block)
-            return [self.b.allocate(max(1, length * made.pointee.size), made.alignment)]
+            size = max(1, length * made.pointee.size)
+            return [self.b.allocate(size, made.alignment, scalar_type(made.type))]
 
     def _ordering(self, made: ll.Instruction) -> dict[str, Attribute]:
         found = [word for word in made.words if word in _ORDERINGS]
@@ -310,7 +314,7 @@ class InstructionImporter:
         elif kind == "memcpy":
             import_memory.copy(self.b, to, source, size, alignment, hint)
         else:
-            self.b.call("memmove", [to, source, self.b.resize(size, ty.I64, False)], [ty.PTR])
+            import_memory.move_bytes(self.b, to, source, size)
         return ()
 
     def _inline_assembly(

@@ -9,6 +9,7 @@ from xdsl.ir import Attribute, SSAValue
 
 from polylift.diagnostics import CompileError
 from polylift.frontend import llvm_syntax as ll
+from polylift.frontend.opencl_types import opaque_type
 from polylift.ir import attributes as at
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder
@@ -24,7 +25,9 @@ def scalar_type(kind: ll.Type) -> Attribute:
         if kind.name not in _FLOATS:
             raise CompileError.at(None, "128-bit floating point is not supported")
         return _FLOATS[kind.name]
-    return ty.PTR if kind.kind == "pointer" else ty.integer(kind.bits)
+    if kind.kind == "opaque":
+        return opaque_type(kind)
+    return ty.pointer(kind.name) if kind.kind == "pointer" else ty.integer(kind.bits)
 
 
 def alignment_at(alignment: int, offset: int) -> int:
@@ -46,7 +49,22 @@ def copy(
             b.store(value, b.offset(end, shift), aligned)
 
     if not _piecewise(b, size, alignment, hint, move):
-        b.call("memmove", [to, source, b.resize(size, ty.I64, signed=False)], [ty.PTR])
+        move_bytes(b, to, source, size)
+
+
+def move_bytes(b: Builder, to: SSAValue, source: SSAValue, size: SSAValue) -> None:
+    """The ranges may overlap. The C library's functions take only flat pointers."""
+    count = b.resize(size, ty.I64, signed=False)
+    if not ty.space_of(to.type):
+        b.call("memmove", [to, source, count], [ty.PTR])
+        return
+    upwards = b.compare("ult", b.reinterpret(to, ty.I64), b.reinterpret(source, ty.I64))
+
+    def move(k: SSAValue) -> None:
+        place = b.select(upwards, k, b.sub(b.sub(count, 1), k))
+        b.store(b.load(b.offset(source, place), ty.I8), b.offset(to, place))
+
+    b.counted_loop(b.constant(0, ty.I64), count, 1, move)
 
 
 def fill(
@@ -63,9 +81,13 @@ def fill(
             )
             b.store(value, b.offset(start, shift), min(alignment_at(alignment, shift), count))
 
-    if not _piecewise(b, size, alignment, hint, store):
-        arguments = [to, b.resize(byte, ty.I32, signed=False), b.resize(size, ty.I64, signed=False)]
-        b.call("memset", arguments, [ty.PTR])
+    if _piecewise(b, size, alignment, hint, store):
+        return
+    count = b.resize(size, ty.I64, signed=False)
+    if ty.space_of(to.type):
+        b.counted_loop(b.constant(0, ty.I64), count, 1, lambda k: store(k, [(0, ty.I8)]))
+    else:
+        b.call("memset", [to, b.resize(byte, ty.I32, signed=False), count], [ty.PTR])
 
 
 def _piecewise(

@@ -52,7 +52,7 @@ class ModuleImporter:
         module = self.module
         for function in module.functions.values():
             exported = linkage(function.words, self.relocatable) != "internal"
-            if function.blocks and ("ptx_kernel" in function.words or exported):
+            if function.blocks and (function.is_kernel or exported):
                 self._want(function.name)
         for variable in module.globals.values():
             if "externally_initialized" in variable.words and variable.initialiser:
@@ -75,9 +75,12 @@ class ModuleImporter:
             for _, target, _ in symbols.relocations(made):
                 self._want(target)
         elif (function := module.functions[module.aliases.get(name, name)]).blocks:
-            program.graphs.append(_FunctionImporter(self, function, name).run())
-            if "ptx_kernel" in function.words:
+            program.graphs.append(self.function(function, name).run())
+            if function.is_kernel:
                 program.parameters[name] = self.debug.parameters(function)
+
+    def function(self, source: ll.Function, name: str) -> FunctionImporter:
+        return FunctionImporter(self, source, name)
 
     def instructions(self, b: Builder) -> InstructionImporter:
         return InstructionImporter(b, self.debug, self.resolve, self.callee)
@@ -117,10 +120,10 @@ class ModuleImporter:
             raise CompileError.at(at.location_of(op), f"device code uses undefined '{shown}'", note)
 
 
-class _FunctionImporter:
+class FunctionImporter:
     def __init__(self, owner: ModuleImporter, source: ll.Function, name: str) -> None:
         self._owner, self._source, self._debug = owner, source, owner.debug
-        inputs = [t for parameter in source.parameters for t in leaf_types(parameter.type)]
+        inputs = [t for parameter in source.parameters for t in self._inputs(parameter)]
         place = at.location_attribute(self._debug.location(source.debug))
         self._function = new_function(name, inputs, leaf_types(source.result), place)
         self._b = Builder(self._function)
@@ -150,12 +153,19 @@ class _FunctionImporter:
                     self._owner.check_defined(op)
         return Graph(self._function, self._nodes[order[0]], self._exit)
 
+    def _inputs(self, parameter: ll.Parameter) -> list[Attribute]:
+        return leaf_types(parameter.type)
+
+    def _scalars(self, arguments: Values) -> Values:
+        """Of the arguments that stand for one parameter."""
+        return arguments
+
     def _describe(self) -> None:
         source, attributes = self._source, self._function.attributes
         attributes[symbols.LINKAGE] = at.text(linkage(source.words, self._owner.relocatable))
-        if "ptx_kernel" not in source.words:
+        if not source.is_kernel:
             return
-        if any(parameter.type.is_aggregate for parameter in source.parameters):
+        if any(len(self._inputs(parameter)) != 1 for parameter in source.parameters):
             place = at.location_of(self._function)
             raise CompileError.at(place, "a kernel parameter of vector type is not supported")
         bounds = self._owner.module.attribute_groups.get(source.attribute_group, {})
@@ -172,7 +182,8 @@ class _FunctionImporter:
         b, arguments = self._b, iter(body(self._function).args)
         is_kernel = symbols.KERNEL in self._function.attributes
         for parameter in self._source.parameters:
-            self._define(parameter.name, [next(arguments) for _ in parameter.type.leaves])
+            own_arguments = [next(arguments) for _ in self._inputs(parameter)]
+            self._define(parameter.name, self._scalars(own_arguments))
             kind = parameter.by_value
             if kind is None:
                 continue
@@ -180,9 +191,10 @@ class _FunctionImporter:
             # All threads read a kernel's struct where it lies, unless one may change its own.
             if not (is_kernel and _only_read(self._source, parameter.name)):
                 alignment = parameter.alignment or kind.alignment
-                with b.elsewhere():
-                    own = b.at_start(body(self._function)).allocate(kind.size or 1, alignment)
                 given = self._values.locals[parameter.name][0]
+                with b.elsewhere():
+                    b.at_start(body(self._function))
+                    own = b.allocate(kind.size or 1, alignment, given.type)
                 import_memory.copy(b, own, given, b.constant(kind.size, ty.I64), alignment, kind)
                 self._values.locals[parameter.name] = [own]
 

@@ -50,10 +50,11 @@ def definitions(ir_text: str) -> list[Definition]:
             bare(symbol),
             debug.qualified_name(record),
             debug.location(record),
-            "ptx_kernel" in words,
+            "ptx_kernel" in words or "spir_kernel" in words,
             debug.is_library(record) or debug.node(record).get("flags") == "DIFlagArtificial",
         )
         for words, symbol, record in _DEFINITION.findall(ir_text)
+        if not symbol.startswith("@__clang_ocl_kern_imp_")  # the body that an OpenCL kernel calls
     ]
     return sorted(found, key=lambda each: each.location.line if each.location else 0)
 
@@ -91,7 +92,7 @@ class _Importer(ModuleImporter):
         pointees: list[Attribute] = []
         passing: list[Attribute] = []
         for declared, given in zip(self.debug.parameters(source), source.parameters, strict=True):
-            pointees += [_pointee(declared.type)] * len(given.type.leaves)
+            pointees += [pointee(declared.type)] * len(given.type.leaves)
             passing += [DictionaryAttr(_passing(given))] * len(given.type.leaves)
         made.attributes[host_ops.POINTEES] = ArrayAttr(pointees)
         if symbols.KERNEL not in made.attributes:
@@ -108,7 +109,7 @@ class _Importer(ModuleImporter):
         return made
 
 
-def _pointee(kind: SourceType) -> Attribute:
+def pointee(kind: SourceType) -> Attribute:
     while kind.element is not None and kind.element.kind != "pointer":
         kind = kind.element
         if kind.kind in ("int", "uint", "bool") and kind.size <= 8:

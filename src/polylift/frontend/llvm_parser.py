@@ -12,6 +12,7 @@ from functools import cache
 
 from polylift.frontend.llvm_syntax import (
     BOOLEAN,
+    OPENCL_SPACES,
     POINTER,
     VOID,
     Function,
@@ -31,6 +32,7 @@ _NAMED_TYPES = {
     "void": VOID,
     "ptr": POINTER,
 }
+_OPENCL_POINTERS = tuple(Type("pointer", space, 64) for space in OPENCL_SPACES)
 _LITERALS = {"true": 1, "false": 0}
 _EMPTY = {"null": "zero", "zeroinitializer": "zero", "undef": "undefined", "poison": "undefined"}
 CASTS = frozenset(
@@ -52,7 +54,8 @@ def _integer_type(token: str) -> Type:
 
 
 def _starts_type(token: str) -> bool:
-    return token in _NAMED_TYPES or token[0] in "%[{<" or (token[0] == "i" and token[1:].isdigit())
+    named = token in _NAMED_TYPES or token == "target"
+    return named or token[0] in "%[{<" or (token[0] == "i" and token[1:].isdigit())
 
 
 def _starts_value(token: str) -> bool:
@@ -80,6 +83,7 @@ class _Parser:
         self._module = Module()
         self._definitions: dict[str, str] = {}
         self._structs: dict[str, Type] = {}
+        self._named_spaces = False
 
     def module(self, text: str) -> Module:
         module = self._module
@@ -98,19 +102,28 @@ class _Parser:
                 module.functions[function.name] = function
                 if line.startswith("define "):
                     self._body(function, lines)
+            elif line.startswith("target triple"):
+                self._named_spaces = '"spirv64' in line
             elif line.startswith("attributes "):
                 _, name, _, rest = line.split(" ", 3)
                 words = Tokens(rest).group()
                 pairs = [(words[i - 1], words[i + 1]) for i, w in enumerate(words) if w == "="]
+                pairs += [(word, '""') for word in words if word.isalpha()]
                 module.attribute_groups[name] = {bare(key): bare(value) for key, value in pairs}
         return module
 
+    def _pointer(self, space: int) -> Type:
+        return _OPENCL_POINTERS[space] if self._named_spaces and space < 5 else POINTER
+
     def _type(self, t: Tokens) -> Type:
         token = t.take()
+        if token == "ptr":
+            return self._pointer(int(t.group()[0]) if t.accept("addrspace") else 0)
         if token in _NAMED_TYPES:
-            if t.accept("addrspace"):
-                t.group()
             return _NAMED_TYPES[token]
+        if token == "target":
+            name, *rest = t.group()
+            return Type("opaque", bare(name), 64, settings=(*map(int, filter(str.isdigit, rest)),))
         if token[0] == "i":
             return _integer_type(token)
         if token[0] == "%":
@@ -214,7 +227,7 @@ class _Parser:
         found = {}
         while t.peek():
             key = t.take()
-            if key in ("align", "section", "!dbg"):
+            if key in ("align", "section") or (key[0] == "!" and t.peek().startswith("!")):
                 found[key] = t.take()
             elif key[0] == "#":
                 found["#"] = key
@@ -252,7 +265,8 @@ class _Parser:
                 parameters.append(self._parameter(t))
             t.accept(",")
         rest = self._trailer(t)
-        return Function(name, result, parameters, words, rest.get("#", ""), rest.get("!dbg", ""))
+        group, debug = rest.get("#", ""), rest.get("!dbg", "")
+        return Function(name, result, parameters, words, group, debug, attachments=rest)
 
     def _parameter(self, t: Tokens) -> Parameter:
         kind = self._type(t)
@@ -311,6 +325,8 @@ class _Parser:
         made.words = self._words(t, lambda word: word == "," or _starts_type(word))
         self._operands(t, made)
         made.words += self._words(t, lambda word: word == ",")
+        if made.words and made.words[-1][0] == "#":
+            made.attribute_group = made.words.pop()
         rest = self._trailer(t)
         made.alignment, made.debug = int(rest.get("align", 0)), rest.get("!dbg", "")
         return made
@@ -354,7 +370,7 @@ class _Parser:
                     self._operand(t, made)
                     t.accept(",")
         if opcode not in ("call", "phi"):
-            made.type = self._type(t) if t.accept("to") else _result_type(made)
+            made.type = self._type(t) if t.accept("to") else _result_type(made, self._pointer(0))
 
     def _operand(self, t: Tokens, made: Instruction) -> None:
         if t.accept("label"):
@@ -365,12 +381,12 @@ class _Parser:
             made.operands.append(self._typed(t))
 
 
-def _result_type(made: Instruction) -> Type:
+def _result_type(made: Instruction, private: Type) -> Type:
     opcode, types = made.opcode, [value.type for value in made.operands]
     if not made.name:
         return VOID
     if opcode in ("alloca", "load"):
-        return POINTER if opcode == "alloca" else made.pointee
+        return private if opcode == "alloca" else made.pointee
     if opcode in ("icmp", "fcmp"):
         count = types[0].count
         return Type("vector", count=count, members=(BOOLEAN,)) if count else BOOLEAN

@@ -9,8 +9,9 @@ from typing import Literal
 
 @dataclass(frozen=True, eq=False)
 class Type:
-    kind: Literal["void", "int", "float", "pointer", "array", "vector", "struct", "other"]
-    name: str = ""  # of a float
+    kind: Literal["void", "int", "float", "pointer", "array", "vector", "struct", "opaque", "other"]
+    name: str = ""  # of a float or an opaque type; in OpenCL, of a pointer's address space
+    settings: tuple[int, ...] = field(default=(), kw_only=True)  # of an opaque type
     bits: int = 0  # of a scalar
     count: int = 0  # of an array or a vector
     members: tuple[Type, ...] = ()  # a struct's fields, or the one element type
@@ -65,6 +66,8 @@ def _round_up(number: int, multiple: int) -> int:
 
 VOID = Type("void")
 POINTER = Type("pointer", bits=64)
+# As clang numbers them for SPIR-V, which is the target that OpenCL is read for.
+OPENCL_SPACES = ("private", "global", "constant", "local", "generic")
 BOOLEAN = Type("int", bits=1)
 
 
@@ -94,6 +97,7 @@ class Instruction:
     positions: list[int] = field(default_factory=list)  # of extractvalue and insertvalue
     alignment: int = 0
     scope: str = ""  # of a fence
+    attribute_group: str = ""  # of a call
     fixed: int | None = None  # how many parameters a variadic callee declares
     debug: str = ""  # the name of its !dbg node
 
@@ -117,6 +121,11 @@ class Function:
     blocks: dict[str, list[Instruction]] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)  # a local's !DILocalVariable
     unreadable: str = ""  # what the body holds that the parser does not know
+    attachments: dict[str, str] = field(default_factory=dict)  # metadata nodes, by "!kind"
+
+    @property
+    def is_kernel(self) -> bool:
+        return "ptx_kernel" in self.words or "spir_kernel" in self.words
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ArrayAttr
 from xdsl.ir import Attribute, Data, Operation
 
 from polylift.ir import spaces
-from polylift.signature import Argument
+from polylift.signature import Argument, KernelInfo
 
 if TYPE_CHECKING:
     from xdsl.parser import AttrParser
@@ -25,6 +25,7 @@ ARGUMENTS = "polylift.arguments"
 REQUIRED_SIZE = "polylift.reqd_work_group_size"
 SIZE_HINT = "polylift.work_group_size_hint"
 VECTOR_HINT = "polylift.vec_type_hint"
+TAKES_DIMENSIONS = "polylift.takes_dimensions"  # as a last parameter, once lowered for the CPU
 # Of a call, whose vectors are split into scalars: the lanes of its result (0 if it has none),
 # then those of each argument. A scalar has one.
 LANES = "polylift.lanes"
@@ -130,3 +131,16 @@ def arguments_of(kernel: Operation) -> tuple[Argument, ...]:
     found = kernel.attributes.get(ARGUMENTS)
     listed = found.data if isinstance(found, ArrayAttr) else ()
     return tuple(item.data for item in listed if isinstance(item, KernelArgument))
+
+
+def info_of(kernel: Operation) -> KernelInfo | None:
+    """Nothing, for a kernel of another language."""
+    if ARGUMENTS not in kernel.attributes:
+        return None
+    return KernelInfo(
+        arguments_of(kernel),
+        numbers_of(kernel, REQUIRED_SIZE),
+        numbers_of(kernel, SIZE_HINT),
+        word_of(kernel, VECTOR_HINT),
+        TAKES_DIMENSIONS in kernel.attributes,
+    )

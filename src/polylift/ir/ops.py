@@ -41,7 +41,10 @@ class LaunchValue(_Bare):
 
 
 class DynamicShared(_Bare):
-    """The address of the block's dynamically sized shared memory."""
+    """The address of the block's dynamically sized shared memory.
+
+    With an operand, that of the part which starts so many bytes in, and overlaps no other.
+    """
 
     name = "polylift.dynamic_shared"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 
 from xdsl.dialects import func, scf, ub
-from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue
 
 ValueMap = dict[SSAValue, SSAValue]
 LOOPS = (scf.ForOp, scf.WhileOp)
@@ -143,6 +143,11 @@ def redirect(
         for use in tuple(old.uses):
             if where is None or where(use.operation):
                 use.operation.operands[use.index] = new
+
+
+def retype(value: SSAValue, t: Attribute) -> None:
+    """In place: xDSL's own way makes a new value, and reorders its uses."""
+    value._type = t
 
 
 def move_before(moved: Iterable[Operation], anchor: Operation) -> None:

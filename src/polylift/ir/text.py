@@ -5,17 +5,42 @@ from __future__ import annotations
 from io import StringIO
 from itertools import count
 
+from xdsl.dialects import func, llvm
 from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.printer import Printer
 
 from polylift.ir import attributes as at
-from polylift.ir import names, ops
+from polylift.ir import names, opencl, ops
+from polylift.ir import types as ty
 from polylift.ir.structure import erase, walk
 from polylift.ir.symbols import declare_callees
 
 VERSION = "polylift.version"  # of a module: which form of the IR its text holds
 _CURRENT_VERSION = 1
+
+# Stock MLIR's own ops take neither a pointer into a named space nor a variable number of
+# arguments. Those that have one are written under these names, which it leaves alone.
+OWN_NAMES: dict[type[Operation], str] = {
+    llvm.LoadOp: "polylift.load",
+    llvm.StoreOp: "polylift.store",
+    llvm.GEPOp: "polylift.offset",
+    llvm.AllocaOp: "polylift.alloca",
+    llvm.PtrToIntOp: "polylift.pointer_to_integer",
+    llvm.IntToPtrOp: "polylift.integer_to_pointer",
+    func.CallOp: "polylift.call",
+}
+
+
+def is_printf(op: Operation) -> bool:
+    """OpenCL's, on a target that has an instruction for it."""
+    return opencl.LANES in op.attributes and at.get_text(op, "callee") == "printf"
+
+
+def _needs_own_name(op: Operation) -> bool:
+    if type(op) is func.CallOp or type(op) not in OWN_NAMES:
+        return is_printf(op)
+    return any(ty.space_of(value.type) for value in (*op.operands, *op.results))
 
 
 def to_text(module: Operation, generic: bool = False, locations: bool = False) -> str:
@@ -95,7 +120,11 @@ class ReadablePrinter(Printer):
             self.name(result)
         visible = len(self._taken)
         reduces = op.name == "scf.parallel" and op.results
-        if not reduces and (syntax := self._syntax.get(op.name)):
+        if _needs_own_name(op):
+            self._print_results(op)
+            self.print_string(f'"{OWN_NAMES[type(op)]}"')
+            self.print_op_with_default_format(op)
+        elif not reduces and (syntax := self._syntax.get(op.name)):
             self._print_results(op)
             self.print_string(op.name.removeprefix("builtin."))
             syntax(self, op)

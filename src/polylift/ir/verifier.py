@@ -1,4 +1,4 @@
-"""Check what the passes rely on and xDSL's verifier skips: dominance and the types that flow."""
+"""Check what the passes rely on and xDSL's verifier skips: dominance, types and address spaces."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from xdsl.ir import Operation, SSAValue
 
 from polylift.diagnostics import InternalError
 from polylift.ir.attributes import location_of
+from polylift.ir.space_rules import mixed_spaces
 from polylift.ir.structure import all_ops, blocks, body, terminator
 
 _TERMINATORS: dict[type[Operation], tuple[type[Operation], ...]] = {
@@ -31,6 +32,8 @@ def verify(op: Operation, visible: set[SSAValue] | None = None) -> None:
     for sent, received in _flows(op):
         if [value.type for value in sent] != [value.type for value in received]:
             raise _fault(op, "the types that it carries disagree")
+    if problem := mixed_spaces(op):
+        raise _fault(op, problem)
     for block in blocks(op):
         added: list[SSAValue] = list(block.args)
         visible.update(added)

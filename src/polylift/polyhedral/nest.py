@@ -204,7 +204,8 @@ class Nest:
         if key not in found.views:
             allocation = producer(root) if isinstance(root, SSAValue) else None
             private_to = self.scopes[allocation].counters if allocation in self.scopes else ()
-            if root is ops.DynamicShared and (grid := _grid_loops(scope))[1:]:
+            is_shared = ops.DynamicShared in (root, type(allocation))
+            if is_shared and (grid := _grid_loops(scope))[1:]:
                 private_to = self.scopes[grid[1]].counters
             found.views[key] = self.claim_name(Array(name, private_to, root))
         found.written |= writes
@@ -228,9 +229,11 @@ class Nest:
             moves |= not self.terms.varying.isdisjoint(rest)
         symbol = op and (at.get_text(op, "name") or at.get_text(op, "symbol"))
         name = next(filter(None, hints), symbol or "array")
-        if type(op) is ops.DynamicShared and not moves:
+        if type(op) is ops.DynamicShared and not moves and not op.operands:
             return ops.DynamicShared, (view.type, *steps), name
-        if moves or (view in self.terms.varying and type(op) not in ALLOCATIONS):
+        if moves or (
+            view in self.terms.varying and type(op) not in (*ALLOCATIONS, ops.DynamicShared)
+        ):
             raise NotStaticError(user, f"the address of '{name}' varies")
         return symbol or view, tuple(steps), name
 

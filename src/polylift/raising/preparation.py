@@ -88,10 +88,12 @@ def _gather_at_top(b: Builder, function: Operation) -> None:
         op.detach()
         b.at_start(entry).insert(op)
     shared, grid = _loops(function, ops.DynamicShared), _loops(function, scf.ParallelOp)
-    if shared and grid:
-        move_before(shared[:1], grid[1])
-        for op in shared[1:]:
-            replace(op, shared[0].results)
+    parts: dict[object, Operation] = {}
+    for op in shared if grid else ():
+        if (first := parts.setdefault(tuple(op.operands), op)) is op:
+            move_before([op], grid[1])
+        else:
+            replace(op, first.results)
 
 
 def _align(b: Builder, loop: Operation) -> Operation:

@@ -164,11 +164,12 @@ def _dynamic_shared(b: Builder, op: Operation) -> None:
     raw = MemRefType(ty.I8, [DYNAMIC_INDEX])
     kind = raw if ty.is_pointer(op.results[0].type) else cast("Any", op.results[0].type)
     shared = b.op(foreign("gpu.dynamic_shared_memory"), (), [_in_workgroup(raw)]).results[0]
-    if kind is not raw:
+    if kind is not raw or op.operands:
+        start = b.resize(op.operands[0], ty.INDEX) if op.operands else b.index(0)
         row = (
             ty.size_of(kind.element_type)
             * MemRefType(ty.I8, [1, *kind.get_shape()[1:]]).element_count()
         )
-        operands = [shared, b.index(0), b.index(_MOST_SHARED_BYTES // row)]
+        operands = [shared, start, b.index(_MOST_SHARED_BYTES // row)]
         shared = b.op(foreign("memref.view"), operands, [_in_workgroup(kind)]).results[0]
     _stand_in(b, op, rename(shared, op.results[0].name_hint), kind)

@@ -285,7 +285,8 @@ class Writer:
         b, root, variables = self.b, op.results[0], self._variables
         array = self._arrays[root]
         if type(op) is ops.DynamicShared:
-            made = b.op(ops.DynamicShared, (), [self._type(root, None)])
+            offset = [self.mapping[value] for value in op.operands]
+            made = b.op(ops.DynamicShared, offset, [self._type(root, None)])
             return rename(made.results[0], root.name_hint or "shared")
         if type(op) is ops.AddressOf:
             name = at.get_text(op, "symbol")

@@ -15,7 +15,9 @@ from polylift.ir import ops
 from polylift.ir import types as ty
 from polylift.ir.parsing.formats import ENUMS, FORMATS, TERMINATORS
 from polylift.ir.parsing.reader import REFUSALS
+from polylift.ir.space_rules import mixed_spaces
 from polylift.ir.structure import blocks, body, parent, terminator, walk
+from polylift.ir.text import is_printf
 
 _ENDINGS = {name for names in TERMINATORS.values() for name in names}
 # For ops that xDSL cannot verify: the least and most operands, the results, the properties needed.
@@ -26,7 +28,11 @@ _SHAPES: dict[str, tuple[int, int, int | None, str]] = {
     "polygeist.memref2pointer": (1, 1, 1, ""),
     "polygeist.pointer2memref": (1, 1, 1, ""),
     "polylift.launch_value": (0, 0, 1, "kind axis"),
-    "polylift.dynamic_shared": (0, 0, 1, ""),
+    "polylift.dynamic_shared": (0, 1, 1, ""),
+    "polylift.space_cast": (1, 1, 1, ""),
+    "polylift.to_space": (1, 1, 1, ""),
+    "polylift.opaque_cast": (1, 1, 1, ""),
+    "polylift.work_dimensions": (0, 0, 1, ""),
     "polylift.lane_id": (0, 3, 1, ""),
     "polylift.warp": (0, 3, None, "kind"),
     "polylift.function": (1, 9, 1, "callee"),
@@ -76,7 +82,7 @@ def check(module: Operation, places: Mapping[Operation, Location]) -> None:
         if problem:
             place = places.get(op) or places.get(op.parent_op() or op)
             raise CompileError.at(place, f"{op.name}: {problem}")
-    for op in (op for op in everything if type(op) is func.CallOp):
+    for op in (op for op in everything if type(op) is func.CallOp and not is_printf(op)):
         name = at.get_text(op, "callee")
         callee = symbols.get((_module_of(op), name))
         stated = callee.properties.get("function_type") if callee else None
@@ -120,6 +126,7 @@ def _problems(op: Operation) -> Iterator[str]:
             first, second = (", ".join(_types(each)) for each in (sent, received))
             yield f"the types ({first}) and ({second}) disagree"
     yield from _particular_problems(op)
+    yield from filter(None, [mixed_spaces(op)])
     # xDSL's arith refuses many vectors that MLIR's takes.
     on_vectors = name.startswith("arith.") and any(map(ty.is_vector, op.operand_types))
     if isinstance(op, IRDLOperation) and name not in _SHAPES and not on_vectors:
@@ -155,7 +162,7 @@ def _flows(op: Operation) -> list[tuple[Sequence[SSAValue | Attribute], ...]]:
     if kind is arith.SelectOp:
         return [([x[0]], [ty.shaped_like(x[0].type, ty.I1)]), (x[1:], [op.results[0]] * 2)]
     if kind in (llvm.LoadOp, llvm.StoreOp):
-        return [([x[-1]], [ty.PTR])]
+        return [([x[-1]], [ty.pointer(ty.space_of(x[-1].type))])]
     if op.name == "polygeist.gpu_wrapper":
         return [(x, [ty.INDEX] * 6)]
     return []

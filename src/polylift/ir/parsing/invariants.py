@@ -19,13 +19,14 @@ from xdsl.dialects.builtin import (
     SymbolRefAttr,
     VectorType,
 )
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation
 
 from polylift.ir import attributes as at
 from polylift.ir import ops
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, dense
-from polylift.ir.structure import blocks, erase, redirect, walk
+from polylift.ir.spaces import Words
+from polylift.ir.structure import blocks, erase, redirect, retype, walk
 
 _SCALARS = {t: t for t in (ty.F16, ty.BF16, ty.F32, ty.F64, ty.INDEX, ty.PTR)}
 _WRAPPING = (arith.AddiOp, arith.SubiOp, arith.MuliOp, arith.ShLIOp)
@@ -42,6 +43,8 @@ def interned(found: Attribute) -> Attribute:
         return ty.byte_array(found.size.data)
     if type(found) is IntegerAttr and found.type == ty.I64:
         return at.number(found.value.data)
+    if isinstance(found, Words):
+        return ty.named(type(found), *found.data)
     if type(found) is StringAttr:
         return at.text(found.data)
     if type(found) is SymbolRefAttr and not found.nested_references.data:
@@ -52,11 +55,6 @@ def interned(found: Attribute) -> Attribute:
         flag = arith.IntegerOverflowFlag
         return at.overflow(flag.NSW in found.data, flag.NUW in found.data)
     return _SCALARS.get(found, found)
-
-
-def retype(value: SSAValue, t: Attribute) -> None:
-    """In place: xDSL's own way makes a new value, and reorders its uses."""
-    value._type = t
 
 
 def restore(module: Operation) -> None:

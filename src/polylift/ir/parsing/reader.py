@@ -43,7 +43,8 @@ from xdsl.utils.mlir_lexer import StringLiteral
 
 from polylift.diagnostics import Location
 from polylift.ir import attributes as at
-from polylift.ir import ops
+from polylift.ir import opencl, ops
+from polylift.ir.text import OWN_NAMES
 
 _PRODUCTS = {
     "*": AffineBinaryOpKind.Mul,
@@ -64,6 +65,7 @@ _LLVM: tuple[type[Operation], ...] = (
 _KNOWN: dict[str, type[Operation]] = {
     kind.name: kind for kind in (*(k for d in _DIALECTS for k in d.operations), *_LLVM, *ops.ALL)
 }
+_KNOWN |= {name: kind for kind, name in OWN_NAMES.items()}
 # How xDSL's constructors refuse a value that its grammar let through.
 REFUSALS = (DiagnosticException, ValueError, OverflowError, NotImplementedError, AssertionError)
 
@@ -79,6 +81,8 @@ class Reader(Parser):
         context = Context(allow_unregistered=True)
         for dialect in (Builtin, arith.Arith, llvm.LLVM, ub.UB):
             context.load_dialect(dialect)
+        for attribute in opencl.ATTRIBUTES:
+            context.load_attr_or_type(attribute)
         # xDSL's constructor reads the first token, which may be malformed.
         self._text, self._name, self._custom = "module " + text, name, custom
         super().__init__(context, self._text, name)
