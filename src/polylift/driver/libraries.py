@@ -31,16 +31,18 @@ def runtime_object(tools: Toolchain) -> Path:
 
             def compile_file(source: Path) -> str:
                 output = str(scratch / f"{source.stem}.o")
-                _run(tools, tools.clang.command(*_RUNTIME_FLAGS, "-c", str(source), "-o", output))
+                run_on_own_source(
+                    tools, tools.clang.command(*_RUNTIME_FLAGS, "-c", str(source), "-o", output)
+                )
                 return output
 
             with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
                 objects = list(pool.map(compile_file, sorted(RUNTIME_FOLDER.glob("*.c"))))
             merged = scratch / "merged"
-            _run(tools, [*embedded_tool("ld.lld"), "-r", *objects, "-o", str(merged)])
+            run_on_own_source(tools, [*embedded_tool("ld.lld"), "-r", *objects, "-o", str(merged)])
             return merged.read_bytes()
 
-    sources = folder_fingerprint(RUNTIME_FOLDER, skip=("math", "wrappers"))
+    sources = folder_fingerprint(RUNTIME_FOLDER, skip=("math", "opencl", "wrappers"))
     key = digest("runtime", tools.identity, _RUNTIME_FLAGS, sources)
     return tools.cache.build_once("runtime", key, build)
 
@@ -51,10 +53,12 @@ def math_library(tools: Toolchain, vector_bits: int) -> bytes:
     flags = (*_MATH_FLAGS, tools.processor.flag, f"-DVECTOR_BITS={vector_bits}")
     command = tools.clang.command(*flags, "-c", str(folder / "library.c"), "-o-")
     key = digest("math", tools.identity, tools.processor, flags, folder_fingerprint(folder))
-    return tools.cache.build_once("math", key, lambda: _run(tools, command)).read_bytes()
+    return tools.cache.build_once(
+        "math", key, lambda: run_on_own_source(tools, command)
+    ).read_bytes()
 
 
-def _run(tools: Toolchain, command: Sequence[str]) -> bytes:
+def run_on_own_source(tools: Toolchain, command: Sequence[str]) -> bytes:
     outcome = tools.run(command)
     if outcome.succeeded:
         return outcome.output

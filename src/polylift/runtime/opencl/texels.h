@@ -1,0 +1,131 @@
+/* An image on the CPU, and the reading and writing of one of its pixels.
+ *
+ * The format is data, not code: each of red, green, blue and alpha is a field of bits in one of the
+ * pixel's 32-bit words. A read is then a few gathers and shifts for any format, and every branch
+ * here goes the same way for all work-items. api/images.py fills the description. */
+
+enum encoding { UNSIGNED_BITS, SIGNED_BITS, HALF_BITS, FLOAT_BITS };
+
+struct field {
+  int word;     /* its offset in the pixel, in bytes */
+  int shift;
+  uint mask;    /* of the value, after the shift; 0 if the format lacks this component */
+  uint absent;  /* the bits that stand for a missing component */
+  float unit;   /* the integer that means 1.0 */
+  int written;  /* 0 if the component is missing, or only repeats another */
+};
+
+struct image {
+  global uchar *words; /* aligned to four bytes */
+  int start;           /* of the pixels, from `words`. None of up to four bytes straddles a word. */
+  int size[3];         /* along x, y and z. The layers of an array are the last axis it has. */
+  int pitch[3];        /* in bytes; the first is the size of a pixel */
+  int order, type;     /* as CLK_ values */
+  int encoding;
+  struct field fields[4];
+};
+
+typedef constant struct image *description;
+
+#define EACH_FIELD(apply) apply(0, x) apply(1, y) apply(2, z) apply(3, w)
+
+/* The offset of the pixel nearest to `at`. `inside` says whether that is `at` itself. */
+HELPER int locate(description image, int3 at, int axes, private bool *inside) {
+  int offset = image->start;
+  *inside = true;
+#define AXIS(i, c)                                         \
+  if (i < axes) {                                          \
+    int nearest = between(at.c, 0, image->size[i] - 1);    \
+    *inside &= nearest == at.c;                            \
+    offset += nearest * image->pitch[i];                   \
+  }
+  AXIS(0, x) AXIS(1, y) AXIS(2, z)
+#undef AXIS
+  return offset;
+}
+
+/* The bits of each component. With `bordered`, those of a pixel outside the image are zero. */
+HELPER uint4 load_fields(description image, int3 at, int axes, bool bordered) {
+  bool inside;
+  int offset = locate(image, at, axes, &inside);
+  uint kept = pick(inside | !bordered, ~0u, 0u);
+  uint first = *(global uint *)(image->words + (offset & ~3)) >> (offset & 3) * 8;
+  uint4 bits;
+#define LOAD(i, c)                                                            \
+  {                                                                           \
+    constant struct field *field = &image->fields[i];                         \
+    uint word = first;                                                        \
+    if (field->word) word = *(global uint *)(image->words + field->word + offset); \
+    bits.c = (word >> field->shift & field->mask & kept) | field->absent;     \
+  }
+  EACH_FIELD(LOAD)
+#undef LOAD
+  return bits;
+}
+
+#define OF_FIELDS(image, member) \
+  (image->fields[0].member, image->fields[1].member, image->fields[2].member, image->fields[3].member)
+
+/* In a signed format all components have the size of the widest. */
+HELPER int greatest_signed(description image) {
+  return (image->fields[0].mask | image->fields[3].mask) >> 1;
+}
+
+HELPER int4 as_signed(description image, uint4 bits) {
+  uint sign = greatest_signed(image) + 1u;
+  return as_int4((bits ^ sign) - sign);
+}
+
+HELPER float4 decode(description image, uint4 bits) {
+  if (image->encoding == FLOAT_BITS) return as_float4(bits);
+  if (image->encoding == HALF_BITS)
+    return __builtin_convertvector(as_half4(__builtin_convertvector(bits, ushort4)), float4);
+  int4 whole = as_int4(bits);
+  if (image->encoding == SIGNED_BITS) whole = larger(as_signed(image, bits), (int4)-greatest_signed(image));
+  return __builtin_convertvector(whole, float4) / (float4)OF_FIELDS(image, unit);
+}
+
+HELPER uint4 encode(description image, float4 color) {
+  if (image->encoding == FLOAT_BITS) return as_uint4(color);
+  if (image->encoding == HALF_BITS)
+    return __builtin_convertvector(as_ushort4(__builtin_convertvector(color, half4)), uint4);
+  uint4 bits;
+#define QUANTISE(i, c)                                                            \
+  {                                                                               \
+    float unit = image->fields[i].unit, scaled = pick(color.c == color.c, color.c, 0.0f) * unit; \
+    float least = pick(image->encoding == SIGNED_BITS, -unit - 1, 0.0f);          \
+    bits.c = (int)__builtin_elementwise_rint(between(scaled, least, unit));       \
+  }
+  EACH_FIELD(QUANTISE)
+#undef QUANTISE
+  return bits;
+}
+
+HELPER uint4 encode(description image, uint4 color) {
+  return smaller(color, (uint4)OF_FIELDS(image, mask));
+}
+
+HELPER uint4 encode(description image, int4 color) {
+  int greatest = greatest_signed(image);
+  return as_uint4(smaller(larger(color, (int4)(-greatest - 1)), (int4)greatest));
+}
+
+/* A write outside the image is dropped. */
+HELPER void store_fields(description image, int3 at, int axes, uint4 bits) {
+  bool inside;
+  global uchar *pixel = image->words + locate(image, at, axes, &inside);
+  if (!inside) return;
+  uint first = 0;
+#define STORE(i, c)                                                                   \
+  {                                                                                   \
+    constant struct field *field = &image->fields[i];                                 \
+    if (!field->word) first |= pick(field->written, (bits.c & field->mask) << field->shift, 0u); \
+    else if (field->mask >> 16) *(global uint *)(pixel + field->word) = bits.c;       \
+    else *(global ushort *)(pixel + field->word + field->shift / 8) = bits.c;         \
+  }
+  EACH_FIELD(STORE)
+#undef STORE
+  if (image->pitch[0] == 1) *pixel = first;
+  else if (image->pitch[0] == 2) *(global ushort *)pixel = first;
+  else *(global uint *)pixel = first;
+}
