@@ -6,7 +6,7 @@ from polylift.diagnostics import CompileError, Error, LaunchError
 
 if TYPE_CHECKING:
     from polylift import api
-    from polylift.api import Function, Kernel, LocalMemory, Module, compile
+    from polylift.api import Function, Image, Kernel, LocalMemory, Module, Sampler, compile
 
     scop = api.scop  # importing it by name would be taken for an import of its module
 
@@ -15,10 +15,12 @@ __all__ = [
     "CompileError",
     "Error",
     "Function",
+    "Image",
     "Kernel",
     "LaunchError",
     "LocalMemory",
     "Module",
+    "Sampler",
     "compile",
     "scop",
 ]

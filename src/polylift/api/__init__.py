@@ -1,9 +1,10 @@
 """The Python API: compile a source, and launch its kernels on arrays in place."""
 
 from polylift.api.function import Function
+from polylift.api.images import Image, Sampler
 from polylift.api.kernel import Kernel
 from polylift.api.local_memory import LocalMemory
 from polylift.api.model import scop
 from polylift.api.module import Module, compile
 
-__all__ = ["Function", "Kernel", "LocalMemory", "Module", "compile", "scop"]
+__all__ = ["Function", "Image", "Kernel", "LocalMemory", "Module", "Sampler", "compile", "scop"]

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polylift.api import layout
+from polylift.api.images import Image, Sampler
 from polylift.api.local_memory import LocalMemory
 from polylift.diagnostics import LaunchError
 from polylift.signature import Parameter, SourceType
