@@ -101,6 +101,15 @@ uint32_t __polylift_rt_ballot(uint32_t members, uint32_t predicate);
 uint32_t __polylift_rt_match_any(uint32_t members, uint64_t value);
 uint32_t __polylift_rt_active_mask(void);
 
+/* For host loop nests. An upper bound on `worker` + 1, constant in a process. */
+unsigned __polylift_workers(void);
+
+/* Calls `run` on ranges that cover [0, items), and returns when all have run. Ranges that run at
+ * the same time have different `worker` numbers. Any thread may call this, `run` included. */
+void __polylift_parallel_for(void (*run)(void *context, uint64_t first, uint64_t end,
+                                         uint64_t worker),
+                             void *context, uint64_t items);
+
 #ifdef __cplusplus
 }
 #endif

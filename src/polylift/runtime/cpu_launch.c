@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 
 #include "cpu.h"
+#include "machine.h"
 
 enum { STACK_BYTES = 32 * MB, BUFFER_SLACK = 4 * KB };
 
@@ -25,21 +26,6 @@ struct chunk {
   struct thread *thread;
   uint64_t first, end;
 };
-
-/* Rounding, flushing to zero and traps: the host program may have changed any of them. */
-#ifdef __x86_64__
-enum { DEFAULT_FLOAT_CONTROL = 0x1f80, FLOAT_STATUS_BITS = 0x3f };
-static uint64_t float_control(void) { return __builtin_ia32_stmxcsr(); }
-static void set_float_control(uint64_t value) { __builtin_ia32_ldmxcsr(value); }
-#else
-enum { DEFAULT_FLOAT_CONTROL = 0, FLOAT_STATUS_BITS = 0 };
-static uint64_t float_control(void) {
-  uint64_t value;
-  __asm__ volatile("mrs %0, fpcr" : "=r"(value));
-  return value;
-}
-static void set_float_control(uint64_t value) { __asm__ volatile("msr fpcr, %0" : : "r"(value)); }
-#endif
 
 static bool has_failed(struct cpu_launch *launch) {
   return atomic_load_explicit(&launch->failed, memory_order_relaxed);

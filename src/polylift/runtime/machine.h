@@ -29,6 +29,23 @@ static inline uint64_t nanoseconds(void) {
   return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
+/* Rounding, flushing to zero and traps: the host program may have changed any of them. */
+#ifdef __x86_64__
+enum { DEFAULT_FLOAT_CONTROL = 0x1f80, FLOAT_STATUS_BITS = 0x3f };
+static inline uint64_t float_control(void) { return __builtin_ia32_stmxcsr(); }
+static inline void set_float_control(uint64_t value) { __builtin_ia32_ldmxcsr(value); }
+#else
+enum { DEFAULT_FLOAT_CONTROL = 0, FLOAT_STATUS_BITS = 0 };
+static inline uint64_t float_control(void) {
+  uint64_t value;
+  __asm__ volatile("mrs %0, fpcr" : "=r"(value));
+  return value;
+}
+static inline void set_float_control(uint64_t value) {
+  __asm__ volatile("msr fpcr, %0" : : "r"(value));
+}
+#endif
+
 /* The cores that the process may run on, and how many of them its CPU quota pays for. */
 unsigned plrt_usable_cores(cpu_set_t *cores);
 

@@ -7,8 +7,12 @@
  * Claiming a chunk is one compare-and-swap, and a thread reads the job only while it holds a claim
  * that it has not yet counted as finished. So the caller waits for units, never for threads: one
  * that wakes late finds empty shares, or the next job's, and either is harmless.
+ *
+ * A worker that has had nothing to do for a while retires, and the next job replaces it. Otherwise
+ * a program whose threads all end by pthread_exit would never end.
  */
 #define _GNU_SOURCE
+#include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <signal.h>
@@ -31,6 +35,7 @@ enum {
   /* Waiting spins, then offers the core to others between looks, then sleeps. */
   SPIN_NANOSECONDS = 20000,
   AWAKE_NANOSECONDS = 300000,
+  IDLE_SECONDS = 1,
 };
 
 #define RELAXED(atomic) atomic_load_explicit(&(atomic), memory_order_relaxed)
@@ -110,34 +115,51 @@ static void take_part(struct pool *pool, unsigned self) {
     futex(&pool->unfinished, FUTEX_WAKE_PRIVATE, 1);
 }
 
-static void wait_for_job(struct pool *pool, uint32_t seen) {
+/* Returns false if no job came for a long time. */
+static bool wait_for_job(struct pool *pool, uint32_t seen) {
   struct patience patience = {0};
   while (pool->epoch == seen) {
     if (stay_awake(pool, &patience)) continue;
     pool->sleepers++;
-    futex(&pool->epoch, FUTEX_WAIT_PRIVATE, seen);
+    bool idle = syscall(SYS_futex, &pool->epoch, FUTEX_WAIT_PRIVATE, seen,
+                        &(struct timespec){.tv_sec = IDLE_SECONDS}, NULL, 0) &&
+                errno == ETIMEDOUT;
     /* Waking spreads as a tree, so that the caller pays for only its root. */
     if (--pool->sleepers && pool->unfinished) futex(&pool->epoch, FUTEX_WAKE_PRIVATE, 4);
+    if (idle) return false;
   }
+  return true;
 }
 
-static void *work(void *argument) {
-  struct pool *pool = argument;
-  unsigned self = ++pool->workers_named;
+static bool retire(struct pool *pool, unsigned self, uint32_t seen) {
+  if (pthread_mutex_trylock(&pool->lock)) return false;
+  bool idle = pool->epoch == seen;
+  pool->shares[self].staffed = !idle;
+  pool->vacancies += idle;
+  pthread_mutex_unlock(&pool->lock);
+  return idle;
+}
+
+static void *work(void *number) {
+  struct pool *pool = &this_process()->pool;
+  unsigned self = this_thread()->worker = (uintptr_t)number;
   pthread_setname_np(pthread_self(), "polylift");
   for (;;) {
     uint32_t epoch = pool->epoch;
     take_part(pool, self);
-    wait_for_job(pool, epoch);
+    if (!wait_for_job(pool, epoch) && retire(pool, self, epoch)) return NULL;
   }
-  return NULL;
 }
 
+/* If a worker cannot be started, the others take its share. */
 static void start_workers(struct pool *pool) {
   unsigned size = pool->size;
-  pool->shares = aligned_alloc(_Alignof(struct share), size * sizeof *pool->shares);
-  if (!pool->shares) plrt_fatal("out of memory");
-  memset(pool->shares, 0, size * sizeof *pool->shares);
+  if (!pool->shares) {
+    pool->shares = aligned_alloc(_Alignof(struct share), size * sizeof *pool->shares);
+    if (!pool->shares) plrt_fatal("out of memory");
+    memset(pool->shares, 0, size * sizeof *pool->shares);
+  }
+  pool->vacancies = 0;
 
   cpu_set_t cores;
   pool->crowded = size > plrt_usable_cores(&cores);
@@ -148,13 +170,15 @@ static void start_workers(struct pool *pool) {
   const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF};
   for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigdelset(&blocked, faults[i]);
   pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-  unsigned started = 1;
-  for (pthread_t thread; started < size && !pthread_create(&thread, NULL, work, pool); started++) {
+  for (uintptr_t number = 1; number < size; number++) {
+    pthread_t thread;
+    if (pool->shares[number].staffed) continue;
+    if (pthread_create(&thread, NULL, work, (void *)number)) break;
+    pool->shares[number].staffed = true;
     if (CPU_COUNT(&cores)) pthread_setaffinity_np(thread, sizeof cores, &cores);
     pthread_detach(thread);
   }
   pthread_sigmask(SIG_SETMASK, &previous, NULL);
-  pool->size = started;
 }
 
 unsigned plrt_pool_size(void) {
@@ -230,19 +254,8 @@ static void wait_for_units(struct pool *pool) {
   }
 }
 
-void plrt_pool_run(const struct job *job) {
-  unsigned threads = threads_for(job);
-  if (threads == 1) {
-    uint64_t step = job->ordered ? 1 : job->items;
-    for (uint64_t first = 0; first < job->items; first += step)
-      job->run(job->context, first, first + step);
-    return;
-  }
-
-  struct pool *pool = &this_process()->pool;
-  pthread_mutex_lock(&pool->lock);
-  if (!pool->shares) start_workers(pool);
-  threads = smaller(threads, RELAXED(pool->size));
+static void run_and_unlock(struct pool *pool, const struct job *job, unsigned threads) {
+  if (!pool->shares || pool->vacancies) start_workers(pool);
   pool->job = *job;
   pool->unit_items = unit_for(job, threads);
   struct history *last = &pool->history[job->kind / 16 % HISTORY_SIZE];
@@ -257,4 +270,25 @@ void plrt_pool_run(const struct job *job) {
   }
   *last = (struct history){job->kind, job->items, nanoseconds() - start};
   pthread_mutex_unlock(&pool->lock);
+}
+
+void plrt_pool_run(const struct job *job) {
+  unsigned threads = threads_for(job);
+  if (threads == 1) {
+    uint64_t step = job->ordered ? 1 : job->items;
+    for (uint64_t first = 0; first < job->items; first += step)
+      job->run(job->context, first, first + step);
+    return;
+  }
+  struct pool *pool = &this_process()->pool;
+  pthread_mutex_lock(&pool->lock);
+  run_and_unlock(pool, job, threads);
+}
+
+bool plrt_pool_try_run(const struct job *job) {
+  struct pool *pool = &this_process()->pool;
+  unsigned threads = threads_for(job);
+  if (threads == 1 || pthread_mutex_trylock(&pool->lock)) return false;
+  run_and_unlock(pool, job, threads);
+  return true;
 }

@@ -23,6 +23,7 @@ struct job {
  * lines are prefetched in pairs, hence 128. */
 struct share {
   _Alignas(128) _Atomic uint64_t range;
+  bool staffed; /* its worker is alive; guarded by the pool's lock */
 };
 
 enum { HISTORY_SIZE = 61 };
@@ -51,7 +52,7 @@ struct pool {
   struct history history[HISTORY_SIZE];
   _Atomic unsigned size;              /* 0 until it is first needed */
   _Atomic bool crowded;               /* there are more threads than cores */
-  _Atomic unsigned workers_named;
+  unsigned vacancies;                 /* shares whose worker has retired */
   struct share *shares; /* one a thread, the caller's first; null until the workers start */
 };
 
@@ -60,6 +61,9 @@ unsigned plrt_pool_size(void);
 
 /* Returns when every item has run. `job->run` must not start another job. */
 void plrt_pool_run(const struct job *job);
+
+/* The same, but returns false at once, with nothing run, if the pool is busy or of no use. */
+bool plrt_pool_try_run(const struct job *job);
 
 #pragma GCC visibility pop
 

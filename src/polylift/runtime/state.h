@@ -18,7 +18,7 @@
 #pragma GCC visibility push(hidden)
 
 /* Copies share state only if they agree on this. Raise it whenever a shared record changes. */
-#define STATE_VERSION 1
+#define STATE_VERSION 2
 
 enum { LIMIT_COUNT = cudaLimitPersistingL2CacheSize + 1, MAX_NESTED_LAUNCHES = 32 };
 
@@ -70,6 +70,8 @@ struct configuration {
 };
 
 struct thread {
+  unsigned worker; /* its number in the pool; 0 for any thread of the program's own */
+
   /* As a runner of kernels. */
   struct cpu_launch *running;
   void *exit_context; /* where an abandoned entry goes */
