@@ -7,7 +7,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import geometric_mean, median
 
-from runtimes import OURS
+from runtimes import OURS, OURS_FROM_OPENCL
+
+OWN = (OURS, OURS_FROM_OPENCL)
 
 
 @dataclass
@@ -25,7 +27,7 @@ class Result:
 
     @property
     def faster_peer(self) -> float | None:
-        return min((time for name, time in self.best.items() if name != OURS), default=None)
+        return min((time for name, time in self.best.items() if name not in OWN), default=None)
 
     @property
     def speedup(self) -> float | None:
@@ -35,7 +37,7 @@ class Result:
     def far_behind(self, name: str) -> bool:
         """Whether this is a peer so slow that more rounds would not make it the faster one."""
         peer = self.faster_peer
-        return name != OURS and peer is not None and self.best[name] > 3 * peer
+        return name not in OWN and peer is not None and self.best[name] > 3 * peer
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,10 @@ def as_text(results: list[Result], runtimes: list[str], markdown: bool) -> str:
         speedup = f"{result.speedup:.2f}" if result.speedup else "-"
         rows.append([result.kernel, result.family, result.strategy, *times, speedup])
     text = f"{table(rows, 3, markdown)}\n\nMachine: {machine()}."
+    pairs = [[result.best.get(name, 0) for name in OWN] for result in results]
+    if all(map(all, pairs)):
+        ratio = geometric_mean(cuda / opencl for cuda, opencl in pairs)
+        text += f"\nSpeed from OpenCL source, relative to CUDA: {ratio:.2f} (geometric mean)."
     if summary := summarise(results):
         text += (
             f"\nSpeed-up over the faster peer: {summary.figure:.2f} (geometric mean, one vote a "

@@ -1,4 +1,4 @@
-"""Time typical GPU kernels on polylift, PoCL and Intel's CPU OpenCL runtime."""
+"""Time typical GPU kernels on polylift, from CUDA and from OpenCL, and on PoCL and Intel's runtime."""
 
 import argparse
 import importlib.util
@@ -21,6 +21,7 @@ from runtimes import (
     BenchmarkError,
     Case,
     Polylift,
+    PolyliftOpenCL,
     Runtime,
     add_peer_options,
     find_peers,
@@ -85,7 +86,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="polylift-benchmarks-") as scratch:
         root = Path(arguments.keep or scratch).resolve()
         root.mkdir(parents=True, exist_ok=True)
-        runtimes: list[Runtime] = [Polylift(shlex.split(arguments.options))]
+        options = shlex.split(arguments.options)
+        runtimes: list[Runtime] = [Polylift(options), PolyliftOpenCL(options)]
         if not arguments.no_peers:
             for peer in find_peers(arguments.peers, root):
                 runtimes += [peer, peer.widened()]

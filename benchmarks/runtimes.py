@@ -21,6 +21,7 @@ from twin import opencl_twin, widen_indices
 HERE = Path(__file__).resolve().parent
 HOSTS = HERE / "hosts"
 OURS = "polylift"
+OURS_FROM_OPENCL = "polylift/cl"
 PEER_FOLDERS = {"PoCL": "pocl", "Intel": "intel"}
 TIMEOUT_SECONDS = 300
 
@@ -129,6 +130,36 @@ class Polylift:
         return execute(["./host", str(seconds), str(batch)], case.folder)
 
 
+def launch_words(case: Case, seconds: float, batch: int) -> list[str]:
+    """What a host for OpenCL kernels takes after the source."""
+    problem = case.problem
+    words = [case.source.stem, commas(problem.grid), commas(problem.block)]
+    words += [str(seconds), str(batch)]
+    for index, argument in enumerate(problem.arguments):
+        if isinstance(argument, int | float):
+            words.append(f"{type(argument).__name__}:{argument!r}")
+        else:
+            words.append(f"{'out' if isinstance(argument, Output) else 'in'}:{data_file(index)}")
+    return words
+
+
+@dataclass(frozen=True)
+class PolyliftOpenCL:
+    """The peers' own source, launched from Python."""
+
+    options: Sequence[str] = ()
+    name: str = OURS_FROM_OPENCL
+
+    def build(self, case: Case) -> None:
+        twin = opencl_twin(case.source.read_text(), case.problem.block)
+        case.source.with_suffix(".cl").write_text(twin)
+
+    def run(self, case: Case, seconds: float, batch: int) -> str:
+        command = [sys.executable, HOSTS / "python_host.py", case.source.with_suffix(".cl").name]
+        command += [*launch_words(case, seconds, batch), "--", *self.options]
+        return execute(command, case.folder)
+
+
 @dataclass(frozen=True)
 class Peer:
     name: str
@@ -148,24 +179,15 @@ class Peer:
         self.twin_file(case).write_text(widen_indices(twin) if self.wide else twin)
 
     def run(self, case: Case, seconds: float, batch: int) -> str:
-        kernel, problem = case.source.stem, case.problem
-        command = [str(self.host), self.twin_file(case).name, kernel, commas(problem.grid)]
-        command += [commas(problem.block), str(seconds), str(batch)]
-        for index, argument in enumerate(problem.arguments):
-            if isinstance(argument, int | float):
-                command.append(f"{type(argument).__name__}:{argument!r}")
-            else:
-                kind = "out" if isinstance(argument, Output) else "in"
-                command.append(f"{kind}:{data_file(index)}")
         return execute(
-            command,
+            [self.host, self.twin_file(case).name, *launch_words(case, seconds, batch)],
             case.folder,
             OCL_ICD_VENDORS=str(self.prefix / "etc/OpenCL/vendors"),
             LD_LIBRARY_PATH=f"{self.prefix}/lib:{self.prefix}/lib/intel-ocl-cpu",
         )
 
 
-Runtime = Polylift | Peer
+Runtime = Polylift | PolyliftOpenCL | Peer
 
 
 def sample(runtime: Runtime, case: Case, seconds: float, batch: int = 1) -> list[float]:

@@ -23,6 +23,7 @@ from polylift.cpu.fibers import MakeFibers
 from polylift.cpu.fission import SplitAtBarriers
 from polylift.cpu.guards import FoldGuards
 from polylift.cpu.interior import VersionInterior
+from polylift.cpu.narrowing import NarrowIndices
 from polylift.cpu.rows import SplitRows
 from polylift.cpu.storage import PlaceArrays, UnlockAtomics
 from polylift.cpu.strides import InterchangeStrides
@@ -73,6 +74,7 @@ def cpu_passes(strategy: str) -> list[ModulePass]:
         UnrollTrees(),
         SplitAtBarriers(),
         Simplify(),
+        NarrowIndices(),
         FoldGuards(),
         InterchangeStrides(),
         SplitRows(),

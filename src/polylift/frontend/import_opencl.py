@@ -6,18 +6,19 @@ target has instructions for the built-ins, so there each stays a call by its man
 
 from __future__ import annotations
 
+import operator
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from xdsl.dialects import arith, func
+from xdsl.dialects import arith, func, llvm
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from polylift.diagnostics import CompileError
 from polylift.frontend import llvm_syntax as ll
 from polylift.frontend import opencl_metadata
 from polylift.frontend.import_instructions import InstructionImporter, fast_math_of, leaf_types
-from polylift.frontend.import_memory import scalar_type
+from polylift.frontend.import_memory import alignment_at, scalar_type
 from polylift.frontend.import_module import FunctionImporter, ModuleImporter, Program
 from polylift.frontend.import_selected import definitions
 from polylift.frontend.llvm_cleanup import clean
@@ -30,9 +31,10 @@ from polylift.ir import opencl, ops, spaces, symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values
 from polylift.ir.names import rename
-from polylift.ir.structure import made_by
+from polylift.ir.structure import made_by, producer
 
 _BODY = "__clang_ocl_kern_imp_"
+_READING = (llvm.GEPOp, llvm.LoadOp)
 _TO_SPACE = ("__to_global", "__to_local", "__to_private")
 _ENQUEUE = re.compile(r"__enqueue_kernel|__get_kernel_|_Z10ndrange_[123]D")
 
@@ -177,6 +179,26 @@ class _Instructions(InstructionImporter):
     def __init__(self, b: Builder, owner: _Module) -> None:
         super().__init__(b, owner.debug, owner.resolve, owner.callee)
         self._owner = owner
+        self._last_load: tuple[SSAValue, Values] | None = None
+
+    def _load(self, made: ll.Instruction, base: Values) -> Values:
+        values = super()._load(made, base)
+        if made.type.kind == "vector" and "volatile" not in made.words:
+            self._last_load = base[0], values
+        return values
+
+    def _store(self, made: ll.Instruction, values: Values, base: Values) -> Values:
+        """Clang assigns to a swizzle by rewriting the whole vector; the other lanes are left out.
+
+        Work-items can then write different lanes of one vector at once.
+        """
+        b, kind, (address, old) = self.b, made.operands[0].type, self._last_load or (None, ())
+        if address is not base[0] or made.words or not _is_current(b, old, values):
+            return super()._store(made, values, base)
+        for value, loaded, (offset, _) in zip(values, old, kind.leaves, strict=True):
+            if value is not loaded:
+                b.store(value, b.offset(address, offset), alignment_at(made.alignment, offset))
+        return ()
 
     def _addrspacecast(self, made: ll.Instruction, parts: Values) -> Values:
         b, (x,), t = self.b, parts, scalar_type(made.type)
@@ -258,10 +280,18 @@ class _Instructions(InstructionImporter):
         return results
 
 
+def _is_current(b: Builder, loaded: Values, stored: Values) -> bool:
+    """Whether memory still holds the lanes that were loaded, and some are stored back."""
+    if len(loaded) != len(stored) or not any(map(operator.is_, loaded, stored)):
+        return False
+    op = producer(loaded[-1])
+    if op is None or op.parent is not b.block:
+        return False
+    while (op := op.next_op) and (op.name.startswith("arith.") or type(op) in _READING):
+        pass
+    return op is None
+
+
 def _is_null(pointer: SSAValue) -> bool:
-    source = pointer.owner
-    return (
-        isinstance(source, Operation)
-        and source.name == "llvm.inttoptr"
-        and at.integer_value(source.operands[0]) == 0
-    )
+    source = made_by(pointer, llvm.IntToPtrOp)
+    return source is not None and at.integer_value(source.operands[0]) == 0

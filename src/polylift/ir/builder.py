@@ -89,6 +89,10 @@ class Builder:
 
     # Where ops go.
 
+    @property
+    def block(self) -> Block:
+        return self._block
+
     def before(self, op: Operation) -> Builder:
         assert op.parent is not None
         self._block, self._anchor, self.location = op.parent, op, op.location

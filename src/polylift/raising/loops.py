@@ -16,7 +16,7 @@ from xdsl.dialects import arith, scf
 from xdsl.ir import Operation, SSAValue
 
 from polylift.analysis.effects import PURE
-from polylift.analysis.ranges import Ranges, whole
+from polylift.analysis.ranges import Ranges, whole, within
 from polylift.ir import attributes as at
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values
@@ -158,9 +158,9 @@ def count_loop(b: Builder, loop: Operation) -> bool:
         # An unsigned counter is counted in 64 bits, where its bounds compare rightly as signed.
         wide = [b.resize(value, ty.I64, signed=False) for value in (start, found.bound, found.step)]
         _rebuild(b, loop, found, wide, lambda counter: b.resize(counter, start.type))
-    elif test == "ult" and step == 1 and at.integer_value(start) == 0:
-        # No loop gets to turn 2^63 times, so a larger bound may be lowered to that.
-        stop = b.binary(arith.MinUIOp, found.bound, whole(64)[1])
+    elif test == "ult" and width == 64 and _starts_small(ranges, start, found.step):
+        # No loop gets to turn 2^50 times, so a larger bound may be lowered.
+        stop = b.binary(arith.MinUIOp, found.bound, 2**62)
         _rebuild(b, loop, found, (start, stop, found.step), lambda counter: counter)
     elif test in ("sgt", "sge") and step and step < 0 and found.never_wraps and width < 64:
         first, last = (b.resize(value, ty.I64) for value in (start, found.bound))
@@ -170,6 +170,10 @@ def count_loop(b: Builder, loop: Operation) -> bool:
     else:
         return False
     return True
+
+
+def _starts_small(ranges: Ranges, start: SSAValue, step: SSAValue) -> bool:
+    return within(ranges.of(start), (0, 2**60)) and within(ranges.of(step), (1, 2**11))
 
 
 def _rebuild(
