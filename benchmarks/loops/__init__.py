@@ -1,0 +1,1 @@
+"""Plain C loop programs, and the compilers that are timed on them."""
