@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from polylift.cli import shared_options
+from polylift.diagnostics import Location, Remark
 from polylift.driver import flags
 from polylift.driver.build import Build
 from polylift.driver.device_job import KernelReport
@@ -17,11 +18,15 @@ usage: polylift explain FILE... [options]
 
 Say which strategy runs each kernel, and what the compiler did or could not do: for kernels
 and for C and C++ functions, which expression keeps a loop, condition or subscript from
-being affine.
+being affine. With --polyhedral or --parallel, show the new loops of each loop nest, or why it
+stays as written.
 
 options:
   --format=text|json     how to print it (default: text)
 {shared_options.HELP}"""
+
+_OF_NESTS = ("polyhedral", "unchanged")
+_VAGUE = "not-static-control"
 
 
 def main(arguments: list[str]) -> int:
@@ -41,13 +46,34 @@ def _with_raising(kernels: list[KernelReport], options: Options) -> list[KernelR
     """Adds what kept each kernel from being affine, and the loop nests of C and C++ sources."""
     from polylift.driver.raised import reports
 
-    raised = reports(options)
+    nests = [each for each in kernels if each.strategy in _OF_NESTS]
+    kernels = [each for each in kernels if each.strategy not in _OF_NESTS]
+    vague = any(remark.id == _VAGUE for nest in nests for remark in nest.remarks)
+    raised = reports(options) if kernels or vague or not options.settings.loops else []
     remarks = {(each.location.file, each.symbol): each.remarks for each in raised}
     merged = [
         replace(each, remarks=each.remarks + remarks.get((each.location.file, each.symbol), ()))
         for each in kernels
     ]
+    if options.settings.loops:
+        return [*merged, *(_with_expressions(nest, raised) for nest in nests)]
     return [*merged, *(each for each in raised if each.strategy)]
+
+
+def _with_expressions(nest: KernelReport, raised: Sequence[KernelReport]) -> KernelReport:
+    """A quick check knows only the line that stops a nest. Raising names the expression."""
+
+    def line(place: Location | None) -> tuple[str, int] | None:
+        return place and (place.file, place.line)
+
+    own = (each for each in raised if each.symbol == nest.symbol)
+    known = [r for each in own for r in each.remarks if r.id.startswith(("not-", "pointer-"))]
+    remarks: list[Remark] = []
+    for remark in nest.remarks:
+        better = [each for each in known if line(each.location) == line(remark.location)]
+        is_vague = remark.id == _VAGUE and "call" not in remark.message
+        remarks += better if better and is_vague else [remark]
+    return replace(nest, remarks=tuple(dict.fromkeys(remarks)))
 
 
 def _take_format(arguments: list[str]) -> tuple[str, list[str]]:
@@ -67,12 +93,14 @@ def _take_format(arguments: list[str]) -> tuple[str, list[str]]:
 def _as_text(kernels: Sequence[KernelReport]) -> str:
     paragraphs = []
     for kernel in kernels:
-        kind = "loop nest in" if kernel.strategy == "unchanged" else "kernel"
+        kind = "loop nest in" if kernel.strategy in _OF_NESTS else "kernel"
         lines = [f"{kernel.location}: {kind} {kernel.name}: {kernel.strategy}"]
-        lines += [
-            f"  {remark.location or kernel.location}: {remark.message} [{remark.id}]"
-            for remark in kernel.remarks
-        ]
+        for remark in kernel.remarks:
+            first, *rest = remark.message.split("\n")
+            if rest and not first.endswith(":"):
+                first, rest = "it runs as:", [first, *rest]
+            lines.append(f"  {remark.location or kernel.location}: {first} [{remark.id}]")
+            lines += [f"    {line}" for line in rest]
         paragraphs.append("\n".join(lines))
     return "\n\n".join(paragraphs) or "no kernels"
 

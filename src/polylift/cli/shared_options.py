@@ -15,6 +15,12 @@ HELP = """\
   -cl-std=CL1.1..CL3.0   the version of OpenCL C (default: CL3.0); other -cl-* options as usual
   --cpu-strategy=auto|simd|scalar|fibers
                          force one way of running a block
+  --polyhedral           reschedule the loop nests of host code
+  --parallel             the same, and run them on threads
+  --tile-sizes=N[,N...]  fix their tiles, outermost loop first
+  --fusion=auto|none|max how far to fuse them (default: auto)
+  --import-schedule=FILE apply a schedule in isl's syntax or OpenScop, once it is checked
+  --isl-quota=N          the operations that isl may spend on each step of a nest; 0 for no limit
   --print-pipeline       print the compiler's passes and stop
   --dump-after=PASS|all  print the IR after a pass, to standard error
   -v                     print the commands that are run
@@ -27,6 +33,11 @@ def print_pipeline(options: Options) -> int:
 
     if options.settings.target != "cpu":
         raise UsageError("--print-pipeline shows the passes of --target=cpu")
+    if options.settings.loops and {s.language for s in options.sources} <= {"c", "c++"}:
+        from polylift.driver.host_loops import STAGES
+
+        print(",".join(STAGES[STAGES.index("polyhedral") :]))
+        return 0
     with device_compiler() as compiler:
         from_mlir = any(source.language == "mlir" for source in options.sources)
         first = "lower-opencl," * any(source.language == "cl" for source in options.sources)

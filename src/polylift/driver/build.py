@@ -48,7 +48,8 @@ class Build:
         return entry.path
 
     def kernels(self) -> list[KernelReport]:
-        units = [unit for unit in self.units if unit.source.language in ("cuda", "cl", "mlir")]
+        languages = ("cuda", "cl", "mlir", *(("c", "c++") if self.options.settings.loops else ()))
+        units = [unit for unit in self.units if unit.source.language in languages]
         return [kernel for product in self._compile("report", units) for kernel in product.kernels]
 
     def write_outputs(self) -> None:

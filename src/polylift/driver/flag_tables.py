@@ -116,8 +116,6 @@ UNSUPPORTED = {
     "-fatbin": "GPU output",
     "-run": "use 'polylift run'",
     "--run": "use 'polylift run'",
-    "--polyhedral": "rescheduling host loops",
-    "--parallel": "rescheduling host loops",
 }
 
 # These only steer NVIDIA's code generator or tools, or permit what polylift always does.

@@ -13,6 +13,7 @@ from typing import cast, get_args
 from polylift.diagnostics import CompileError
 from polylift.driver import flag_tables as tables
 from polylift.driver.device_job import Strategy, Target
+from polylift.driver.loop_settings import LoopFlags
 from polylift.driver.options import Options, Source, UsageError
 from polylift.frontend.opencl_flags import STANDARDS
 
@@ -57,6 +58,7 @@ class _Parser:
         self.stages: set[str] = set()
         self.option_files = 0
         self.has_target = False
+        self.loops = LoopFlags(settings)
         rule = options.make_rule
         # Handlers of the flags that take a value, by the names that `tables.ALIASES` leads to.
         self.valued: dict[str, Callable[[str], object]] = {
@@ -101,6 +103,7 @@ class _Parser:
             "--gpu-features": self.gpu_target,
             "--cpu-strategy": self.strategy,
             "--dump-after": lambda value: options.dump_after.update(value.split(",")),
+            **self.loops.handlers(),
             **dict.fromkeys(tables.IGNORED_WITH_VALUE, lambda _: None),
         }
 
@@ -142,6 +145,8 @@ class _Parser:
                 settings.optimisation = "3" if flag == "-Ofast" else settings.optimisation
         elif flag == "--print-pipeline":
             options.print_pipeline = True
+        elif flag in ("--polyhedral", "--parallel"):
+            self.loops.switch(flag)
         elif flag == "-v":
             options.verbose = True
         elif flag in tables.UNSUPPORTED:
@@ -181,7 +186,7 @@ class _Parser:
         from difflib import get_close_matches
 
         known = [*self.valued, *tables.ALIASES, *tables.STAGES, "--print-pipeline"]
-        known += tables.OPENCL_FORWARDED
+        known += [*tables.OPENCL_FORWARDED, "--polyhedral", "--parallel"]
         close = get_close_matches(argument.partition("=")[0], known, n=1, cutoff=0.8)
         hint = f"; did you mean '{close[0]}'?" if close else ""
         raise UsageError(f"unknown option '{argument}'{hint}")
@@ -234,6 +239,7 @@ class _Parser:
             self.settings.target = "spirv64"
         if self.options.emit == "shared" or "-shared" in self.stages:
             self.settings.host_flags.append("-fPIC")
+        self.loops.finish()
         return self.options
 
     def header_folder(self, flag: str, folder: str) -> None:

@@ -25,6 +25,25 @@ class Source:
     language: str  # as clang's -x names it
 
 
+@dataclass(frozen=True)
+class LoopSettings:
+    """How the loop nests of host code are rescheduled."""
+
+    parallel: bool = False
+    tile_sizes: tuple[int, ...] = ()
+    fusion: str = "auto"
+    schedule_name: str = ""  # the file of --import-schedule, and then what it holds
+    schedule_text: str = ""
+    operations: int | None = None  # isl's quota, unless it is the default
+    reassociate: bool = False
+    level1_bytes: int = 0
+    level2_bytes: int = 0
+
+    @property
+    def overrides_cost(self) -> bool:
+        return bool(self.tile_sizes) or self.fusion != "auto"
+
+
 @dataclass
 class Settings:
     """Everything that decides what one source compiles to. Its `repr` is part of cache keys."""
@@ -44,6 +63,7 @@ class Settings:
     fast_math: bool = False
     fused_multiply_add: bool = True
     relocatable: bool = False  # device code may use that of other sources
+    loops: LoopSettings | None = None
 
     @property
     def debug(self) -> bool:

@@ -41,6 +41,7 @@ from polylift.frontend.clang import (
 from polylift.frontend.opencl_flags import name_missing_features
 
 _HOST_OUTPUT_FLAGS = {"obj": ["-c"], "llvm": ["-S", "-emit-llvm"], "asm": ["-S"]}
+_SHOWN = ("mlir", "report")  # what host code gives only for its rescheduled nests
 _SYSTEM_HEADER_FOLDERS = ("/usr/local/include", "/usr/include")
 
 _Built = tuple[bytes, str, tuple[KernelReport, ...]]  # content, warnings, kernels
@@ -120,7 +121,7 @@ class Unit:
             return self._cached(output, partial(self._compile_cuda, output))
         if self.source.language == "mlir":
             return self._cached(output, partial(self._compile_mlir, output))
-        if output not in _HOST_OUTPUT_FLAGS:
+        if output not in _HOST_OUTPUT_FLAGS and not (self.settings.loops and output in _SHOWN):
             raise CompileError.at(None, f"{self.source.path}: only kernels give {output}")
         return self._cached(output, partial(self._compile_host, output))
 
@@ -256,12 +257,24 @@ class Unit:
         return Dependencies.record(files, folders, started, map(os.fsdecode, probed))
 
     def _compile_host(self, output: str, scratch: Path) -> _Built:
-        result = scratch / "host"
-        flags = (*_HOST_OUTPUT_FLAGS[output], "-o", str(result))
-        warnings = _check(
-            self._clang(self._host_command(self.tools.clang), scratch / "host.d", *flags)
-        )
-        return result.read_bytes(), warnings, ()
+        result, flags = scratch / "host", _HOST_OUTPUT_FLAGS.get(output, [])
+        run = partial(self._clang, self._host_command(self.tools.clang), scratch / "host.d")
+        code, remarks, nests = self._rescheduled(run, output, flags)
+        if code is not None:
+            return code, remarks, nests
+        warnings = _check(run(*flags, "-o", str(result)))
+        return result.read_bytes(), warnings + remarks, nests
+
+    def _rescheduled(
+        self, run: Callable[..., Outcome], output: str, flags: Sequence[str]
+    ) -> tuple[bytes | None, str, tuple[KernelReport, ...]]:
+        """The host code with faster loop nests, or None if it has none."""
+        if not self.settings.loops:
+            return None, "", ()
+        from polylift.driver.host_loops import reschedule
+
+        source, dump_after = self.source, self.dump_after
+        return reschedule(self.tools, self.settings, source, run, output, flags, dump_after)
 
     def _compile_cuda(self, output: DeviceOutput, scratch: Path) -> _Built:
         from concurrent.futures import ThreadPoolExecutor

@@ -23,7 +23,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from polylift.diagnostics import CompileError, InternalError
-from polylift.driver.device_job import DeviceJob, DeviceResult
+from polylift.driver.device_job import DeviceJob, DeviceResult, KernelReport
 from polylift.driver.options import UsageError
 
 _STACK_BYTES = 1 << 30  # address space only; passes recurse over nested regions and expressions
@@ -31,18 +31,19 @@ _RECURSION_LIMIT = 200_000
 _START = """\
 import gc, sys
 gc.disable()
-root, *rest = sys.argv[1:]
+eager, root, *rest = sys.argv[1:]
 sys.path = [root] * (root not in sys.path) + sys.path + rest
 from polylift.driver.worker import serve
-serve()
+serve(eager == "True")
 """
 
 
 class DeviceCompiler:
-    def __init__(self) -> None:
+    def __init__(self, eager: bool = True) -> None:
+        """Unless it is `eager`, the child imports only what its jobs need."""
         root = str(Path(__file__).parents[2])
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START, root, *map(str, sys.path)],
+            [sys.executable, "-P", "-c", _START, str(eager), root, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
@@ -60,6 +61,10 @@ class DeviceCompiler:
 
     def compile_mlir(self, text: str, name: str, job: DeviceJob) -> DeviceResult:
         return cast("DeviceResult", self._call("mlir_input.compile_mlir", text, name, job))
+
+    def optimise_nests(self, ir_text: str, job: object) -> tuple[str, tuple[KernelReport, ...]]:
+        result = self._call("nest_search.optimise_nests", ir_text, job)
+        return cast("tuple[str, tuple[KernelReport, ...]]", result)
 
     def run_passes(self, text: str, pipeline: str, name: str) -> str:
         return cast("str", self._call("passes.run_on_text", text, pipeline, name))
@@ -111,15 +116,15 @@ _idle: list[DeviceCompiler] = []
 
 
 @contextmanager
-def device_compiler() -> Iterator[DeviceCompiler]:
+def device_compiler(eager: bool = True) -> Iterator[DeviceCompiler]:
     """A compiler for the calling thread alone. It starts at once, so enter early."""
     try:
         compiler = _idle.pop()
     except IndexError:
-        compiler = DeviceCompiler()
+        compiler = DeviceCompiler(eager)
     if not compiler.alive():
         compiler.stop()
-        compiler = DeviceCompiler()
+        compiler = DeviceCompiler(eager)
     try:
         yield compiler
     finally:
@@ -167,14 +172,15 @@ def _receive(pipe: IO[bytes]) -> Any:
     return pickle.loads(read(int.from_bytes(read(8))))
 
 
-def serve() -> None:
+def serve(eager: bool) -> None:
     """The child's side. It leaves as soon as the parent does, even in the middle of a job."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     replies = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)
     sys.setrecursionlimit(_RECURSION_LIMIT)
     with suppress(Exception):  # a failure repeats in `_answer`, which can report it
-        import polylift.driver.pipeline  # noqa: F401
+        if eager:
+            import polylift.driver.pipeline  # noqa: F401
     gc.freeze()
     with suppress(EOFError):
         while True:

@@ -61,7 +61,11 @@ def definitions(ir_text: str) -> list[Definition]:
 
 def import_selected(ir_text: str, wanted: Sequence[str], relocatable: bool) -> Program:
     """A function that cannot be imported is only declared, with a remark."""
-    return _Importer(parse_module(clean(ir_text, set(wanted))), relocatable).reached_from(wanted)
+    return import_parsed(parse_module(clean(ir_text, set(wanted))), wanted, relocatable)
+
+
+def import_parsed(module: ll.Module, wanted: Sequence[str], relocatable: bool = True) -> Program:
+    return _Importer(module, relocatable).reached_from(wanted)
 
 
 class _Importer(ModuleImporter):

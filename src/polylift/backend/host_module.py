@@ -1,0 +1,39 @@
+"""Write host functions as a module of LLVM IR that is to be linked into one of clang's."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from xdsl.ir import Operation
+
+from polylift.backend.functions import METADATA, FunctionWriter, Surroundings
+from polylift.ir import attributes as at
+from polylift.ir import symbols
+from polylift.ir.structure import functions
+from polylift.ir.target import CpuTarget
+
+
+def host_module_text(module: Operation, entry: str, settings: Mapping[str, str]) -> str:
+    """Only `entry` is visible. `settings` are further attributes of every function."""
+    target = CpuTarget.of(module)
+    around = Surroundings(target, {}, lambda _: False)
+    for function in functions(module):
+        linkage = "public" if symbols.name_of(function) == entry else "internal"
+        function.attributes.update({symbols.HOST: at.UNIT, symbols.LINKAGE: at.text(linkage)})
+    # The caller's registers and frame stay as they were for its own loops.
+    lines = [
+        FunctionWriter(f, around).write("noinline #0" if symbols.name_of(f) == entry else "#0")
+        for f in functions(module)
+    ]
+    defined = set(map(symbols.name_of, functions(module)))
+    lines += [line for name, line in around.declarations.items() if name not in defined]
+    attributes = {
+        **settings,
+        "target-cpu": target.cpu,
+        "target-features": target.features,
+        "min-legal-vector-width": target.vector_bits,
+        "prefer-vector-width": target.vector_bits,
+        "probe-stack": "inline-asm",
+    }
+    shown = " ".join(f'"{key}"="{value}"' for key, value in attributes.items())
+    return "\n".join([*lines, f"attributes #0 = {{ nounwind uwtable {shown} }}", METADATA])

@@ -1,0 +1,159 @@
+"""Compile host code with its loop nests rescheduled.
+
+Clang writes unoptimised IR. If that has no loop worth a look, or none of them changes, the caller
+compiles the source as it would without the flag. Otherwise the compiler's child process puts faster
+versions into the IR, and clang optimises the whole.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from polylift.diagnostics import CompileError, InternalError, Location, Remark
+from polylift.driver import commands
+from polylift.driver.device_job import KernelReport
+from polylift.driver.options import LoopSettings, Options, Settings, Source, UsageError
+from polylift.driver.toolchain import Processor, Toolchain, scratch_folder
+from polylift.frontend.clang import Outcome, check, ir_text
+from polylift.frontend.nests.helpers import Helpers
+from polylift.frontend.nests.text import Listing
+
+if TYPE_CHECKING:
+    from polylift.driver.raising_input import Input
+
+STAGES = ("import", "raise", "polyhedral", "lower-upstream", "lower-affine", "lower-memref")
+FAILED = "internal-error"
+APPLIED, MISFIT = "imported-schedule", "schedule-misfit"
+_SHOWN = (FAILED, "isl-quota")  # the remarks that a build prints
+_INSTRUMENTING = re.compile(
+    r"-f(sanitize=|profile-(arcs|generate|instr-generate)|instrument-f)|--coverage"
+)
+_DEBUG_LEVEL = re.compile(r"-g(\d|gdb\d?|dwarf(-\d)?|line-tables-only)?")
+_AS_WRITTEN = ("-Xclang", "-disable-llvm-passes", "-fno-discard-value-names", "-S", "-emit-llvm")
+
+
+@dataclass(frozen=True)
+class NestJob:
+    loops: LoopSettings
+    processor: Processor
+    # With no -march, host code is for the baseline, and a nest's new code tests the processor.
+    widen: bool
+    output: str  # "mlir" and "report" stop before LLVM IR
+    dump_after: frozenset[str] = frozenset()
+    left_alone: str = ""  # why no nest may change, if none may
+    for_scop: Input | None = None  # what `polylift scop` reads, whose names a schedule uses
+
+
+class ScheduleError(CompileError):
+    """An imported schedule is refused."""
+
+
+class Rescheduled(NamedTuple):
+    code: bytes | None = None  # None if nothing changed
+    warnings: str = ""
+    nests: tuple[KernelReport, ...] = ()
+
+
+def reschedule(
+    tools: Toolchain,
+    settings: Settings,
+    source: Source,
+    run_clang: Callable[..., Outcome],
+    output: str,
+    flags: Sequence[str] = (),
+    dump_after: frozenset[str] = frozenset(),
+) -> Rescheduled:
+    """`run_clang(*flags)` compiles the source. `flags` make clang write the `output` from IR."""
+    loops, only_shown = settings.loops, output in ("mlir", "report")
+    if loops is None or source.language not in ("c", "c++", "cuda"):
+        return Rescheduled()
+    if source.language != "cuda" and (unknown := sorted(dump_after - {"all", "errors", *STAGES})):
+        raise UsageError(f"unknown pass '{unknown[0]}'; choose from all, {', '.join(STAGES)}")
+    if (left_alone := _reason_to_leave(settings)) and not only_shown:
+        return Rescheduled()
+    debug = _debug_level(settings)
+    outcome = run_clang(*_AS_WRITTEN, *["-O1"] * bool(left_alone), *["-g"] * (debug < 2), "-o-")
+    if not outcome.succeeded and not only_shown:
+        return Rescheduled()  # the caller's own run reports why
+    warnings, listing = check(outcome), Listing(ir_text(outcome.output))
+    if not Helpers(listing).mark(loops.parallel or loops.overrides_cost) and output != "report":
+        return Rescheduled(b"", warnings) if only_shown else Rescheduled()
+    job = NestJob(loops, tools.processor, not settings.march, output, dump_after, left_alone)
+    if loops.schedule_name:
+        job = replace(job, for_scop=_as_scop_reads(settings, source))
+    try:
+        text, nests = _in_child(listing.text(), job)
+        code = text.encode() if only_shown else None
+        if text and not only_shown:
+            code = _compile(tools, settings, _with_debug_level(text, debug), flags)
+    except InternalError as error:
+        if loops.schedule_name:
+            raise
+        code, place = b"" if only_shown else None, Location(source.path)
+        remark = failure(place, error)
+        nests = (KernelReport("", source.path, place, (), "unchanged", (remark,)),)
+    shown = shown_remarks(nests) if output != "report" else ""
+    return Rescheduled(code, warnings * (code is not None) + shown, nests)
+
+
+def failure(place: Location | None, error: BaseException) -> Remark:
+    kind = "" if isinstance(error, InternalError) else f"{type(error).__name__}: "
+    first = next(iter(str(error).splitlines()), "")
+    return Remark(FAILED, place, f"compiled as written, after a fault in polylift: {kind}{first}")
+
+
+def shown_remarks(nests: Sequence[KernelReport]) -> str:
+    remarks = (r for nest in nests if nest.strategy == "unchanged" for r in nest.remarks)
+    lines = (f"{r.location}: remark: {r.message} [{r.id}]\n" for r in remarks if r.id in _SHOWN)
+    return "".join(dict.fromkeys(lines))
+
+
+def _reason_to_leave(settings: Settings) -> str:
+    if settings.optimisation == "0":
+        return "-O0 turns optimisation off"
+    flag = next(filter(_INSTRUMENTING.match, settings.host_flags), "")
+    return flag and f"{flag} must see the loops as they are written"
+
+
+def _debug_level(settings: Settings) -> int:
+    """0 for no debug information, 1 for lines, and 2 for all."""
+    last = ["-g0", *filter(_DEBUG_LEVEL.fullmatch, settings.host_flags)][-1]
+    return 2 if "dwarf" in last else 0 if last[-1] == "0" else 1 if last[-1] in "1y" else 2
+
+
+def _with_debug_level(text: str, level: int) -> str:
+    """Names and lines were needed in any case. LLVM drops records that have no version."""
+    if level == 0:
+        return text.replace('!"Debug Info Version"', '!"polylift.stripped"')
+    if level == 1:
+        return text.replace("emissionKind: FullDebug", "emissionKind: LineTablesOnly")
+    return text
+
+
+def _as_scop_reads(settings: Settings, source: Source) -> Input:
+    from polylift.driver.raising_input import Reader, Request
+
+    reader = Reader(Options(replace(settings, loops=None), [source]), source)
+    is_cuda = source.language == "cuda"
+    return next(reader.alternatives(Request())) if is_cuda else reader.read(warn=False)
+
+
+def _in_child(text: str, job: NestJob) -> tuple[str, tuple[KernelReport, ...]]:
+    from polylift.driver.worker import device_compiler
+
+    with device_compiler(eager=False) as compiler:
+        return compiler.optimise_nests(text, job)
+
+
+def _compile(tools: Toolchain, settings: Settings, text: str, flags: Sequence[str]) -> bytes:
+    command = tools.clang.command(commands.host_level(settings), "-ffp-contract=off", "-w")
+    command += ["-Wno-unused-command-line-argument", *[tools.processor.flag] * bool(settings.march)]
+    with scratch_folder() as scratch:
+        (path := scratch / "host.ll").write_text(text)
+        outcome = tools.run([*command, *settings.host_flags, *flags, str(path), "-o-"])
+    if not outcome.succeeded:
+        raise InternalError(outcome.messages)
+    return outcome.output
