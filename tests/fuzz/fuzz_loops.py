@@ -45,7 +45,8 @@ def execute(folder, *command):
         )
     except subprocess.TimeoutExpired as error:
         raise StepError(str(error)) from error
-    if done.returncode:
+    # After a fault of its own, polylift leaves a nest as written and says so in a remark.
+    if done.returncode or "[internal-error]" in done.stderr:
         raise StepError(f"status {done.returncode} from {shlex.join(command)}\n{done.stderr}")
     return done.stdout
 
