@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import polylift
 
@@ -42,8 +43,9 @@ def test_random_nests(raised, tmp_path):
         assert np.array_equal(got, want), f"{n=}, {m=}: {random_function(seed)}"
 
 
-def test_functions(raised, tmp_path):
-    source = HERE / "loops.c"
+@pytest.mark.parametrize("name", ["loops.c", "idioms.c"])
+def test_functions(raised, name, tmp_path):
+    source = HERE / name
     expected = built_by_gcc(source, tmp_path)
     module = polylift.compile(code=raised(source, guarded=True).text, language="mlir")
     for name in re.findall(r"^F\((\w+)\)", source.read_text(), re.MULTILINE):

@@ -28,6 +28,7 @@ from polylift.polyhedral.parallel import MarkParallel
 from polylift.raising.affine import Raiser
 from polylift.raising.grid import WrapGrid
 from polylift.raising.pragmas import Pragmas
+from polylift.raising.scopes import place_arrays
 from polylift.raising.structuring import structure
 from polylift.raising.upstream import use_upstream_dialects
 
@@ -62,8 +63,9 @@ def raise_module(ir_text: str, request: Request, facts: Input | None = None) -> 
     chosen = [each.symbol for each in _select(known, request)]
     with _deep_recursion():
         if facts.builtins is None:
-            program = import_selected(ir_text, chosen, facts.relocatable)
+            program = import_selected(ir_text, chosen, facts.relocatable, scopes=True)
             module = ModuleOp([*program.variables, *map(structure, program.graphs)])
+            place_arrays(module)
         else:
             from polylift.driver.opencl_input import read_for_raising
 

@@ -30,6 +30,7 @@ _AS_WRITTEN = (
     *("-O2", "-Xclang", "-disable-llvm-passes", "-Xclang", "-disable-lifetime-markers", "-g"),
     *("-fno-discard-value-names", "-fno-math-errno", "-ffp-contract=off", "-fignore-exceptions"),
     *("-fno-stack-protector", "-U_FORTIFY_SOURCE", "-Wno-source-uses-openmp"),
+    "-fstandalone-debug",  # so that the fields of every class have names
 )
 _KEPT_HOST_FLAGS = re.compile(r"-f(wrapv|(no-)?fast-math)|-W.*|-w")
 

@@ -104,6 +104,9 @@ class DebugInfo:
             found.append(Parameter(parameter.name, source))
         return tuple(found)
 
+    def variable_type(self, record: str) -> SourceType:
+        return self._type(self.node(record).get("type", ""), depth=0)
+
     def _type(self, record: str, depth: int, const: bool = False) -> SourceType:
         """`depth` counts pointers: what lies behind a second one is not described."""
         node = self.node(record)

@@ -7,7 +7,7 @@ assembly, and functions and variables that another file defines.
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import arith, func, llvm
@@ -17,6 +17,7 @@ from xdsl.ir import Attribute, Operation, Region
 from polylift.diagnostics import CompileError, Location
 from polylift.frontend import llvm_syntax as ll
 from polylift.frontend.debug_info import DebugInfo
+from polylift.frontend.field_names import name_fields
 from polylift.frontend.import_instructions import InstructionImporter, leaf_types
 from polylift.frontend.import_memory import F80
 from polylift.frontend.import_module import ModuleImporter, Program
@@ -31,6 +32,7 @@ from polylift.ir.names import rename
 from polylift.signature import SourceType
 
 _DEFINITION = re.compile(r'^define (.*?)(@(?:"[^"]*"|[-\w.$]+))\(.* !dbg (!\d+)', re.MULTILINE)
+_BODY = re.compile(r'(?m)^define [^@]*(@(?:"[^"]*"|[-\w.$]+))\(.*\n(?:.*\n)*?\}$')
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,32 @@ def definitions(ir_text: str) -> list[Definition]:
     return sorted(found, key=lambda each: each.location.line if each.location else 0)
 
 
-def import_selected(ir_text: str, wanted: Sequence[str], relocatable: bool) -> Program:
-    """A function that cannot be imported is only declared, with a remark."""
-    return import_parsed(parse_module(clean(ir_text, set(wanted))), wanted, relocatable)
+def import_selected(
+    ir_text: str, wanted: Sequence[str], relocatable: bool, scopes: bool = False
+) -> Program:
+    """A function that cannot be imported is only declared, with a remark.
+
+    With `scopes`, a call of `host_ops.DECLARES` marks where each local array is declared.
+    """
+    text = clean(_mark_declarations(ir_text) if scopes else ir_text, set(wanted))
+    importer = _Importer(parse_module(text), relocatable)
+    importer.texts = {bare(found[1]): found[0] for found in _BODY.finditer(text)}
+    importer.scopes = scopes
+    return importer.reached_from(wanted)
+
+
+def _mark_declarations(ir_text: str) -> str:
+    """Clang's own markers would turn each `break` and `return` in their scope into a switch."""
+
+    def marked(function: re.Match[str]) -> str:
+        text = function[0]
+        for name in re.findall(r"(?m)^  (%[-\w.$]+) = alloca (?:\[|%\"struct.std::array)", text):
+            record = rf"(?m)^    #dbg_declare\(ptr {re.escape(name)},.*$"
+            if not re.search(rf"{re.escape(name)}\.coerce|byval.* {re.escape(name)}\b", text):
+                text = re.sub(record, rf"\g<0>\n  call void @{host_ops.DECLARES}(ptr {name})", text)
+        return text
+
+    return _BODY.sub(marked, ir_text)
 
 
 def import_parsed(module: ll.Module, wanted: Sequence[str], relocatable: bool = True) -> Program:
@@ -69,6 +94,9 @@ def import_parsed(module: ll.Module, wanted: Sequence[str], relocatable: bool = 
 
 
 class _Importer(ModuleImporter):
+    texts: Mapping[str, str] = {}
+    scopes = False
+
     def add(self, program: Program, name: str) -> None:
         source = self.module.functions.get(self.module.aliases.get(name, name))
         if source is None:
@@ -91,14 +119,22 @@ class _Importer(ModuleImporter):
             return
         if source.blocks:
             self._describe(program.graphs[-1].function, source, title)
+            name_fields(
+                source, self.texts.get(source.name, ""), self._instructions.locals, self.debug
+            )
 
     def _describe(self, made: Operation, source: ll.Function, title: Attribute) -> None:
         pointees: list[Attribute] = []
         passing: list[Attribute] = []
+        references: list[int] = []
         for declared, given in zip(self.debug.parameters(source), source.parameters, strict=True):
+            if declared.type.spelling.endswith("&") or given.name == "this":
+                references.append(len(pointees))
             pointees += [pointee(declared.type)] * len(given.type.leaves)
             passing += [DictionaryAttr(_passing(given))] * len(given.type.leaves)
         made.attributes[host_ops.POINTEES] = ArrayAttr(pointees)
+        if references:
+            made.attributes[host_ops.REFERENCES] = at.numbers(references)
         if symbols.KERNEL not in made.attributes:
             made.attributes[host_ops.FUNCTION] = title
             if any(map(_passing, source.parameters)):
@@ -109,7 +145,8 @@ class _Importer(ModuleImporter):
 
     def instructions(self, b: Builder) -> InstructionImporter:
         made = _Instructions(b, self.debug, self.resolve, self.callee)
-        made.functions = self.module.functions
+        made.functions, made.scopes = self.module.functions, self.scopes
+        self._instructions = made
         return made
 
 
@@ -145,6 +182,7 @@ def _inputs(function: ll.Function) -> list[Attribute]:
 
 class _Instructions(InstructionImporter):
     functions: dict[str, ll.Function]
+    scopes: bool
 
     def leaves(self, value: ll.Value) -> Values:
         """Python has no long double, so such a constant is given by its bits."""
@@ -162,7 +200,10 @@ class _Instructions(InstructionImporter):
 
     def _alloca(self, made: ll.Instruction, *count: Values) -> Values:
         if not count or at.integer_value(count[0][0]) is not None:
-            return [rename(super()._alloca(made, *count)[0], made.name.partition(".")[0])]
+            (array,) = super()._alloca(made, *count)
+            if ".sroa." in made.name:
+                del self.objects[made.name]  # a piece of a struct is bytes, whatever it holds
+            return [rename(array, made.name.partition(".")[0])]
         element = ty.byte_array(made.pointee.size)
         properties = {"elem_type": element, "alignment": at.number(made.alignment)}
         return self.b.op(llvm.AllocaOp, count[0], [ty.PTR], properties).results
@@ -174,6 +215,8 @@ class _Instructions(InstructionImporter):
             return [b.poison(t) for t in results]
         operands = [leaf for argument in arguments for leaf in self.leaves(argument)]
         direct = target.kind == "global"
+        if self.scopes and target.name == host_ops.DECLARES:
+            return b.call(target.name, operands)
         if target.kind == "asm":
             texts = {"asm_string": target.name, "constraints": target.data.decode()}
             properties: dict[str, Attribute] = {key: at.text(text) for key, text in texts.items()}

@@ -10,6 +10,9 @@ from xdsl.irdl import traits_def
 FUNCTION = "polylift.function"  # of a function that is no kernel: its name in the source
 # Until a function is raised: for each parameter, the type of the numbers it points to, or unit.
 POINTEES = "polylift.pointees"
+REFERENCES = "polylift.references"  # likewise: the positions of the parameters that are never null
+# Until arrays are placed: a call of this stands where its operand is declared.
+DECLARES = "llvm.lifetime.start.p0"
 
 
 class CallVariadic(Operation):

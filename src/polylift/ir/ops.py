@@ -34,6 +34,12 @@ class Barrier(_Bare):
     name = "polygeist.barrier"
 
 
+class View(_Bare):
+    """The array that starts at a pointer."""
+
+    name = "polygeist.pointer2memref"
+
+
 class LaunchValue(_Bare):
     """`kind` (thread, block, block_size or grid_size) along `axis`, outside a wrapper."""
 

@@ -31,7 +31,7 @@ VIEWS = frozenset(
     | {"memref.memory_space_cast", "builtin.unrealized_conversion_cast"}
 )
 _PURE_NAMES = VIEWS | {"affine.apply", "affine.min", "affine.max", "memref.get_global"}
-_PURE_NAMES |= {"memref.extract_aligned_pointer_as_index", "memref.dim"}
+_PURE_NAMES |= {"memref.extract_aligned_pointer_as_index", "memref.dim", "polygeist.pointer2memref"}
 _FORMS = {
     AffineBinaryOpKind.Add: "({} + {})",
     AffineBinaryOpKind.Mul: "({1} * {0})",

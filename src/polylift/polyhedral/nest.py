@@ -14,10 +14,11 @@ from dataclasses import dataclass, field, replace
 import islpy as isl
 from xdsl.dialects import affine, llvm, memref, scf
 from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir.affine import AffineExpr
 
 from polylift.ir import attributes as at
 from polylift.ir import ops
-from polylift.ir.structure import all_ops, body, producer, statements
+from polylift.ir.structure import all_ops, body, made_by, producer, statements, users
 from polylift.polyhedral.expressions import VIEWS, NotStaticError, Term, Terms, is_pure
 from polylift.polyhedral.names import fresh
 
@@ -125,7 +126,8 @@ class Nest:
 
     def _effect(self, op: Operation, scope: Scope) -> None:
         if type(op) in (affine.LoadOp, affine.StoreOp):
-            self._access(op, scope)
+            if not _finds_row(op):
+                self._access(op, scope)
         elif type(op) is affine.ForOp or (type(op) is affine.ParallelOp and not op.results):
             self._block(op, 0, self._loop(op, scope))
         elif type(op) is affine.IfOp:
@@ -199,7 +201,7 @@ class Nest:
     def _access(self, op: Operation, scope: Scope) -> None:
         writes = not op.results
         view, *operands = op.operands[writes:]
-        root, key, name = self._resolve(op, view)
+        root, key, name, rows = self._resolve(op, view)
         found = self._objects.setdefault(root, _Object())
         if key not in found.views:
             allocation = producer(root) if isinstance(root, SSAValue) else None
@@ -212,14 +214,19 @@ class Nest:
         if found.written and len(found.views) > 1:
             raise NotStaticError(op, f"'{name}' is written, and is subscripted in two shapes")
         array = found.views[key]
-        subscripts = (*array.private_to, *self._subscripts(op, operands))
+        subscripts = (*array.private_to, *rows, *self._subscripts(op, operands))
         self.accesses[op] = Access(array, subscripts, scope, writes)
 
     def _subscripts(self, op: Operation, operands: Sequence[SSAValue]) -> Sequence[Term]:
         return self.terms.results(op, "map", operands)
 
-    def _resolve(self, user: Operation, view: SSAValue) -> tuple[Hashable, Hashable, str]:
-        """The object under a view, what tells the view from the object's others, and a name."""
+    def _resolve(
+        self, user: Operation, view: SSAValue
+    ) -> tuple[Hashable, Hashable, str, list[Term]]:
+        """The object under a view, what tells the view from the object's others, and a name.
+
+        The rows in a table of pointers are one object, and their places are its first subscripts.
+        """
         steps: list[Hashable] = []
         hints, moves = [view.name_hint], False
         while (op := producer(view)) and (op.name in VIEWS or type(op) is llvm.GEPOp):
@@ -230,12 +237,20 @@ class Nest:
         symbol = op and (at.get_text(op, "name") or at.get_text(op, "symbol"))
         name = next(filter(None, hints), symbol or "array")
         if type(op) is ops.DynamicShared and not moves and not op.operands:
-            return ops.DynamicShared, (view.type, *steps), name
+            return ops.DynamicShared, (view.type, *steps), name, []
+        if not moves and (load := _row_load(view)):
+            table, *operands = load.operands
+            root, key, name, rows = self._resolve(user, table)
+            place = self.terms.results(load, "map", operands)
+            # A row that is a struct, as a vector is, has its pointer first.
+            plain = all(_starts_struct(each) for each in users(table) if _gives_pointer(each))
+            place = place[:-1] if plain else place
+            return (root, "rows"), (key, view.type, *steps), name, [*rows, *place]
         if moves or (
             view in self.terms.varying and type(op) not in (*ALLOCATIONS, ops.DynamicShared)
         ):
             raise NotStaticError(user, f"the address of '{name}' varies")
-        return symbol or view, tuple(steps), name
+        return symbol or view, tuple(steps), name, []
 
 
 class LooseNest(Nest):
@@ -257,6 +272,31 @@ class LooseNest(Nest):
         if type(op) in (memref.LoadOp, memref.StoreOp):
             return [f"any{i}'" for i in range(len(operands))]  # no source name has a prime
         return super()._subscripts(op, operands)
+
+
+def _row_load(view: SSAValue) -> Operation | None:
+    made = made_by(view, ops.View)
+    cast = made_by(made.operands[0], llvm.IntToPtrOp) if made else None
+    return made_by(cast.operands[0], affine.LoadOp) if cast else None
+
+
+def _gives_pointer(op: Operation) -> bool:
+    casts = users(op.results[0]) if type(op) is affine.LoadOp else []
+    uses = (
+        user for cast in casts if type(cast) is llvm.IntToPtrOp for user in users(cast.results[0])
+    )
+    return any(type(user) is ops.View for user in uses)
+
+
+def _finds_row(op: Operation) -> bool:
+    """Such a load is part of a subscript, and no access of its own."""
+    return _gives_pointer(op) and op.results[0].has_one_use()
+
+
+def _starts_struct(load: Operation) -> bool:
+    assert isinstance(load, affine.LoadOp)
+    *outer, last = load.map.data.results
+    return bool(outer) and last == AffineExpr.constant(0)
 
 
 def _grid_loops(scope: Scope) -> tuple[Operation, ...]:

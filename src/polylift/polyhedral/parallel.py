@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 import islpy as isl
-from xdsl.dialects import affine, func
+from xdsl.dialects import affine, func, memref
 from xdsl.dialects.builtin import (
     ArrayAttr,
     DenseIntOrFPElementsAttr,
@@ -25,7 +25,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from polylift.ir import attributes as at
-from polylift.ir import symbols
+from polylift.ir import ops, symbols
 from polylift.ir.passes import FunctionPass
 from polylift.ir.structure import definer, erase
 from polylift.polyhedral.nest import ALLOCATIONS, Access, Array, LooseNest, Nest
@@ -83,10 +83,10 @@ def _is_parallel(nest: Nest, loop: Operation) -> bool:
 
 
 def _is_own_object(array: Array) -> bool:
-    """A pointer that was loaded or chosen may point into any of the other arrays."""
+    """A memref that was passed on or chosen may be any of the other arrays."""
     if not isinstance(array.root, SSAValue):
         return True
-    return type(definer(array.root)) in (func.FuncOp, *ALLOCATIONS)
+    return type(definer(array.root)) in (func.FuncOp, memref.AllocOp, ops.View, *ALLOCATIONS)
 
 
 def _footprint(nest: Nest, access: Access, depth: int) -> isl.Map:

@@ -9,12 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
-from xdsl.dialects import affine, arith, func, llvm, memref, scf
+from xdsl.dialects import affine, arith, func, memref, scf
 from xdsl.dialects.builtin import ArrayAttr, ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from polylift.analysis.effects import PURE, derived_uses
+from polylift.analysis.effects import PURE
 from polylift.ir import attributes as at
 from polylift.ir import host_ops, ops, symbols
 from polylift.ir import types as ty
@@ -33,23 +34,26 @@ from polylift.ir.structure import (
     walk,
 )
 from polylift.raising import guarding, reasons
-from polylift.raising.arrays import Array, Shapes, allocates, as_array
+from polylift.raising.arrays import Array, as_array
 from polylift.raising.assumptions import Assumptions
 from polylift.raising.control import Control, StrideLoopError
+from polylift.raising.descriptors import Descriptors
 from polylift.raising.expressions import Expressions, NotAffineError
 from polylift.raising.launch_axes import Launch, Sizes
 from polylift.raising.loops import count_loop
 from polylift.raising.memrefs import Globals
 from polylift.raising.pragmas import Pragmas
 from polylift.raising.preparation import prepare
+from polylift.raising.views import ArrayFinder
 from polylift.raising.writing import Writer
 
 CONTEXT = "polylift.context"
 DISJOINT = "polylift.disjoint"  # the names of the arrays that are taken not to overlap
 LAUNCH_SIZES = "polylift.launch_sizes"  # the grid's, then the block's; 0 stands for a parameter
-_ROOTS = (llvm.AllocaOp, ops.AddressOf, ops.DynamicShared)
+_Analysis = tuple[Control, list[Array], list[guarding.Exposed]]
 _WITHOUT_EFFECT = PURE | {
     *(affine.ApplyOp, memref.ExtractAlignedPointerAsIndexOp, memref.ReinterpretCastOp),
+    ops.View,
 }
 
 
@@ -73,41 +77,30 @@ class Raiser:
             )
         }
         for original in functions(self.module):
-            try:
-                control = self._analyse(original, merge_strides=True)
-            except StrideLoopError:
-                control = self._analyse(original, merge_strides=False)
-            body(self.module).insert_op_before(self._raise(original, control), original)
+            body(self.module).insert_op_before(self._raise(original), original)
             erase(original)
         self._variables.finish()
 
-    def _analyse(self, original: Operation, merge_strides: bool) -> Control:
+    def _analyse(self, original: Operation, merge_strides: bool, assume: bool) -> _Analysis:
         function = clone(original, {})
         for old, new in zip(body(original).args, body(function).args, strict=True):
             rename(new, old.name_hint)
-        prepare(function)
-        expressions, launch = Expressions(function, late_symbols=not self.guarded), None
+        late = not self.guarded
+        prepare(function, descriptors := Descriptors(function, assume, late), late)
+        expressions, launch = Expressions(function, late), None
         if wrapper := next((op for op in walk(function) if type(op) is ops.GpuWrapper), None):
             fixed = self.launches.get(symbols.name_of(function), (None, None))
             launch = Launch(wrapper, expressions, fixed, merge_strides)
         control = Control(function, expressions, Assumptions(), launch)
-        control.run()
-        return control
-
-    def _arrays(self, function: Operation) -> list[Array]:
-        roots: list[SSAValue] = [
-            value for value in body(function).args if ty.is_pointer(value.type)
-        ]
-        roots += [op.results[0] for op in walk(function) if type(op) in _ROOTS or allocates(op)]
-        found = []
-        for root in roots:
-            try:
-                found.append(self._array(function, root))
-            except NotAffineError as error:
-                if error.reason and (accesses := derived_uses(root)[1]):
-                    message = f"'{reasons.spell(root)}' stays a pointer: it {error.reason}"
-                    at.add_remark(function, "pointer-kept", accesses[-1], message)
-        return found
+        try:
+            control.run()
+        except StrideLoopError:
+            return self._analyse(original, False, assume)
+        arrays = ArrayFinder(control, partial(self._array, function), self.guarded).run()
+        fields = guarding.exposed_fields(control, arrays, descriptors.stores)
+        if self.guarded and not all(array for _, array in fields):
+            return self._analyse(original, merge_strides, assume=False)
+        return control, arrays, fields
 
     def _array(self, function: Operation, root: SSAValue) -> Array:
         owner, arguments = definer(root), body(function).args
@@ -130,12 +123,10 @@ class Raiser:
             raise NotAffineError("is a variable that is also used in another way")
         return array
 
-    def _raise(self, original: Operation, control: Control) -> Operation:
+    def _raise(self, original: Operation) -> Operation:
+        control, arrays, fields = self._analyse(original, merge_strides=True, assume=True)
         function, assumptions = control.function, control.assumptions
-        arrays = self._arrays(function)
-        for array in arrays:
-            Shapes(control).find(array)
-        reasons.add_failures(control, arrays)
+        reasons.add_failures(control)
         b = Builder(function)
         for op in walk(function):
             if type(op) is scf.WhileOp and op not in control.loops:
@@ -145,9 +136,10 @@ class Raiser:
                 erase(op)  # the test of a loop that is now counted
         writer = Writer(control, arrays, self._variables)
         results, raised = writer.run(), writer.function
-        raised.attributes.pop(host_ops.POINTEES, None)
+        for key in (host_ops.POINTEES, host_ops.REFERENCES):
+            raised.attributes.pop(key, None)
         mentioned = [writer.maps.variable(symbol) for symbol in assumptions.finish()]
-        pairs = guarding.possible_overlaps(arrays)
+        pairs = guarding.possible_overlaps(arrays, control)
         irregular = guarding.irregular_roots(control, arrays)
         roots = [array.root for pair in pairs for array in pair]
         # No test can bound an irregular access, so guarded code must not rely on where it goes.
@@ -156,11 +148,15 @@ class Raiser:
         )
         if proving and irregular:
             roots = guarding.given_roots(control)
-        _describe(raised, control, bool(mentioned), roots if roots[1:] else [])
+        roots = roots if roots[1:] else []
+        for place, array in fields:
+            roots += [place.base, array.root] if array else [place.base]
+        _describe(raised, control, bool(mentioned), roots)
         writer.b.location, guard = raised.location, None
-        if self.guarded and (mentioned or pairs):
+        if self.guarded and (mentioned or pairs or fields):
             arguments = [writer.mapping[value] for value in body(function).args]
-            guard = guarding.Guard(writer, assumptions.alternatives(), pairs, original, arguments)
+            context = assumptions.alternatives()
+            guard = guarding.Guard(writer, context, pairs, original, arguments, fields)
         with writer.b.inside(writer.entry):
             move_before(all_ops(writer.main), writer.b.op(func.ReturnOp, results))
         tests = [guard.test] if guard else []

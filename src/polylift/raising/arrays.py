@@ -25,6 +25,7 @@ from polylift.ir.structure import definer, producer
 from polylift.raising.assumptions import Domain
 from polylift.raising.control import Control
 from polylift.raising.expressions import Fit, NotAffineError
+from polylift.raising.pointers import is_only_measured
 from polylift.raising.polynomials import ZERO, Polynomial, Variable, monomial, quotient
 
 _ONE = Polynomial.of(1)
@@ -75,19 +76,22 @@ def _calls(op: Operation, name: str) -> bool:
     return type(op) is func.CallOp and at.get_text(op, "callee") == name
 
 
-def as_array(root: SSAValue) -> Array:
-    """Raises NotAffineError unless the pointer is only subscripted, with one type."""
+def as_array(root: SSAValue, held_as: Attribute | None = None) -> Array:
+    """Raises NotAffineError unless the pointer is only subscripted, with one type.
+
+    A memref cannot hold pointers, so a table of them is `held_as` integers.
+    """
     steps, accesses, others = effects.derived_uses(root)
     for op in others:
         if frees(op) and root in op.operands and allocates(definer(root)):
             continue
-        if type(op) is not llvm.PtrToIntOp or (op.results[0].first_use and not _measured(op)):
+        if type(op) is not llvm.PtrToIntOp or not is_only_measured(op):
             kind = op.name.partition(".")[2].replace("_", " ")
             raise NotAffineError(f"is not only subscripted (it reaches a '{kind}')", root)
     types = {effects.accessed(op).type for op in accesses}
     if len(types) != 1:
         raise NotAffineError("is accessed with several types" if types else "", root)
-    element = types.pop()
+    element = held_as or types.pop()
     size = ty.size_of(element)
     if not (ty.is_integer(element) or ty.is_float(element)) or ty.bits(element) not in (
         8,
@@ -101,11 +105,6 @@ def as_array(root: SSAValue) -> Array:
         raise NotAffineError("is accessed at an offset that is no multiple of its element", root)
     rows = {Polynomial.of(stride_of(op) // size) for op in steps if stride_of(op) % size == 0}
     return Array(root, element, accesses, _chain(rows) or [_ONE])
-
-
-def _measured(cast: Operation) -> bool:
-    """Whether an address is only compared or subtracted, so that no pointer is made from it."""
-    return all(use.operation.name in ("arith.cmpi", "arith.subi") for use in cast.results[0].uses)
 
 
 def ratio(outer: Polynomial, inner: Polynomial) -> Polynomial | None:
@@ -176,7 +175,7 @@ class Shapes:
         for access in accesses:
             for term, factor in access.position.terms.items():
                 fixed = monomial(variable for variable in term if not variable.varies)
-                if len(term) < 2 or not all(_known_at(v, array.root) for v in fixed):
+                if len(term) < 2 or not all(_known_at(v, accesses[0].op) for v in fixed):
                     continue
                 if len(fixed) == len(term):
                     products += [Polynomial.of(variable) for variable in fixed]
@@ -264,14 +263,23 @@ class Shapes:
         return self._assumptions.require(domain, needs)
 
 
-def _known_at(variable: Variable, root: SSAValue) -> bool:
-    """Whether the symbol has its value by the time that the array exists."""
+def _known_at(variable: Variable, user: Operation) -> bool:
+    """Whether the symbol has its value by the time that the op runs."""
     if not variable.late:
         return True
     if variable.inner is not None:
-        return all(_known_at(part, root) for part in variable.inner.variables)
-    op, array = producer(variable.value) if variable.value else None, producer(root)
-    return bool(op and array and op.parent is array.parent and op.is_before_in_block(array))
+        return all(_known_at(part, user) for part in variable.inner.variables)
+    return variable.value is not None and _precedes(variable.value, user)
+
+
+def _precedes(value: SSAValue, user: Operation) -> bool:
+    op = producer(value)
+    if op is None or type(op) in effects.PURE:
+        return op is None or all(_precedes(operand, user) for operand in op.operands)
+    around: Operation | None = user
+    while around is not None and around.parent is not op.parent:
+        around = around.parent_op()
+    return around is not None and op.is_before_in_block(around)
 
 
 def _divide(

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import islpy as isl
 
-from polylift.raising.polynomials import ZERO, Constraint, Polynomial, Variable
+from polylift.raising.polynomials import Constraint, Polynomial, Variable, divided
 
 _QUOTA = 300_000  # isl operations for one question
 _MOST_PIECES = 8  # of the context, as a union
@@ -95,14 +95,24 @@ class Assumptions:
         exact = broken.remove_divs().coalesce()
         simple = exact.gist(reached.remove_divs()).coalesce()
         # Each excludes at least what the next does, and is simpler to read.
-        for excluded in (self._without_launch(simple), simple, exact):
-            if any(symbol.late for symbol in self._mentioned(excluded)):
-                continue
+        options: list[isl.Set | None] = [self._without_launch(simple), simple, exact]
+        if not broken.is_equal(exact):
+            options.insert(0, self._by_remainder(broken))
+        for excluded in (each for each in options if each is not None):
             context = self.context.subtract(excluded).coalesce()
             if context.n_basic_set() <= _MOST_PIECES and self._plausible(context, reached):
                 self.context = context
                 return True
         return False
+
+    def _by_remainder(self, broken: isl.Set) -> isl.Set | None:
+        """`2 * (k / 2) < k` fails for even k alone, which no inequality can say."""
+        for name in broken.drop_unused_params().get_var_dict():
+            even = self._read(f"[{name}] -> {{ : {name} mod 2 = 0 }}")
+            for half in (even, even.complement()):
+                if broken.intersect(self.context).is_subset(half):
+                    return half
+        return None
 
     def _mentioned(self, points: isl.Set) -> list[Variable]:
         return [self._symbols[name] for name in points.drop_unused_params().get_var_dict()]
@@ -145,12 +155,25 @@ class Assumptions:
         """The context holds if all the constraints of one of these do."""
         return [
             [self._constraint(each) for each in piece.get_constraints()]
-            for piece in self.context.get_basic_sets()
+            for piece in self.context.compute_divs().get_basic_sets()
         ]
 
     def _constraint(self, constraint: isl.Constraint) -> Constraint:
-        total = ZERO
-        for name, factor in constraint.get_coefficients_by_name().items():
-            term = Polynomial.of(self._symbols[name] if isinstance(name, str) else 1)
-            total += term * int(str(factor))
-        return Constraint(total, constraint.is_equality())
+        return Constraint(self._polynomial(constraint.get_aff()), constraint.is_equality())
+
+    def _polynomial(self, sum_: isl.Aff) -> Polynomial:
+        total = Polynomial.of(sum_.get_constant_val().to_python())
+        for kind in (isl.dim_type.param, isl.dim_type.div):
+            for i in range(sum_.dim(kind)):
+                if factor := sum_.get_coefficient_val(kind, i).to_python():
+                    total += self._term(sum_, kind, i) * factor
+        return total
+
+    def _term(self, sum_: isl.Aff, kind: isl.dim_type, position: int) -> Polynomial:
+        if kind == isl.dim_type.param:
+            return Polynomial.of(self._symbols[str(sum_.get_dim_name(kind, position))])
+        quotient = sum_.get_div(position)
+        divisor = quotient.get_denominator_val()
+        return divided(
+            "floordiv", self._polynomial(quotient.scale_val(divisor)), divisor.to_python()
+        )

@@ -16,6 +16,7 @@ from polylift.ir.structure import (
     blocks,
     body,
     defined_inside,
+    made_by,
     producer,
     replace,
     statements,
@@ -23,10 +24,13 @@ from polylift.ir.structure import (
     walk,
 )
 from polylift.raising.assumptions import Assumptions, Domain
+from polylift.raising.choices import Choices
+from polylift.raising.exits import first_turn_flag
 from polylift.raising.expressions import Expressions, Fit, NotAffineError
 from polylift.raising.launch_axes import Axis, Launch
 from polylift.raising.polynomials import ZERO, Constraint, Polynomial, Variable, divided
 from polylift.raising.preparation import is_aligned
+from polylift.raising.tidying import returns
 
 _MOST_DUPLICATED = 600  # ops, in all, to split the disjunctions of one function
 _WRAPS = "may wrap around, or be negative"
@@ -51,7 +55,7 @@ class Branch:
 
 @dataclass
 class _Induction:
-    starts: list[Polynomial]  # the greatest counts
+    starts: list[Polynomial]  # the greatest counts; the least, for a step of -1
     step: Polynomial
     exact: bool
 
@@ -78,17 +82,28 @@ class Control:
 
     def _block(self, block: Block, domain: Domain) -> None:
         for op in all_ops(block):
+            if op.regions and op in self.expressions.prologue:
+                continue
             if type(op) in (llvm.LoadOp, llvm.StoreOp):
-                self.accesses[op] = domain
+                self._access(op, domain)
             elif type(op) is scf.WhileOp:
                 self._loop(op, domain)
             elif type(op) is scf.IfOp:
-                self._branch(op, domain)
+                domain = self._branch(op, domain)
             elif self.launch and op is self.launch.wrapper:
                 self._grid(self.launch, domain)
             else:
                 for inner in blocks(op):
                     self._block(inner, domain)
+
+    def _access(self, op: Operation, domain: Domain) -> None:
+        made = Choices(self.function, self.expressions, self.assumptions).split(op, domain)
+        if made is op:
+            self.accesses[op] = domain
+        elif type(made) is scf.IfOp:
+            self._branch(made, domain)
+        else:
+            self._access(made, domain)
 
     # The grid.
 
@@ -142,8 +157,8 @@ class Control:
                     step = e.congruent(following) - stand_in
                 if step.varies:
                     raise NotAffineError("does not change by a fixed step", old)
-                if exact and step == Polynomial.of(1):
-                    starts = e.extremes(start, least=False, signed=True)
+                if step.is_constant and abs(step.constant) == 1:
+                    starts = e.extremes(start, step.constant < 0, True if exact else None)
                 else:
                     starts = [e.exact(start) if exact else e.congruent(start)]
         except NotAffineError as error:
@@ -166,7 +181,7 @@ class Control:
         found: dict[int, _Induction] = {}
         for position, argument in enumerate(before.args):
             try:
-                if ty.is_integer(argument.type):
+                if ty.is_integer(argument.type) and argument.type != ty.I1:
                     induction, needs = self._induction(loop, position)
                     self.require(domain.where(_bounds(axis.indices[0])) if axis else domain, needs)
                     found[position] = induction
@@ -185,9 +200,7 @@ class Control:
             pair = (before.args[position], after.args[position])
             e.rebind(dict.fromkeys(pair, expression))
             e.exactly_bound.update(pair if found[position].exact else ())
-        with e.collecting() as needs:
-            for constraint, holds in e.conjunction(condition, True):
-                index.upper.append(self._stop(constraint, holds, plan, domain, condition))
+        needs, later = self._stops(loop, plan, domain)
         inside = domain.where(_bounds(index))
         if plan.step > 1:
             phase = divided("mod", -index.lower[0] + index, plan.step)
@@ -195,13 +208,41 @@ class Control:
         # The test also sees each thread's first value, and the one after its last.
         stride = axis.threads if axis else Polynomial.of(plan.step)
         for first in index.lower:
-            self.require(domain, _at(needs, index, first))
+            greatest = [Constraint(first - other) for other in index.lower if other is not first]
+            self.require(domain.where(greatest) if greatest else domain, _at(needs, index, first))
             if axis:
                 self.require(domain, _at(needs, index, first + stride - 1))
-        self.require(inside, _at(needs, index, stride + index))
+        self.require(inside, _at(needs + later, index, stride + index))
         ends = [bound.interval() for bound in (index.lower[0], *index.upper)]
         index.limits = ends[0][0], min(high for _, high in ends[1:]) - 1
         return plan, inside
+
+    def _stops(self, loop: Operation, plan: Loop, domain: Domain) -> tuple[list[Fit], list[Fit]]:
+        """Sets the upper bounds. Gives what all tests need, and what all but the first need."""
+        e, index, condition = self.expressions, plan.index, terminator(body(loop)).operands[0]
+        always, waived = [], []
+        for part in _conjuncts(condition):
+            either = made_by(part, arith.OrIOp)
+            if either and (flag := first_turn_flag(loop, either.operands[0])) is not None:
+                plan.inductions[flag] = ZERO
+                waived.append(either.operands[1])
+            else:
+                always.append(part)
+
+        def bounds(parts: Values) -> tuple[list[Polynomial], list[Fit]]:
+            with e.collecting() as needs:
+                literals = [each for part in parts for each in e.conjunction(part, True)]
+            return [self._stop(*each, plan, domain, condition) for each in literals], needs
+
+        (stops, needs), (exits, later) = bounds(always), bounds(waived)
+        # A bound can stand for a test that the first turn is spared, if that turn would pass it.
+        for first in index.lower if exits else ():
+            entered = [stop - first - 1 for stop in stops] + [first - x for x in index.lower]
+            passes = [stop - first - 1 for stop in exits]
+            if not self.assumptions.require(domain.where([*map(Constraint, entered)]), passes):
+                raise NotAffineError("its first turn may be beyond its bound")
+        index.upper += stops + exits
+        return needs, later
 
     def _merge_stride(self, axis: Axis, found: dict[int, _Induction]) -> None:
         """Together, the threads take every value from the first thread's start."""
@@ -240,7 +281,8 @@ class Control:
 
     # Branches.
 
-    def _branch(self, op: Operation, domain: Domain) -> None:
+    def _branch(self, op: Operation, domain: Domain) -> Domain:
+        """Gives the domain of what follows."""
         domains, error = [domain, domain], None
         for side in (0, 1) if statements(body(op)) else (1, 0):
             context = self.assumptions.context
@@ -254,12 +296,13 @@ class Control:
             break
         else:
             if split := self._split(op):
-                self._branch(split, domain)
-                return
+                return self._branch(split, domain)
             assert error is not None
             self.failures.append(("condition", op, error))
         for block, its_domain in zip(blocks(op), domains, strict=True):
             self._block(block, its_domain)
+        going = [each for block, each in zip(blocks(op), domains, strict=True) if returns(block)]
+        return going[0] if len(going) == 1 else domain
 
     def _constraints(self, condition: SSAValue, holds: bool, domain: Domain) -> list[Constraint]:
         with self.expressions.collecting() as needs:
@@ -331,6 +374,11 @@ def _at(needs: list[Fit], index: Variable, value: Polynomial) -> list[Fit]:
     return [Fit(n.expression.substitute(index, value), n.width, n.signed, n.value) for n in needs]
 
 
+def _conjuncts(condition: SSAValue) -> list[SSAValue]:
+    both = made_by(condition, arith.AndIOp)
+    return [each for part in both.operands for each in _conjuncts(part)] if both else [condition]
+
+
 def _inputs(value: SSAValue, loop: Operation) -> set[SSAValue]:
     found, pending = {value}, [value]
     for each in pending:
@@ -349,10 +397,13 @@ def _index_for(before: Block, found: dict[int, _Induction], tested: set[SSAValue
             continue
         if not step.is_constant:
             raise NotAffineError("has a step that is no constant", counter)
-        name = counter.name_hint or ""
+        name = "i" if (counter.name_hint or "").startswith("__") else counter.name_hint or ""
         if step.constant > 0 and all(start.is_linear for start in induction.starts):
             index = Variable("index", name or "i", lower=induction.starts)
             return Loop(index, step.constant, {position: Polynomial.of(index)})
+        if induction.starts[1:] and all(start.is_linear for start in induction.starts):
+            index = Variable("index", f"minus_{name}", lower=[-each for each in induction.starts])
+            return Loop(index, 1, {position: -Polynomial.of(index)})
     return Loop(Variable("index", f"{name}_turn".lstrip("_"), lower=[ZERO]), 1, {})
 
 

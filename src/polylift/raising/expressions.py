@@ -14,18 +14,25 @@ from dataclasses import dataclass
 from xdsl.dialects import arith, llvm, scf
 from xdsl.ir import Operation, SSAValue
 
-from polylift.analysis.effects import PURE, REMOVABLE
+from polylift.analysis.effects import PURE, REMOVABLE, base
 from polylift.analysis.linear import stride_of
 from polylift.analysis.ranges import whole
 from polylift.ir import attributes as at
 from polylift.ir import folding, ops
 from polylift.ir import types as ty
-from polylift.ir.structure import all_ops, body, made_by, producer
+from polylift.ir.structure import all_ops, body, made_by, producer, walk
 from polylift.raising.polynomials import ZERO, Constraint, Polynomial, Variable, divided
 
 _RING = (arith.AddiOp, arith.SubiOp, arith.MuliOp)
 _NOT_SYMBOLS = (ops.LaunchValue, ops.LaneId, ops.DynamicShared, ops.AddressOf)
 _MOST_TERMS = 32
+_EXTREMES: dict[type[Operation], tuple[bool, bool]] = {  # whether it is the least, and signed
+    arith.MinSIOp: (True, True),
+    arith.MaxSIOp: (False, True),
+    arith.MinUIOp: (True, False),
+    arith.MaxUIOp: (False, False),
+}
+NULL_CHECK = "polylift.null_check"  # of a branch that only reads a struct, if there is one
 
 
 class NotAffineError(Exception):
@@ -64,6 +71,23 @@ def _is_subscripted(op: Operation) -> bool:
     return step is not None
 
 
+def addresses(*numbers: SSAValue) -> list[SSAValue]:
+    """The pointers that the numbers are made from, if all are."""
+    casts = [made_by(number, llvm.PtrToIntOp) for number in numbers]
+    return [cast.operands[0] for cast in casts if cast] if all(casts) else []
+
+
+def prologue_of(function: Operation) -> list[Operation]:
+    """What runs before the function's first effect."""
+    found = []
+    for op in all_ops(body(function)):
+        plain = not op.regions and type(op) in REMOVABLE and not _is_subscripted(op)
+        if not plain and NULL_CHECK not in op.attributes:
+            break
+        found += walk(op)
+    return found
+
+
 class Expressions:
     def __init__(self, function: Operation, late_symbols: bool) -> None:
         self._entry, self._late_symbols = body(function), late_symbols
@@ -73,11 +97,7 @@ class Expressions:
         self.symbols: dict[SSAValue | Polynomial, Variable] = {}
         self._known: dict[tuple[SSAValue, bool], tuple[Polynomial, list[Fit]]] = {}
         self._lateness: dict[SSAValue, bool | None] = {}
-        self.prologue: set[Operation] = set()  # what runs before the function's first effect
-        for op in all_ops(self._entry):
-            if op.regions or type(op) not in REMOVABLE or _is_subscripted(op):
-                break
-            self.prologue.add(op)
+        self.prologue = set(prologue_of(function))
 
     @contextmanager
     def collecting(self) -> Iterator[list[Fit]]:
@@ -106,7 +126,9 @@ class Expressions:
             if value.owner is self._entry or op in self.prologue:
                 found = False
             elif op and type(op) in PURE and type(op) not in _NOT_SYMBOLS:
-                parts = [self.is_late(operand) for operand in op.operands]
+                ends = addresses(*op.operands) if type(op) is arith.SubiOp else ()
+                apart = ends and base(ends[0]) is not base(ends[1])
+                parts = [self.is_late(operand) for operand in (ends if apart else op.operands)]
                 may_trap = type(op) in folding.DIVISIONS and not at.integer_value(op.operands[1])
                 # Every thread would reach a division in the body of the grid's loop.
                 certain = type(op.parent_op()) is scf.ParallelOp
@@ -223,6 +245,8 @@ class Expressions:
         """The op's polynomial, and whether it equals the result read as signed."""
         kind, x, value = type(op), op.operands, op.results[0]
         right = at.integer_value(x[1]) if len(x) == 2 else None
+        if kind is arith.SubiOp and (gap := self._gap(*x)) is not None:
+            return gap, True
         if kind in _RING:
             equal = exact and at.never_wraps(op, signed=True)
             first, second = (self._remembered(operand, equal) for operand in x)
@@ -250,7 +274,9 @@ class Expressions:
             return divided("floordiv", whole_number, 1 << right), True
         if kind in folding.DIVISIONS:
             signed = kind in (arith.DivSIOp, arith.RemSIOp)
-            inner = self.linear(self._natural(x[0]) if signed else self.exact(x[0], False))
+            inner = self.linear(self.exact(x[0], signed))
+            if signed and (inner.content % right or inner.constant % right):
+                self._natural(x[0])
             divides = kind in (arith.DivSIOp, arith.DivUIOp)
             return divided("floordiv" if divides else "mod", inner, right), True
         raise NotAffineError("", value)
@@ -272,20 +298,63 @@ class Expressions:
         )
         return x * y
 
-    def extremes(self, value: SSAValue, least: bool, signed: bool) -> list[Polynomial]:
-        """The value is the least, or the greatest, of these."""
+    def extremes(self, value: SSAValue, least: bool, signed: bool | None) -> list[Polynomial]:
+        """The value is the least, or the greatest, of these. With no sign, it is congruent."""
+        with self.collecting() as needs:
+            try:
+                found, own = self._several(value, least, signed)
+            except NotAffineError:
+                if self.is_late(value) is None:
+                    raise
+                found, own = [], signed
+        if len(found) < 2:
+            return [self.congruent(value) if signed is None else self.exact(value, signed)]
+        self.needs += needs
+        if signed is not None and own != signed:
+            floored = not least and any(each.interval()[0] >= 0 for each in found)
+            reading = signed or floored
+            self.needs += [Fit(each, ty.bits(value.type), reading, value) for each in found]
+        return found
+
+    def _several(
+        self, value: SSAValue, least: bool, signed: bool | None
+    ) -> tuple[list[Polynomial], bool | None]:
+        """And the sign with which the value equals their extreme, if there is one."""
         op = producer(value) if value not in self.bound else None
-        kinds = ((arith.MaxUIOp, arith.MinUIOp), (arith.MaxSIOp, arith.MinSIOp))
-        if op and type(op) is kinds[signed][least]:
-            return [each for x in op.operands for each in self.extremes(x, least, signed)]
-        if op and signed and type(op) is arith.ExtSIOp:
-            return self.extremes(op.operands[0], least, signed)
-        if op and signed and type(op) in _RING[:2] and at.never_wraps(op, signed=True):
-            adds = type(op) is arith.AddiOp
-            first = self.extremes(op.operands[0], least, signed)
-            second = self.extremes(op.operands[1], least == adds, signed)
-            return [x + y if adds else x - y for x in first for y in second]
-        return [self.exact(value, signed)]
+        kind, x = type(op), op.operands if op else ()
+        if kind in _EXTREMES and _EXTREMES[kind][0] == least:
+            own = _EXTREMES[kind][1]
+            return [each for part in x for each in self.extremes(part, least, own)], own
+        if kind in (arith.ExtSIOp, arith.ExtUIOp) and ty.bits(x[0].type) > 1:
+            own = kind is arith.ExtSIOp
+            return self.extremes(x[0], least, own), True if own else signed
+        if kind is arith.SelectOp:
+            read = self.exact if signed else self.congruent
+            return self._chosen(x[0], [*map(read, x[1:])], least), signed or None
+        if op and at.get_text(op, "callee") == "llvm.abs" and not least:
+            return [self.exact(x[0]), -self.exact(x[0])], None
+        if op and kind in _RING[:2]:
+            own, adds = at.never_wraps(op, signed=True) or None, kind is arith.AddiOp
+            first, second = self.extremes(x[0], least, own), self.extremes(x[1], least == adds, own)
+            return [a + b if adds else a - b for a in first for b in second], own
+        return [], signed
+
+    def _chosen(self, condition: SSAValue, arms: list[Polynomial], least: bool) -> list[Polynomial]:
+        """`i > 2 ? i - 2 : 0` is a maximum, because the arms cross where the condition changes."""
+        (test, holds), *more = self.conjunction(condition, True)
+        if more or not (holds or test.equality):
+            return []
+        x, y = map(self.linear, arms)
+        lead = y - x if least else x - y  # of the first arm
+        slacks = [test.expression]
+        if test.equality:  # at the edge of a domain, `i != 0` is `i >= 1`
+            slacks, lead = [test.expression - 1, -test.expression - 1], -lead if holds else lead
+        for slack in slacks:
+            scale = lead.content // (slack.content or 1)
+            if (rest := lead - slack * scale).is_constant and 0 <= rest.constant <= scale:
+                self.needs += [Fit(slack + 1, 64, False, condition)] * test.equality
+                return [x, y]
+        return []
 
     # Addresses.
 
@@ -296,6 +365,13 @@ class Expressions:
             total += self.congruent(step.operands[1]) * stride_of(step)
             pointer = step.operands[0]
         return total
+
+    def _gap(self, *numbers: SSAValue) -> Polynomial | None:
+        """The distance between two addresses in one object."""
+        ends = addresses(*numbers)
+        if ends and base(ends[0]) is base(ends[1]):
+            return self.offset(ends[0]) - self.offset(ends[1])
+        return None
 
     def _place(self, pointer: SSAValue, number: SSAValue) -> Polynomial:
         root = pointer
@@ -322,14 +398,16 @@ class Expressions:
             return [(Constraint(self.symbol(condition), equality=True), not holds)]
         test, (x, y) = at.predicate(op) if holds else at.NEGATED[at.predicate(op)], op.operands
         if test in ("eq", "ne"):
-            difference = self.linear(self.exact(x) - self.exact(y))
+            gap = self._gap(x, y)
+            difference = self.linear(self.exact(x) - self.exact(y) if gap is None else gap)
             return [(Constraint(difference, equality=True), test == "eq")]
         if test[1] == "g":
             x, y = y, x
         signed = test[0] == "s" or made_by(x, llvm.PtrToIntOp) is not None
-        found = []
-        for small in self.extremes(x, False, signed):
-            for large in self.extremes(y, True, signed):
-                slack = self.linear(large - small - int(test[2] == "t"))
-                found.append((Constraint(slack.scaled_down(slack.content or 1)), True))
-        return found
+        if (gap := self._gap(y, x)) is not None:
+            gaps = [gap]
+        else:
+            smalls = self.extremes(x, False, signed)
+            gaps = [large - small for small in smalls for large in self.extremes(y, True, signed)]
+        slacks = [self.linear(each - int(test[2] == "t")) for each in gaps]
+        return [(Constraint(slack.scaled_down(slack.content or 1)), True) for slack in slacks]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import combinations
 
-from xdsl.dialects import arith, func, llvm, scf, ub
+from xdsl.dialects import arith, func, scf, ub
 from xdsl.ir import Block, Operation, SSAValue
 
 from polylift.analysis import effects
@@ -15,9 +15,10 @@ from polylift.ir import types as ty
 from polylift.ir.builder import Values
 from polylift.ir.names import rename
 from polylift.ir.structure import all_ops, body, definer, move_before, statements, terminator
-from polylift.raising import memrefs
+from polylift.raising import memrefs, pointers
 from polylift.raising.arrays import Array
 from polylift.raising.control import Control
+from polylift.raising.descriptors import Field
 from polylift.raising.loops import raise_loops
 from polylift.raising.polynomials import Constraint, Polynomial
 from polylift.raising.tidying import tidy
@@ -25,23 +26,45 @@ from polylift.raising.writing import Writer
 
 _CONSTANTS = (arith.ConstantOp, ub.PoisonOp)
 Pair = tuple[Array, Array]
+Exposed = tuple[Field, Array | None]  # with None, the store's subscript is not affine
 
 
-def possible_overlaps(arrays: Sequence[Array]) -> list[Pair]:
+def possible_overlaps(arrays: Sequence[Array], control: Control | None = None) -> list[Pair]:
     """The arrays that affine code takes to be apart, although the caller chooses them."""
-    local = (llvm.AllocaOp, ops.DynamicShared, func.CallOp)
-    given = [a for a in arrays if a.subscripts and type(definer(a.root)) not in local]
+    objects = pointers.Objects(control.expressions.prologue if control else set())
+    given = [a for a in arrays if a.subscripts and not _is_local(a.root)]
     return [
         (x, y)
         for x, y in combinations(given, 2)
-        if (x.is_written or y.is_written) and any(isinstance(a.root.owner, Block) for a in (x, y))
+        if (x.is_written or y.is_written)
+        and pointers.underlying(x.root) is not pointers.underlying(y.root)
+        and not objects.apart(x.root, y.root)
     ]
 
 
+def _is_local(pointer: SSAValue) -> bool:
+    return all(map(pointers.is_fresh, pointers.origins(pointer)))
+
+
+def exposed_fields(
+    control: Control, arrays: Sequence[Array], passed: Mapping[Field, set[object]]
+) -> list[Exposed]:
+    """Each field that was read early, with the array of each store that it was moved past."""
+    regular = {op: array for array in arrays for op in array.subscripts}
+    given = body(control.function).args
+    found: dict[tuple[Field, int], Exposed] = {}
+    for place, locations in passed.items():
+        for op in control.accesses if definer(place.base).parent or place.base in given else ():
+            if not op.results and op.location in locations and not _is_local(op.operands[1]):
+                found[place, id(regular.get(op))] = place, regular.get(op)
+    return list(found.values())
+
+
 def given_roots(control: Control) -> list[SSAValue]:
-    """The parameters and variables that the function accesses."""
+    """The parameters, variables and views that the function accesses."""
     roots = dict.fromkeys(effects.base(op.operands[-1]) for op in control.accesses)
-    return [root for root in roots if type(definer(root)) in (func.FuncOp, ops.AddressOf)]
+    kinds = (func.FuncOp, ops.AddressOf, ops.View)
+    return [root for root in roots if type(definer(root)) in kinds and not _is_local(root)]
 
 
 def irregular_roots(control: Control, arrays: Sequence[Array]) -> set[SSAValue]:
@@ -52,13 +75,22 @@ def irregular_roots(control: Control, arrays: Sequence[Array]) -> set[SSAValue]:
     return {effects.base(op.operands[-1]) for op in in_loops} & set(given_roots(control))
 
 
-def _write_test(writer: Writer, context: list[list[Constraint]], pairs: list[Pair]) -> SSAValue:
+def _write_test(
+    writer: Writer, context: list[list[Constraint]], pairs: list[Pair], fields: Sequence[Exposed]
+) -> SSAValue:
     b = writer.b
     alternatives = (b.all_of([_holds(writer, each) for each in piece]) for piece in context)
     tests = [reduce(b.either, alternatives, b.boolean(False))]
     spans = {id(array): array for pair in pairs for array in pair}
+    spans |= {id(array): array for _, array in fields if array}
     ends = {key: _span(writer, array) for key, array in spans.items()}
-    for x, y in ((ends[id(x)], ends[id(y)]) for x, y in pairs):
+    ranges = [(ends[id(x)], ends[id(y)]) for x, y in pairs]
+    for base, key in dict.fromkeys((place.base, id(array)) for place, array in fields):
+        own = [place for place, array in fields if place.base is base and id(array) == key]
+        start = b.resize(b.reinterpret(writer.mapping[base], ty.I64), ty.INDEX)
+        first, last = min(p.offset for p in own), max(p.offset + p.size for p in own)
+        ranges.append(((b.add(start, first), b.add(start, last)), ends[key]))
+    for x, y in ranges:
         apart = b.either(b.compare("sle", x[1], y[0]), b.compare("sle", y[1], x[0]))
         tests.append(rename(apart, "apart"))
     return rename(b.all_of(tests), "assumptions_hold")
@@ -110,10 +142,11 @@ class Guard:
         pairs: list[Pair],
         original: Operation,
         arguments: Values,
+        fields: Sequence[Exposed] = (),
     ) -> None:
         self._b, self._entry, self._otherwise = writer.b, writer.entry, Block()
         with self._b.inside(self._entry):
-            self.test = _write_test(writer, context, pairs)
+            self.test = _write_test(writer, context, pairs, fields)
         tidy(original)
         raise_loops(original, tidy)
         mapping: dict[SSAValue, SSAValue] = dict(zip(body(original).args, arguments, strict=True))

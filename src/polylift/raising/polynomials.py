@@ -18,7 +18,7 @@ class Variable:
     """A loop's `index`, a `symbol` that is fixed for a call, or `inner` divided by a constant.
 
     A symbol stands for a source `value`, read as signed, or else for the polynomial `inner`.
-    A `late` one is not known when the function starts, so nothing can be assumed about it.
+    A `late` one is not known when the function starts, so no guard can test it.
     """
 
     kind: Literal["index", "symbol", "floordiv", "mod"]

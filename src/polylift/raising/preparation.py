@@ -34,25 +34,43 @@ from polylift.ir.structure import (
     terminator,
     walk,
 )
+from polylift.raising.descriptors import Descriptors, bring_sizes_to_top
+from polylift.raising.element_types import unify_types
+from polylift.raising.exits import test_exits_at_top
+from polylift.raising.expressions import addresses
 from polylift.raising.loops import test_at_top
 from polylift.raising.tidying import is_speculable, is_unchanged, tidy
 from polylift.transforms.dead_code import remove_dead_code
 from polylift.transforms.loop_forms import rewrite_as_while
 
 
-def prepare(function: Operation) -> None:
+def prepare(function: Operation, descriptors: Descriptors, late_symbols: bool) -> None:
     b = Builder(function)
     for loop in _loops(function, scf.ForOp):
         rewrite_as_while(b, loop)
     tidy(function)
-    for loop in _loops(function):
-        test_at_top(b, loop)
+    _scale_offsets(b, function)
     _gather_at_top(b, function)
+    descriptors.hoist()
+    tidy(function)
+    if late_symbols:
+        bring_sizes_to_top(function)
+    for loop in reversed(_loops(function)):
+        if not test_at_top(b, loop):
+            test_exits_at_top(b, loop)
     tidy(function)
     for loop in reversed(_loops(function)):
         if all(type(op) in effects.PURE for op in statements(body(loop))):
             _close_results(b, _count_pointers(b, _align(b, loop)))
+    unify_types(function)
     remove_dead_code(function)
+    for loop in reversed(_loops(function)):
+        # What only the test reads is no longer passed to the body.
+        if not is_aligned(loop) and all(type(op) in effects.PURE for op in statements(body(loop))):
+            _align(b, loop)
+    for op in reversed(walk(function)):
+        if type(op) in effects.PURE and not op.results[0].first_use:
+            erase(op)
 
 
 def is_aligned(loop: Operation) -> bool:
@@ -63,6 +81,14 @@ def is_aligned(loop: Operation) -> bool:
 
 def _loops(function: Operation, kind: type[Operation] = scf.WhileOp) -> list[Operation]:
     return [op for op in walk(function) if type(op) is kind]
+
+
+def _scale_offsets(b: Builder, function: Operation) -> None:
+    """`8 * k` bytes are k steps of 8."""
+    for op in _loops(function, llvm.GEPOp):
+        product = made_by(op.operands[1], arith.MuliOp) if stride_of(op) == 1 else None
+        if product and (size := at.integer_value(product.operands[1]) or 0) in (2, 4, 8):
+            replace(op, [b.before(op).offset(op.operands[0], product.operands[0], size)])
 
 
 def _gather_at_top(b: Builder, function: Operation) -> None:
@@ -148,7 +174,23 @@ def _count_pointers(b: Builder, loop: Operation) -> Operation:
             scaled = b.before(ending).mul(step.operands[1], stride_of(step) // unit)
             total = b.add(total, scaled, nsw=True)
         ending.operands[i] = total
+        _count_to_end(b, loop, start, before.args[i], unit)
     return loop
+
+
+def _count_to_end(b: Builder, loop: Operation, start: SSAValue, k: SSAValue, unit: int) -> None:
+    """`start + k != end` is `k != end - start`, where nothing else relates the two pointers."""
+    test = made_by(terminator(body(loop)).operands[0], arith.CmpiOp)
+    ends = addresses(*test.operands) if test and at.predicate(test) in ("ne", "ult") else ()
+    step = made_by(ends[0], llvm.GEPOp) if ends else None
+    if not test or not step or tuple(step.operands) != (start, k) or stride_of(step) != unit:
+        return
+    if effects.base(ends[1]) is effects.base(start) or not _hoisted(test.operands[1], loop):
+        return
+    distance = b.before(loop).sub(test.operands[1], b.reinterpret(start, ty.I64))
+    exact = at.predicate(test) == "ne"
+    count = b.binary(arith.DivSIOp, b.add(distance, 0 if exact else unit - 1), unit)
+    replace(test, [b.before(test).compare("ne" if exact else "slt", k, count)])
 
 
 def _hoisted(value: SSAValue, loop: Operation) -> bool:

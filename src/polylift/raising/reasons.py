@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from xdsl.dialects import arith, func, llvm, scf
 from xdsl.ir import Operation, SSAValue
 
-from polylift.analysis import effects
 from polylift.ir import attributes as at
 from polylift.ir import ops
 from polylift.ir.structure import contains, definer, made_by, producer, terminator, users
-from polylift.raising.arrays import Array, allocates
 from polylift.raising.control import Control
 from polylift.raising.expressions import NotAffineError
 
@@ -85,10 +81,10 @@ def spell_element(pointer: SSAValue, depth: int = 0) -> str:
     return name + subscripts if subscripts or made_by(pointer, ops.AddressOf) else f"*{name}"
 
 
-def _nature(value: SSAValue) -> str:
+def nature(value: SSAValue) -> str:
     op = definer(value)
     if op.name.startswith("arith.") and len(op.operands) == 1:
-        return _nature(op.operands[0])
+        return nature(op.operands[0])
     if type(op) in (llvm.LoadOp, ops.VolatileLoad, ops.Atomic):
         return "is read from memory"
     if type(op) is scf.WhileOp:
@@ -103,29 +99,17 @@ def _nature(value: SSAValue) -> str:
 def _explain(error: NotAffineError) -> str:
     if error.culprit is None:
         return error.reason
-    return f"'{spell(error.culprit)}' {error.reason or _nature(error.culprit)}"
+    return f"'{spell(error.culprit)}' {error.reason or nature(error.culprit)}"
 
 
-def add_failures(control: Control, arrays: Sequence[Array]) -> None:
-    function, raised = control.function, {op for array in arrays for op in array.accesses}
+def add_failures(control: Control) -> None:
+    function = control.function
     stopped = {op for kind, op, _ in control.failures if kind == "loop"}
     for kind, op, error in control.failures:
         # What depends on the counter of a loop that is not affine needs no remark of its own.
         loop = definer(error.culprit) if error.culprit else None
         if loop is op or loop not in stopped or not (loop and contains(loop, op)):
             _add_failure(function, kind, op, error)
-    roots = {effects.base(op.operands[-1]): op for op in control.accesses if op not in raised}
-    for root, op in roots.items():
-        if allocates(definer(root)):
-            continue
-        if type(definer(root)) not in (
-            func.FuncOp,
-            llvm.AllocaOp,
-            ops.AddressOf,
-            ops.DynamicShared,
-        ):
-            message = f"'{spell(root)}' stays a pointer: it {_nature(root)}"
-            at.add_remark(function, "pointer-kept", op, message)
 
 
 def _add_failure(function: Operation, kind: str, op: Operation, error: NotAffineError) -> None:

@@ -14,7 +14,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from polylift.analysis import effects
 from polylift.analysis.effects import PURE
 from polylift.ir import attributes as at
-from polylift.ir import folding, ops
+from polylift.ir import folding, ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder
 from polylift.ir.structure import (
@@ -22,6 +22,7 @@ from polylift.ir.structure import (
     blocks,
     body,
     defined_inside,
+    drop_results,
     erase,
     inline_block,
     is_poison,
@@ -47,6 +48,14 @@ def is_speculable(op: Operation) -> bool:
     if type(op) in folding.DIVISIONS:
         return (at.integer_value(op.operands[1]) or 0) > 0
     return type(op) in PURE and type(op) is not ops.Function
+
+
+def returns(block: Block) -> bool:
+    """Whether anything runs after the block. A trap follows each call that never returns."""
+    last = terminator(block).prev_op
+    if last is not None and type(last) is scf.IfOp:
+        return any(map(returns, blocks(last)))
+    return last is None or at.get_text(last, "callee") not in symbols.NEVER_RETURN
 
 
 class _Tidier:
@@ -100,6 +109,10 @@ class _Tidier:
             self.block(sides[0 if known else 1], available)
             replace(op, inline_block(sides[0 if known else 1], op, ()))
             return
+        going = [side for side in sides if returns(side)]
+        if len(going) == 1 and (op.results or statements(going[0])):
+            self._continue_after(op, going[0], available)
+            return
         outer, loaded = self._in_choice, self._loaded
         self._in_choice = not effects.has_effects(op)
         for side in sides:
@@ -118,6 +131,19 @@ class _Tidier:
                 result.replace_all_uses_with(b.before(op).select(condition, x, y))
         if cheap:
             erase(op)
+
+    def _continue_after(
+        self, op: Operation, going: Block, available: dict[Hashable, SSAValue]
+    ) -> None:
+        """What follows an assertion need not be inside it."""
+        rest, following = statements(going), op.next_op
+        assert following is not None
+        for result, value in zip(op.results, inline_block(going, following, ()), strict=True):
+            redirect(result, value)
+        for side in blocks(op):
+            terminator(side).operands = ()
+        for each in (drop_results(op, set(range(len(op.results))), op.operands), *rest):
+            self._visit(each, available)
 
     def _hoist(self, loop: Operation, available: dict[Hashable, SSAValue]) -> None:
         for block in blocks(loop):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from math import prod
 from typing import Any, cast
 
 from xdsl.dialects import func
@@ -14,6 +15,7 @@ from polylift.ir import attributes as at
 from polylift.ir import host_ops, ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values, dense
+from polylift.ir.names import rename
 from polylift.ir.other_syntax import Verbatim
 from polylift.ir.structure import all_ops, body, erase, replace, walk
 
@@ -58,7 +60,7 @@ def _one_type(types: Sequence[Attribute]) -> list[Attribute]:
     return [Verbatim(f"!llvm.struct<({_listed(types)})>")] if len(types) > 1 else list(types)
 
 
-def _position(k: int) -> dict[str, Attribute]:
+def _position(k: int | str) -> dict[str, Attribute]:
     return {"position": Verbatim(f"array<i64: {k}>")}
 
 
@@ -127,6 +129,25 @@ def _assembly(b: Builder, op: Operation) -> Values:
     return _fields(b, made.results, op.result_types)
 
 
+def _view(b: Builder, op: Operation) -> Values:
+    """Fills in the struct that upstream lowers a memref to. No op reads the number of rows."""
+    kind: Any = op.results[0].type
+    shape = [max(size, 0) for size in kind.get_shape()]
+    numbers = f"array<{len(shape)} x i64>"
+    whole = Verbatim(f"!llvm.struct<(ptr, ptr, i64, {numbers}, {numbers})>")
+    parts = {"0": op.operands[0], "1": op.operands[0], "2": b.constant(0, ty.I64)}
+    for k, size in enumerate(shape):
+        parts[f"3, {k}"] = b.constant(size or 2**31 - 1, ty.I64)
+        parts[f"4, {k}"] = b.constant(prod(shape[k + 1 :]), ty.I64)
+    total = b.op(foreign("llvm.mlir.poison"), (), [whole]).results[0]
+    for place, part in parts.items():
+        total = b.op(foreign("llvm.insertvalue"), [total, part], [whole], _position(place)).results[
+            0
+        ]
+    made = b.op(foreign("builtin.unrealized_conversion_cast"), [total], [kind]).results[0]
+    return [rename(made, op.results[0].name_hint)]
+
+
 def _launch_value(b: Builder, op: Operation) -> Values:
     return [b.resize(grid_value(b, at.get_text(op, "kind"), at.get_number(op, "axis")), ty.I32)]
 
@@ -141,6 +162,7 @@ _SPELLINGS: dict[type[Operation], Callable[[Builder, Operation], Values]] = {
     ops.VolatileStore: _volatile,
     ops.Atomic: _atomic,
     ops.Warp: _warp,
+    ops.View: _view,
     ops.Function: _function,
     host_ops.InlineAssembly: _assembly,
 }

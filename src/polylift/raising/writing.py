@@ -36,7 +36,7 @@ from polylift.ir.structure import (
 from polylift.raising import math_ops, memrefs
 from polylift.raising.arrays import Array, allocates, frees
 from polylift.raising.control import Control
-from polylift.raising.expressions import NotAffineError
+from polylift.raising.expressions import NULL_CHECK, NotAffineError, addresses
 from polylift.raising.launch_axes import Launch
 from polylift.raising.maps import Maps
 from polylift.raising.polynomials import Polynomial, Variable
@@ -98,7 +98,7 @@ class Writer:
         number = self._outside_loops(value)
         if ty.is_pointer(number.type):
             return b.resize(b.reinterpret(number, ty.I64), ty.INDEX), f"{name}_address"
-        name = name if name.isidentifier() else "size"
+        name = name if name.isidentifier() else _size_name(value)
         if number.type != ty.INDEX:
             rename(number, f"{name}_int")
             number = b.op(arith.IndexCastOp, [number], [ty.INDEX]).results[0]
@@ -167,6 +167,7 @@ class Writer:
                     self._op(inner)
         made = b.op(type(op), self._mapped(op.operands), op.result_types, op.properties, regions)
         made.attributes.update(op.attributes)
+        made.attributes.pop(NULL_CHECK, None)
         self._bind(op.results, made.results)
 
     def _counted_loop(self, op: Operation) -> None:
@@ -284,6 +285,8 @@ class Writer:
     def _define(self, op: Operation) -> SSAValue:
         b, root, variables = self.b, op.results[0], self._variables
         array = self._arrays[root]
+        if type(op) is ops.View:
+            return b.op(ops.View, self._mapped(op.operands), [self._type(root, None)]).results[0]
         if type(op) is ops.DynamicShared:
             offset = [self.mapping[value] for value in op.operands]
             made = b.op(ops.DynamicShared, offset, [self._type(root, None)])
@@ -330,6 +333,8 @@ class Writer:
             late = any(variable.late for row in rows for variable in row.variables)
             home = base.owner if isinstance(base.owner, Block) else base.owner.parent
             assert home is not None
+            if any(v.late for stride in array.strides for v in stride.variables):
+                home = self.main if home is self.entry else home
             with self.b.inside(home):
                 # No op reads the number of rows; where it is not known yet, it has no limit.
                 first = self.b.index(2**31 - 1) if late else maps.extreme(rows, greatest=True)
@@ -348,15 +353,16 @@ class Writer:
 
     def _access(self, op: Operation, array: Array) -> None:
         b, stored = self.b, self._mapped(op.operands[:-1])
+        types = [array.element] * len(op.results)
         if op in array.subscripts:
             base = self._shaped(array)
             shape, operands = self.maps.map(array.subscripts[op])
             kind = affine.StoreOp if stored else affine.LoadOp
-            made = b.op(kind, [*stored, base, *operands], op.result_types, {"map": shape})
+            made = b.op(kind, [*stored, base, *operands], types, {"map": shape})
         else:
             operands = [*stored, self.memrefs[array.root], *self._subscripts(op, array)]
-            made = b.op(memref.StoreOp if stored else memref.LoadOp, operands, op.result_types)
-        self._bind(op.results, made.results)
+            made = b.op(memref.StoreOp if stored else memref.LoadOp, operands, types)
+        self._bind(op.results, [b.reinterpret(x, op.results[0].type) for x in made.results])
 
     def _subscripts(self, op: Operation, array: Array) -> Values:
         b, pointer, size = self.b, op.operands[-1], ty.size_of(array.element)
@@ -370,3 +376,12 @@ class Writer:
             index = self._index(count) if known is None else b.index(1)
             found[k] = b.add(b.mul(index, distance // strides[k]), found[k])
         return found
+
+
+def _size_name(value: SSAValue) -> str:
+    """`end - begin` is named after `begin`."""
+    while (op := producer(value)) and op.operands and type(op) in PURE:
+        if type(op) is arith.SubiOp and (ends := addresses(*op.operands)) and ends[1].name_hint:
+            return f"{ends[1].name_hint}_size"
+        value = op.operands[0]
+    return "size"

@@ -12,7 +12,7 @@ from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects import arith, func, llvm
-from xdsl.dialects.builtin import DenseArrayBase, FloatAttr, IntegerAttr, ModuleOp
+from xdsl.dialects.builtin import DenseArrayBase, FloatAttr, IntegerAttr, MemRefType, ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
@@ -86,6 +86,11 @@ class LowerUpstream(ModulePass):
                     for old, new in zip(inner.results, made, strict=True):
                         new.name_hint = new.name_hint or old.name_hint
                     replace(inner, made)
+            for inner in reversed(walk(function)):
+                structs = [x for x in inner.results if isinstance(x.type, llvm.LLVMStructType)]
+                unused = structs and not structs[0].first_use
+                if unused and inner.name in ("llvm.insertvalue", "ub.poison"):
+                    erase(inner)
 
 
 def _flatten(module: Operation) -> None:
@@ -278,6 +283,18 @@ def _same_address(b: Builder, op: Operation, x: SSAValue) -> SSAValue:
     return x
 
 
+def _conversion(b: Builder, op: Operation, x: SSAValue) -> SSAValue:
+    """Of the struct that upstream lowers a memref to, only the aligned pointer counts here."""
+    kind, step = op.results[0].type, x.owner
+    while isinstance(kind, MemRefType) and getattr(step, "name", "") == "llvm.insertvalue":
+        assert isinstance(step, Operation)
+        position: Any = step.properties["position"]
+        if tuple(position.get_values()) == (1,):
+            return b.op(ops.View, step.operands[1:], [kind]).results[0]
+        step = step.operands[0].owner
+    return _same_address(b, op, x)
+
+
 def _real_test(test: str, against_infinity: bool) -> Callable[..., SSAValue]:
     def lower(b: Builder, op: Operation, x: SSAValue) -> SSAValue:
         pair = [x, x]
@@ -332,7 +349,7 @@ _LOWERINGS: dict[str, Callable[..., SSAValue | Values | None]] = {
     "llvm.mlir.addressof": lambda b, op: b.address_of(at.get_text(op, "global_name")),
     "llvm.call_intrinsic": _intrinsic,
     "llvm.addrspacecast": _same_address,
-    "builtin.unrealized_conversion_cast": _same_address,
+    "builtin.unrealized_conversion_cast": _conversion,
     "func.constant": lambda b, op: b.address_of(at.get_text(op, "value")),
     "llvm.mlir.constant": _constant,
     "llvm.mlir.zero": lambda b, op: b.constant(0, op.results[0].type),
