@@ -151,6 +151,11 @@ class Build:
         workers = 1 if self.options.dump_after else len(os.sched_getaffinity(0))
         products = _map(lambda unit: unit.compile(output), units, workers)
         _warn("".join(product.warnings for product in products))
+        if units and self.options.settings.loops:
+            from polylift.driver.host_loops import check_schedules_used
+
+            nests = [nest for product in products for nest in product.kernels]
+            check_schedules_used(self.options.settings.loops, nests)
         return products
 
     def _link_arguments(self, *flags: str) -> tuple[list[str], dict[str, str]]:

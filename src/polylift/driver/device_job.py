@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from polylift.diagnostics import Location, Remark
 from polylift.signature import KernelInfo, Parameter, Signature
@@ -41,6 +41,7 @@ class DeviceJob:
     dump_after: frozenset[str] = frozenset()  # pass names, or "all"; written to standard error
     target: Target = "cpu"
     debug: bool = False  # -g
+    loops: Any = None  # the LoopSettings for the host functions of MLIR text, if there are any
     builtins: tuple[bytes, ...] = ()  # bitcode of the parts of OpenCL's library that are called
 
 
@@ -63,3 +64,4 @@ class DeviceResult:
     # MLIR text may hold host functions too. Either output is empty if there is no such code.
     host_output: bytes = b""
     functions: tuple[Signature, ...] = ()
+    nests: tuple[KernelReport, ...] = ()  # of those functions, if they were rescheduled

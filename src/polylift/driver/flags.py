@@ -283,7 +283,7 @@ class _Parser:
     def contraction(self, value: str) -> None:
         _choose("contraction mode", value, ("true", "false", "fast", "on", "off"))
         self.settings.fused_multiply_add = value not in ("false", "off")
-        if value in ("fast", "on"):
+        if value in ("fast", "on", "off"):
             self.settings.host_flags.append(f"-ffp-contract={value}")
 
     def relocatable(self, value: str) -> None:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 
 from polylift.diagnostics import CompileError
 from polylift.driver import commands, link
 from polylift.driver.dependencies import Dependencies, digest
+from polylift.driver.host_loops import check_schedules_used, reschedule
 from polylift.driver.libraries import runtime_object
 from polylift.driver.loadable import Loadable, naming_strings, string_as_file
 from polylift.driver.options import Settings, Source
 from polylift.driver.toolchain import Toolchain, compiler_fingerprint, scratch_folder
 from polylift.driver.unit import Unit
-from polylift.frontend.clang import check, ir_text
+from polylift.frontend.clang import Outcome, check, ir_text
 from polylift.frontend.host_signatures import exported_signatures
 
 _PREPROCESSED = {"c": "cpp-output", "c++": "c++-cpp-output"}
@@ -44,10 +47,10 @@ class HostCode:
         return made, naming_strings(warnings) + made.build().warnings
 
     def emit(self, output: str) -> bytes:
-        if output == "mlir":
+        if output == "mlir" and not self.settings.loops:
             raise CompileError.at(None, "C and C++ give no mlir here", "use: polylift raise")
         flags = ("-S", "-emit-llvm") if output == "llvm" else ("-S",)
-        return self._clang(Toolchain.find(self.settings.march), *flags)[0]
+        return self._compile(Toolchain.find(self.settings.march), output, *flags)[0]
 
     def build(self) -> Loadable:
         tools = Toolchain.find(self.settings.march)
@@ -56,7 +59,7 @@ class HostCode:
         entry = None if self.libraries else tools.cache.lookup(key)
         if not entry:
             clang = partial(self._clang, tools)
-            code, warnings = clang("-c")
+            code, warnings = self._compile(tools, "obj", "-c")
             signatures = exported_signatures(ir_text(clang(*_AS_WRITTEN, "-S", "-emit-llvm")[0]))
             with scratch_folder() as scratch:
                 (own := scratch / "host.o").write_bytes(code)
@@ -66,14 +69,33 @@ class HostCode:
             entry = tools.cache.store(key, data, Dependencies(), ((), 0.0, signatures, warnings))
         return Loadable(entry.path, *entry.details)
 
+    def _compile(self, tools: Toolchain, output: str, *flags: str) -> tuple[bytes, str]:
+        """With its loop nests rescheduled, if that was asked for."""
+        with self._as_file() as source:
+            run, flags = partial(self._run, tools, source), (*flags, "-fPIC")
+            settings = replace(self.settings, march=self.settings.march or "native")
+            code, remarks, nests = reschedule(tools, settings, source, run, output, flags)
+        if code is None:
+            code, warnings = self._clang(tools, *flags)
+            remarks = warnings + remarks
+        check_schedules_used(settings.loops, nests)
+        return code, naming_strings(remarks)
+
     def _clang(self, tools: Toolchain, *flags: str) -> tuple[bytes, str]:
-        with scratch_folder() as scratch:
-            (path := scratch / "source").write_bytes(self.text)
-            source = Source(str(path), self.language)
-            command = commands.host_command(tools.clang, tools, self.settings, source)
-            command += [tools.processor.flag, "-fPIC", *flags, "-o-"]
-            outcome = tools.run([*command, "-x", _PREPROCESSED[self.language], str(path)])
+        with self._as_file() as source:
+            outcome = self._run(tools, source, *flags)
         try:
             return outcome.output, naming_strings(check(outcome))
         except CompileError as error:
             raise CompileError(naming_strings(str(error))) from None
+
+    @contextmanager
+    def _as_file(self) -> Iterator[Source]:
+        with scratch_folder() as scratch:
+            (path := scratch / "source").write_bytes(self.text)
+            yield Source(str(path), self.language)
+
+    def _run(self, tools: Toolchain, source: Source, *flags: str) -> Outcome:
+        command = commands.host_command(tools.clang, tools, self.settings, source)
+        command += [tools.processor.flag, "-fPIC", *flags, "-o-"]
+        return tools.run([*command, "-x", _PREPROCESSED[self.language], source.path])

@@ -47,10 +47,6 @@ class NestJob:
     for_scop: Input | None = None  # what `polylift scop` reads, whose names a schedule uses
 
 
-class ScheduleError(CompileError):
-    """An imported schedule is refused."""
-
-
 class Rescheduled(NamedTuple):
     code: bytes | None = None  # None if nothing changed
     warnings: str = ""
@@ -72,14 +68,17 @@ def reschedule(
         return Rescheduled()
     if source.language != "cuda" and (unknown := sorted(dump_after - {"all", "errors", *STAGES})):
         raise UsageError(f"unknown pass '{unknown[0]}'; choose from all, {', '.join(STAGES)}")
-    if (left_alone := _reason_to_leave(settings)) and not only_shown:
+    if (left_alone := _reason_to_leave(settings)) and loops.schedule_name:
+        raise UsageError(f"--import-schedule cannot be used: {left_alone}")
+    if left_alone and not only_shown:
         return Rescheduled()
     debug = _debug_level(settings)
     outcome = run_clang(*_AS_WRITTEN, *["-O1"] * bool(left_alone), *["-g"] * (debug < 2), "-o-")
     if not outcome.succeeded and not only_shown:
         return Rescheduled()  # the caller's own run reports why
     warnings, listing = check(outcome), Listing(ir_text(outcome.output))
-    if not Helpers(listing).mark(loops.parallel or loops.overrides_cost) and output != "report":
+    lone_loops = loops.parallel or loops.overrides_cost or bool(loops.schedule_name)
+    if not Helpers(listing).mark(lone_loops) and output != "report":
         return Rescheduled(b"", warnings) if only_shown else Rescheduled()
     job = NestJob(loops, tools.processor, not settings.march, output, dump_after, left_alone)
     if loops.schedule_name:
@@ -109,6 +108,26 @@ def shown_remarks(nests: Sequence[KernelReport]) -> str:
     remarks = (r for nest in nests if nest.strategy == "unchanged" for r in nest.remarks)
     lines = (f"{r.location}: remark: {r.message} [{r.id}]\n" for r in remarks if r.id in _SHOWN)
     return "".join(dict.fromkeys(lines))
+
+
+def check_schedules_used(loops: LoopSettings | None, nests: Sequence[KernelReport]) -> None:
+    """Each imported schedule must be for a nest of one of the sources that have these."""
+    if not (loops and loops.schedule_name):
+        return
+    remarks = [remark for nest in nests for remark in nest.remarks]
+    applied = [remark.message for remark in remarks if remark.id == APPLIED]
+    misfits = [
+        r for r in remarks if r.id == MISFIT and not any(f" {r.location}," in m for m in applied)
+    ]
+    if misfits:
+        closest = max(
+            misfits, key=lambda remark: ("does not fit" in remark.message, len(remark.message))
+        )
+        raise CompileError.at(closest.location, closest.message)
+    if not applied:
+        raise CompileError.at(
+            Location(loops.schedule_name), "there is no loop nest for this schedule"
+        )
 
 
 def _reason_to_leave(settings: Settings) -> str:

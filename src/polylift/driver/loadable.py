@@ -14,6 +14,7 @@ from polylift.diagnostics import CompileError
 from polylift.driver import link
 from polylift.driver.dependencies import Dependencies, digest
 from polylift.driver.device_job import DeviceOutput, DeviceResult, KernelReport, Launches
+from polylift.driver.host_loops import check_schedules_used
 from polylift.driver.libraries import runtime_object
 from polylift.driver.options import Settings, Source
 from polylift.driver.toolchain import Toolchain, compiler_fingerprint, scratch_folder
@@ -141,6 +142,7 @@ class DeviceCode:
                     result = compiler.compile(self.ir_text, job)
             except CompileError as error:
                 raise CompileError(naming_strings(str(error))) from None
+        check_schedules_used(self.settings.loops if self.mlir_name else None, result.nests)
         return whole_output(tools, result, output), result, time.perf_counter() - started
 
 

@@ -15,7 +15,7 @@ from polylift.backend.host_abi import HOST
 from polylift.backend.machine_code import generate
 from polylift.diagnostics import CompileError
 from polylift.driver import pipeline
-from polylift.driver.device_job import DeviceJob, DeviceResult, Launches
+from polylift.driver.device_job import DeviceJob, DeviceResult, KernelReport, Launches
 from polylift.frontend.builtins import import_builtin
 from polylift.frontend.opencl_metadata import described
 from polylift.ir import attributes as at
@@ -52,9 +52,15 @@ def compile_mlir(text: str, name: str, job: DeviceJob) -> DeviceResult:
         return compile_parsed(module, name, job)
     if opencl.VERSION in module.attributes:
         pipeline.run_passes(module, [LowerOpenCL()], job.dump_after)
+    given, nests = functions(module), tuple[KernelReport, ...]()
+    if job.loops:
+        from polylift.driver.nest_mlir import optimise_host
+
+        nests = optimise_host(module, job.loops, CpuTarget(job.triple, job.cpu, job.features))
+    added = [function for function in functions(module) if function not in given]
     typed = {symbols.name_of(op): op.properties.get("function_type") for op in walk(module)}
     pipeline.run_passes(module, lowering_passes(), job.dump_after)
-    _check_types(module)
+    _check_types(function for function in functions(module) if function not in added)
     signatures = {symbols.name_of(f): _signature(f, typed) for f in functions(module)}
     lowered = to_text(module).encode() if job.output == "mlir" else b""
     host, launches, fixed = _take_host(module), dict(job.launches), {}
@@ -80,6 +86,7 @@ def compile_mlir(text: str, name: str, job: DeviceJob) -> DeviceResult:
         tuple(replace(report, fixed_sizes=fixed[report.symbol]) for report in result.kernels),
         host_code,
         tuple(signatures[symbols.name_of(function)] for function in exported),
+        nests,
     )
 
 
@@ -87,8 +94,8 @@ def _refuse(op: Operation, message: str, note: str = "") -> CompileError:
     return CompileError.at(at.location_of(op), message, note)
 
 
-def _check_types(module: Operation) -> None:
-    for function in functions(module):
+def _check_types(given: Iterable[Operation]) -> None:
+    for function in given:
         for op in walk(function):
             for value in (*op.results, *(v for block in blocks(op) for v in block.args)):
                 t = value.type

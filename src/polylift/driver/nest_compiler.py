@@ -104,9 +104,7 @@ def compile_nest(
     if block is None:
         raise NotANestError(*obstacles) if obstacles else copy.region.refusal(_UNTESTED)
     part = _whole_part(copy, function, block, choices, obstacles)
-    outcome = optimise(
-        part, choices, schedule.over(part.scop, choices.operations) if schedule else None
-    )
+    outcome = optimise(part, choices, schedule.over(part.scop) if schedule else None)
     remarks = [Remark(r.id, r.location or copy.region.place, r.message) for r in outcome.remarks]
     if outcome.done is None:
         if schedule or any(each.id == "isl-quota" for each in remarks):
@@ -149,12 +147,14 @@ def _keep_raised_branch(function: Operation) -> Block | None:
     function.properties["function_type"] = FunctionType.from_lists(inputs, [ty.I1])
     if guard is None or inner is body(function):
         return inner
-    ending.operands = b.before(guard).branch(
-        guard.operands[0], lambda: [b.boolean(True)], lambda: [b.boolean(False)]
-    )
-    assert guard.prev_op is not None
-    kept = body(guard.prev_op)
+    kept, otherwise = Block(), Block()
+    for side in (kept, otherwise):
+        with b.inside(side):
+            b.op(scf.YieldOp, [b.boolean(side is kept)])
     move_before(statements(inner), terminator(kept))
+    ending.operands = (
+        b.before(guard).op(scf.IfOp, guard.operands, [ty.I1], blocks=[kept, otherwise]).results
+    )
     erase(guard)
     return kept
 
@@ -168,7 +168,6 @@ def _whole_part(
     if (guard := block.parent_op()) is not function:
         assert guard is not None
         b.before(terminator(body(guard, 1)))
-    b.location = at.NOWHERE
     stop = b.op(ops.Fence)
     parts, remarks = parts_of(function, choices.operations)
     erase(stop)
@@ -177,7 +176,8 @@ def _whole_part(
     effects = (op for op in walk(function) if op not in inside and op not in around)
     if inside and parts[0].nest.roots[0].parent is block and all(map(_is_idle, effects)):
         return parts[0]
-    said = [each for each in remarks if each.location and each.id not in _BESIDE_THE_POINT]
+    said = [each for each in remarks if stop.name not in each.message]
+    said = [each for each in said if each.id not in _BESIDE_THE_POINT]
     if said or obstacles:
         raise NotANestError(*(said or obstacles))
     raise copy.region.refusal(

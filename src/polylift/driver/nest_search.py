@@ -12,9 +12,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from polylift.diagnostics import Remark
+from polylift.diagnostics import CompileError, Remark
 from polylift.driver.device_job import KernelReport
-from polylift.driver.host_loops import FAILED, NestJob, ScheduleError, failure
+from polylift.driver.host_loops import FAILED, NestJob, failure
 from polylift.frontend.nests import cleaning, sizes, splicing
 from polylift.frontend.nests.flow import Loop
 from polylift.frontend.nests.helpers import own_bodies
@@ -51,13 +51,16 @@ class _Search:
         self._outlines: list[Outline] = []
         self._attempts: list[str] = []
         self._additions: dict[str, str] = {}
-        self._schedule: UserSchedule | None = None
+        self._schedules: dict[Loop, UserSchedule] = {}
+        self._misfits: list[Remark] = []
 
     def run(self) -> None:
-        if self._job.for_scop and not self._job.left_alone:
-            from polylift.driver.nest_schedule import UserSchedule
+        if read := self._job.for_scop:
+            from polylift.driver.nest_schedule import schedules_by_loop
 
-            self._schedule = UserSchedule(self._job, self._functions)
+            self._schedules, self._misfits = schedules_by_loop(
+                self._job.loops, read, self._functions
+            )
         for function in self._functions:
             self._siblings(function, function.flow.outermost)
 
@@ -84,8 +87,8 @@ class _Search:
             for function in self._functions
             for loop in function.flow.outermost
         ]
-        if self._schedule and self._schedule.misfit and found:
-            found[0] = replace(found[0], remarks=(*found[0].remarks, self._schedule.misfit))
+        if found:
+            found[0] = replace(found[0], remarks=(*found[0].remarks, *self._misfits))
         return tuple(found)
 
     def _say(self, loop: Loop, remarks: Sequence[Remark], changed: bool = False) -> None:
@@ -99,8 +102,8 @@ class _Search:
         run: list[Loop] = []
         for loop in loops:
             obstacles = self._screen(function, loop)
-            apart = run and self._is_imported(run[-1]) != self._is_imported(loop)
-            full = len(run) >= _LONGEST_RUN and not self._is_imported(loop)
+            apart = run and self._schedules.get(run[-1]) != self._schedules.get(loop)
+            full = len(run) >= _LONGEST_RUN and loop not in self._schedules
             if run and (obstacles or apart or full or not function.between(run[-1], loop)):
                 self._run(function, run)
                 run = []
@@ -111,12 +114,17 @@ class _Search:
         if run:
             self._run(function, run)
 
-    def _is_imported(self, loop: Loop) -> bool:
-        return bool(self._schedule and loop in self._schedule.loops)
-
     def _screen(self, function: HostFunction, loop: Loop) -> Sequence[Remark]:
         if self._job.left_alone:
             return [Remark("not-optimised", function.place(loop), self._job.left_alone)]
+        if any(inner in self._schedules for inner in list(loop.walk())[1:]):
+            return [
+                Remark(
+                    "not-optimised",
+                    function.place(loop),
+                    "an imported schedule is for its inner loops",
+                )
+            ]
         try:
             function.check_shape(loop)
             Invariants(Region(function, [loop]), self._variables).check()
@@ -127,15 +135,15 @@ class _Search:
     def _reasons(self, function: HostFunction, loop: Loop, error: Exception) -> Sequence[Remark]:
         if isinstance(error, NotANestError):
             return error.remarks
-        if isinstance(error, ScheduleError):
+        if isinstance(error, CompileError) and loop in self._schedules:
             raise error
         if self._job.dump_after & {"errors", "all"}:
             traceback.print_exception(error)
         return [failure(function.place(loop), error)]
 
     def _give_up(self, function: HostFunction, loop: Loop, remarks: Sequence[Remark]) -> None:
-        if self._schedule and self._is_imported(loop):
-            raise self._schedule.unusable(remarks)
+        if loop in self._schedules:
+            raise self._schedules[loop].unusable(remarks)
         self._say(loop, remarks)
         if not self._job.left_alone and not any(r.id in (FAILED, "isl-quota") for r in remarks):
             self._siblings(function, loop.children)
@@ -147,7 +155,7 @@ class _Search:
             remarks = self._reasons(function, loops[0], error)
         else:
             return
-        if len(loops) == 1 or self._is_imported(loops[0]):
+        if len(loops) == 1 or loops[0] in self._schedules:
             self._give_up(function, loops[0], remarks)
             return
         for part in _parted(function, loops, remarks):
@@ -157,7 +165,7 @@ class _Search:
         function, loops, settings = region.function, region.loops, self._job.loops
         invariants = Invariants(region, self._variables)
         invariants.check()
-        alone, imported = len(loops) == loops[0].depth == 1, self._is_imported(loops[0])
+        alone, imported = len(loops) == loops[0].depth == 1, self._schedules.get(loops[0])
         least = 0 if imported or settings.overrides_cost else _LEAST_ALONE if alone else _LEAST
         if reason := _too_little(invariants, least, alone and not settings.parallel):
             for loop in loops:
@@ -182,7 +190,7 @@ class _Search:
             *features.split(",")
         }
         copy = outline(invariants, f"__polylift_nest.{len(self._outlines)}", bool(has_fma))
-        text, remarks = compile_nest(copy, machine, self._job, self._schedule if imported else None)
+        text, remarks = compile_nest(copy, machine, self._job, imported)
         if text is not None:
             test = sizes.size_test(invariants, copy.early, least) if least else ()
             self._attempts.append(splicing.attempt_text(copy, added, test))

@@ -75,6 +75,7 @@ def device_job(
         relocatable=settings.relocatable,
         launches=launches,
         dump_after=dump_after,
+        loops=settings.loops,
         target=settings.target,
         debug=settings.debug,
     )
@@ -200,10 +201,10 @@ class Unit:
         command_for = partial(commands.device_command, clang, source=self.source)
         return self._half(command_for, self.settings, scratch / "device.d")
 
-    def _host_half(self, clang: Clang, settings: Settings, rule: Path) -> Outcome:
+    def _host_half(self, clang: Clang, settings: Settings, rule: Path, *flags: str) -> Outcome:
         command_for = partial(commands.host_command, clang, self.tools, source=self.source)
         fat_binary = ("-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(rule.with_name("id")))
-        return self._half(command_for, settings, rule, *fat_binary)
+        return self._half(command_for, settings, rule, *fat_binary, *flags)
 
     def _half(
         self,
@@ -269,7 +270,8 @@ class Unit:
         self, run: Callable[..., Outcome], output: str, flags: Sequence[str]
     ) -> tuple[bytes | None, str, tuple[KernelReport, ...]]:
         """The host code with faster loop nests, or None if it has none."""
-        if not self.settings.loops:
+        shows_kernels = self.source.language == "cuda" and output not in ("obj", "report")
+        if not self.settings.loops or shows_kernels:
             return None, "", ()
         from polylift.driver.host_loops import reschedule
 
@@ -294,20 +296,23 @@ class Unit:
                 scanned = pool.submit(self._host_half, clang, revealing, scratch / "scan")
             device = self._device_half(clang, scratch)
             warnings = _check(device, host.result())
+            run = partial(self._host_half, clang, self.settings, scratch / "nests")
+            faster, remarks, nests = self._rescheduled(run, output, _HOST_OUTPUT_FLAGS["llvm"])
+            warnings += remarks.replace(warnings, "", 1)
             if output == "obj":
-                assembled = pool.submit(self._assemble, host.result().output, scratch)
+                assembled = pool.submit(self._assemble, faster or host.result().output, scratch)
             if self.dump_after:
                 _check_pass_names(self.dump_after, compiler.pass_names())
             launches = scan_launches(ir_text(scanned.result().output))
             job = device_job(tools, self.settings, module_id, output, launches, self.dump_after)
             result = compiler.compile(ir_text(device.output), job)
             if output != "obj":
-                return result.output, warnings, result.kernels
+                return result.output, warnings, result.kernels + nests
             device_object, merged = scratch / "device.o", scratch / "merged.o"
             device_object.write_bytes(result.output)
             halves = (str(device_object), str(assembled.result()))
         check(tools.run([*embedded_tool("ld.lld"), "-r", *halves, "-o", str(merged)]))
-        return merged.read_bytes(), warnings, result.kernels
+        return merged.read_bytes(), warnings, result.kernels + nests
 
     def _compile_opencl(self, output: DeviceOutput, scratch: Path) -> _Built:
         from polylift.driver.worker import device_compiler
@@ -323,6 +328,7 @@ class Unit:
         return result.output, warnings, result.kernels
 
     def _compile_mlir(self, output: DeviceOutput, scratch: Path) -> _Built:
+        from polylift.driver.host_loops import shown_remarks
         from polylift.driver.worker import device_compiler
 
         module_id = "m" + digest(self.source, self._content, self.settings)
@@ -332,7 +338,8 @@ class Unit:
                 _check_pass_names(self.dump_after, compiler.pipeline_text("auto", True).split(","))
             text = self._content.decode(errors="replace")
             result = compiler.compile_mlir(text, self.source.path, job)
-        return whole_output(self.tools, result, output), "", result.kernels
+        remarks = "" if output == "report" else shown_remarks(result.nests)
+        return whole_output(self.tools, result, output), remarks, result.kernels + result.nests
 
     def _assemble(self, host_ir: bytes, scratch: Path) -> Path:
         """Generate code for IR that is already optimised."""

@@ -10,6 +10,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from itertools import count
 
 from polylift.frontend import llvm_syntax as ll
 from polylift.frontend.nests.early_reads import EarlyReads, UnreachableError, type_text
@@ -83,10 +84,9 @@ class _Outliner:
     ) -> ll.Value:
         if key not in self._parameters:
             text = f"{type_text(kind)} {argument()}"
-            stem = name = re.sub(r"\W|^(?=\d)", "_", hint, flags=re.ASCII)
-            while name in self._hints:
-                name = f"{stem}_{len(self._hints)}"
-                stem = name
+            stem = re.sub(r"\W|^(?=\d)", "_", hint, flags=re.ASCII)
+            names = (f"{stem}_{k}" if k else stem for k in count())
+            name = next(each for each in names if each not in self._hints)
             self._hints.add(name)
             self._parameters[key] = ll.Parameter(f"{name}.parameter", kind, None, 0)
             self._arguments.append(text)
@@ -105,8 +105,10 @@ class _Outliner:
         if made is None or not (made.opcode in ("load", "getelementptr") or callee(made)):
             return stem or "value"
         outer = self._hint(made.operands[-1 if callee(made) else 0])
+        if stem == "_M_finish":  # of a std::vector
+            return f"{outer}_end"
         if made.pointee.kind != "struct" or not stem or stem.startswith("_"):
-            return outer
+            return "member" if outer == "this" and made.opcode == "load" else outer
         return stem if outer == "this" else f"{outer}_{stem}"
 
     def _operand(self, value: ll.Value) -> ll.Value:
