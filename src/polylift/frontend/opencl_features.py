@@ -8,6 +8,7 @@ LIBRARY_FOLDER = RUNTIME_FOLDER / "opencl"
 BASE_HEADER = LIBRARY_FOLDER / "include" / "opencl_base.h"
 
 EXTENSIONS = (
+    "cl_ext_float_atomics",
     "cl_khr_3d_image_writes",
     "cl_khr_byte_addressable_store",
     "cl_khr_depth_images",
@@ -32,6 +33,12 @@ FEATURES = (
     "__opencl_c_atomic_order_seq_cst",
     "__opencl_c_atomic_scope_all_devices",
     "__opencl_c_atomic_scope_device",
+    *(
+        f"__opencl_c_ext_fp{bits}_{space}_atomic_{operation}"
+        for bits in (32, 64)
+        for space in ("global", "local")
+        for operation in ("add", "min_max")
+    ),
     "__opencl_c_fp64",
     "__opencl_c_generic_address_space",
     "__opencl_c_images",

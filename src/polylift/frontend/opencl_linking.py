@@ -30,9 +30,9 @@ _VECTOR = re.compile(r"<(\d+) x (\w+)>")
 _CONVERSION = re.compile(r"(convert_([a-z]+))\d*(_sat)?(_rt[ezpn])?")
 _MOVE = re.compile(r"v(load|store)(?:(a?)(_half))?(\d*)(_rt[ezpn])?")
 
-# One slot of eight bytes for each sub-group of the largest work-group.
+# One slot of eight bytes for each sub-group of the largest work-group, which has 1024 work-items.
 _GROUP_MEMORY = """
-@opencl.group_memory = internal addrspace(3) global [256 x i64] undef, align 8
+@opencl.group_memory = internal addrspace(3) global [32 x i64] undef, align 8
 define linkonce_odr spir_func ptr addrspace(3) @__polylift_group_memory() {
   ret ptr addrspace(3) @opencl.group_memory
 }

@@ -80,16 +80,15 @@ BUILTIN float atom_xchg(volatile float *p, float x) { return atomic_xchg(p, x); 
   OPERATION(T, atomic_fetch_##name, (volatile T *p, Operand x), (p, x)) {   \
     return __atomic_fetch_##name(p, (T)x, order);                           \
   }
-#define UPDATES(T)                                                          \
-  UPDATE(T, T, add) UPDATE(T, T, sub) UPDATE(T, T, min) UPDATE(T, T, max)   \
-  UPDATE(T, T, and) UPDATE(T, T, or) UPDATE(T, T, xor)
+#define ARITHMETIC(T) UPDATE(T, T, add) UPDATE(T, T, sub) UPDATE(T, T, min) UPDATE(T, T, max)
+#define UPDATES(T) ARITHMETIC(T) UPDATE(T, T, and) UPDATE(T, T, or) UPDATE(T, T, xor)
 
 ACCESSES(int, uint) UPDATES(int)
 ACCESSES(uint, uint) UPDATES(uint)
 ACCESSES(long, ulong) UPDATES(long)
 ACCESSES(ulong, ulong) UPDATES(ulong)
-ACCESSES(float, uint)
-ACCESSES(double, ulong)
+ACCESSES(float, uint) ARITHMETIC(float)
+ACCESSES(double, ulong) ARITHMETIC(double)
 
 /* An atomic_uintptr_t moves by a ptrdiff_t. */
 UPDATE(ulong, long, add)
