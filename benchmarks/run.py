@@ -1,4 +1,4 @@
-"""Time typical GPU kernels on polylift, from CUDA and from OpenCL, and on PoCL and Intel's runtime."""
+"""Time typical GPU kernels on polylift, from CUDA and OpenCL, and on two OpenCL runtimes."""
 
 import argparse
 import importlib.util

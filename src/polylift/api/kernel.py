@@ -62,6 +62,8 @@ class Kernel:
         shared_mem: int = 0,
     ) -> None:
         """Run `grid` blocks of `block` threads, and wait for them. Other Python threads go on."""
+        if self._variants is None:
+            raise self._error("launching on spirv64 is not supported; emit('spirv') gives its code")
         blocks, threads = self._dimensions("grid", grid), self._dimensions("block", block)
         if type(shared_mem) is not int or not 0 <= shared_mem < _UINT32_END:
             shared_mem = self._shared_bytes(shared_mem)
@@ -81,8 +83,6 @@ class Kernel:
         if self._takes_dimensions:
             values.append(max(len(n) if hasattr(n, "__len__") else 1 for n in (grid, block)))
 
-        if self._variants is None:
-            raise self._error("launching on spirv64 is not supported; emit('spirv') gives its code")
         variant = self._variants.select(threads)
         entry = variant.entry
         distinct = True

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from polylift.driver.options import Options, UsageError
+from polylift.driver.options import Options
 
 HELP = """\
   -I DIR, -D NAME[=VALUE], -std=STANDARD, -O0..3, -g, -W...
@@ -32,7 +32,9 @@ def print_pipeline(options: Options) -> int:
     from polylift.driver.worker import device_compiler
 
     if options.settings.target != "cpu":
-        raise UsageError("--print-pipeline shows the passes of --target=cpu")
+        with device_compiler() as compiler:
+            print(compiler.gpu_pipeline_text())
+        return 0
     if options.settings.loops and {s.language for s in options.sources} <= {"c", "c++"}:
         from polylift.driver.host_loops import STAGES
 

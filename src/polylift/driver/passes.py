@@ -16,6 +16,7 @@ from polylift.diagnostics import CompileError
 from polylift.driver import pipeline
 from polylift.driver.mlir_input import lowering_passes
 from polylift.driver.options import UsageError
+from polylift.driver.spirv_pipeline import gpu_passes
 from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
 from polylift.ir import types as ty
@@ -47,8 +48,12 @@ def pipeline_text(strategy: str, from_mlir: bool) -> str:
     return format_pipeline(standard_passes(strategy, from_mlir))
 
 
+def gpu_pipeline_text() -> str:
+    return format_pipeline(gpu_passes())
+
+
 def registry() -> dict[str, type[ModulePass]]:
-    passes = (MarkParallel(), LowerOpenCL(), *standard_passes(from_mlir=True))
+    passes = (MarkParallel(), LowerOpenCL(), *standard_passes(from_mlir=True), *gpu_passes())
     return {each.name: type(each) for each in passes}
 
 
@@ -117,7 +122,7 @@ def _check_ready(module: Operation, name: str) -> None:
     def refuse(op: Operation, what: str, advice: str) -> CompileError:
         return CompileError.at(at.location_of(op), f"{name} cannot take {what}", advice)
 
-    if name == LowerOpenCL.name:
+    if name in (LowerOpenCL.name, *(each.name for each in gpu_passes())):
         return
     for op in walk(module) if name not in _TAKE_ADDRESS_SPACES else ():
         if any(ty.space_of(t) for t in (*op.operand_types, *op.result_types)):

@@ -17,6 +17,7 @@ from polylift.cpu.barriers import RemoveBarriers
 from polylift.cpu.blocks import MapBlocks
 from polylift.cpu.callees import PassThreadContext
 from polylift.cpu.combining import ChooseDelayedAtomics, DelayAtomics
+from polylift.cpu.components import SpreadComponents
 from polylift.cpu.duplicates import MergeDuplicateThreads
 from polylift.cpu.entry import MakeEntries
 from polylift.cpu.fibers import MakeFibers
@@ -79,6 +80,7 @@ def cpu_passes(strategy: str) -> list[ModulePass]:
         InterchangeStrides(),
         SplitRows(),
         VersionInterior(),
+        SpreadComponents(),
         PromoteAccumulators(),
         ChooseDelayedAtomics(),
         LowerThreadLoops(),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Callable
 from functools import partial
 from importlib import metadata
@@ -11,7 +12,8 @@ from polylift.diagnostics import CompileError
 from polylift.driver import commands, link
 from polylift.driver.libraries import DEVELOPMENT_FILES_NOTE, runtime_object
 from polylift.driver.toolchain import Toolchain, scratch_folder
-from polylift.frontend.clang import embedded_tool, find_clang, run_tool
+from polylift.frontend.clang import check, embedded_tool, find_clang, run_tool
+from polylift.frontend.opencl_flags import STANDARDS, opencl_command
 
 Probe = Callable[[], str]
 
@@ -51,6 +53,19 @@ def _processor() -> str:
     return ", ".join([processor.name, *vectors[:1], f"{cores} cores{limit}"])
 
 
+def _opencl() -> str:
+    tools = Toolchain.find()
+    command = opencl_command(tools.clang, None, for_cpu=False)
+    check(tools.run([*command, "-fsyntax-only", os.devnull]))
+    return f"OpenCL C {STANDARDS[0][2:]} to {STANDARDS[-1][2:]}, which also runs on the CPU"
+
+
+def _validator() -> str:
+    if not (path := shutil.which("spirv-val")):
+        raise CompileError("no build needs it; to check SPIR-V yourself: apt install spirv-tools")
+    return path
+
+
 REQUIRED: dict[str, Probe] = {
     **{name: partial(_package, name) for name in ("xdsl", "llvmlite", "ziglang", "numpy")},
     "clang": lambda: _tool(find_clang()),
@@ -59,4 +74,8 @@ REQUIRED: dict[str, Probe] = {
     "cache": lambda: str(Toolchain.find().cache.folder),
     "target cpu": _processor,
 }
-OPTIONAL: dict[str, Probe] = {"OpenMP in host code": lambda: str(commands.find_openmp()[1])}
+OPTIONAL: dict[str, Probe] = {
+    "target spirv64": _opencl,
+    "spirv-val": _validator,
+    "OpenMP in host code": lambda: str(commands.find_openmp()[1]),
+}

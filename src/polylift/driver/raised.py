@@ -21,7 +21,7 @@ from polylift.driver.raising_input import LANGUAGES, Input, Reader, Request, sol
 from polylift.frontend.c_abi import describe_calling_conventions
 from polylift.frontend.import_selected import Definition, definitions, import_selected
 from polylift.ir import attributes as at
-from polylift.ir import host_ops, symbols
+from polylift.ir import host_ops, opencl, symbols
 from polylift.ir.structure import all_ops, body, walk
 from polylift.ir.text import to_text
 from polylift.polyhedral.parallel import MarkParallel
@@ -85,6 +85,7 @@ def raise_module(ir_text: str, request: Request, facts: Input | None = None) -> 
             describe_calling_conventions(module, ir_text)
         if request.upstream:
             use_upstream_dialects(module)
+            opencl.as_strings(module)
     return module
 
 

@@ -322,7 +322,9 @@ class Unit:
         with device_compiler() as compiler:
             outcome = self._device_half(self.tools.clang, scratch)
             warnings, text = _check(outcome), ir_text(outcome.output)
-            if self.dump_after and job.target == "cpu":
+            if self.dump_after and job.target != "cpu":
+                _check_pass_names(self.dump_after, compiler.gpu_pipeline_text().split(","))
+            elif self.dump_after:
                 _check_pass_names(self.dump_after, ["lower-opencl", *compiler.pass_names()])
             result = compiler.compile_opencl(text, with_builtins(self.tools, job, text))
         return result.output, warnings, result.kernels
@@ -335,7 +337,9 @@ class Unit:
         job = device_job(self.tools, self.settings, module_id, output, {}, self.dump_after)
         with device_compiler() as compiler:
             if self.dump_after:
-                _check_pass_names(self.dump_after, compiler.pipeline_text("auto", True).split(","))
+                names = f"lower-opencl,{compiler.pipeline_text('auto', True)}"
+                names = names if job.target == "cpu" else compiler.gpu_pipeline_text()
+                _check_pass_names(self.dump_after, names.split(","))
             text = self._content.decode(errors="replace")
             result = compiler.compile_mlir(text, self.source.path, job)
         remarks = "" if output == "report" else shown_remarks(result.nests)

@@ -75,6 +75,9 @@ class DeviceCompiler:
     def pipeline_text(self, strategy: str, from_mlir: bool) -> str:
         return cast("str", self._call("passes.pipeline_text", strategy, from_mlir))
 
+    def gpu_pipeline_text(self) -> str:
+        return cast("str", self._call("passes.gpu_pipeline_text"))
+
     def pass_names(self) -> list[str]:
         return cast("list[str]", self._call("pipeline.pass_names"))
 

@@ -64,10 +64,6 @@ def leaf_types(kind: ll.Type) -> list[Attribute]:
     return [scalar_type(leaf) for _, leaf in kind.leaves]
 
 
-def fast_math_of(words: Sequence[str]) -> Attribute:
-    return at.fast_math(_FAST_FLAGS if "fast" in words else _FAST_FLAGS.intersection(words))
-
-
 class InstructionImporter:
     """`resolve` gives an address; `callee`, a real name and whether the module defines it."""
 
@@ -81,6 +77,7 @@ class InstructionImporter:
         self.b = b
         self.locals: dict[str, Values] = {}
         self.objects: dict[str, ll.Type] = {}  # what a local points at, where that is known
+        self.fast_flags = _FAST_FLAGS
         self._debug, self._resolve, self._callee = debug, resolve, callee
 
     def error(self, made: ll.Instruction, message: str, note: str = "") -> CompileError:
@@ -126,7 +123,7 @@ class InstructionImporter:
         if opcode in _INTEGER:
             return b.apply(_INTEGER[opcode], x, t)
         if opcode in _REAL:
-            return b.apply(_REAL[opcode], x, t, {"fastmath": fast_math_of(words)})
+            return b.apply(_REAL[opcode], x, t, {"fastmath": self._fast_math(words)})
         if opcode in _CONVERSIONS:
             return b.apply(_CONVERSIONS[opcode], x, t)
         if opcode == "icmp":
@@ -148,6 +145,11 @@ class InstructionImporter:
         if opcode in ("freeze", "addrspacecast"):
             return x[0]
         raise self.error(made, f"'{opcode}' is not supported in device code")
+
+    def _fast_math(self, words: Sequence[str]) -> Attribute:
+        return at.fast_math(
+            self.fast_flags.intersection(self.fast_flags if "fast" in words else words)
+        )
 
     def _bitcast(self, made: ll.Instruction, parts: Values) -> Values:
         b, types = self.b, leaf_types(made.type)

@@ -17,7 +17,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from polylift.diagnostics import CompileError
 from polylift.frontend import llvm_syntax as ll
 from polylift.frontend import opencl_metadata
-from polylift.frontend.import_instructions import InstructionImporter, fast_math_of, leaf_types
+from polylift.frontend.import_instructions import InstructionImporter, leaf_types
 from polylift.frontend.import_memory import alignment_at, scalar_type
 from polylift.frontend.import_module import FunctionImporter, ModuleImporter, Program
 from polylift.frontend.import_selected import definitions
@@ -90,6 +90,9 @@ class _Module(ModuleImporter):
             program.parameters[name] = parameters
 
     def _check_features(self, function: ll.Function) -> None:
+        if "!intel_reqd_sub_group_size" in function.attachments:
+            place = self.debug.location(function.debug)
+            raise CompileError.at(place, "intel_reqd_sub_group_size is not supported")
         uses = [
             (made.debug, [made.type, *(value.type for value in made.operands)], made.operands[:1])
             for block in function.blocks.values()
@@ -130,7 +133,7 @@ class _Module(ModuleImporter):
         if mangled := name.startswith("_Z"):
             message = f"the built-in function '{source_name(name)}' is not supported on the CPU"
         else:
-            message = f"the function '{name}' is not defined"
+            message = f"the function '{name.removeprefix(_BODY)}' is not defined"
         if not (self.native and (mangled or name == "printf" or name.startswith("__"))):
             raise CompileError.at(at.location_of(op), message)
 
@@ -179,6 +182,8 @@ class _Instructions(InstructionImporter):
     def __init__(self, b: Builder, owner: _Module) -> None:
         super().__init__(b, owner.debug, owner.resolve, owner.callee)
         self._owner = owner
+        if owner.native:
+            self.fast_flags |= {"nnan", "ninf"}
         self._last_load: tuple[SSAValue, Values] | None = None
 
     def _load(self, made: ll.Instruction, base: Values) -> Values:
@@ -250,7 +255,10 @@ class _Instructions(InstructionImporter):
         variables, given = self._owner.module.globals, made.operands[1]
         variable = variables.get(given.name) if given.kind == "global" else None
         if variable is None or variable.initialiser is None:
-            raise self.error(made, "the format of printf must be a string literal")
+            texts = (each.initialiser.data for each in variables.values() if each.initialiser)
+            if any(scalar_format(text) != text for text in texts):
+                raise self.error(made, "the format of this printf must be a string literal")
+            return self.leaves(given)[0]
         data = scalar_format(variable.initialiser.data)
         if data == variable.initialiser.data:
             return self.leaves(given)[0]
@@ -261,7 +269,7 @@ class _Instructions(InstructionImporter):
 
     def _multiply_add(self, made: ll.Instruction, xs: Values, ys: Values, zs: Values) -> Values:
         """The two ops may be fused, and need not be."""
-        b, flags = self.b, {"fastmath": fast_math_of([*made.words, "contract"])}
+        b, flags = self.b, {"fastmath": self._fast_math([*made.words, "contract"])}
         results = []
         for x, y, z in zip(xs, ys, zs, strict=True):
             # Clang writes a subtraction as the sum with a negated operand.

@@ -45,6 +45,7 @@ BINARY = frozenset(
 )
 _EXPRESSIONS = CASTS | {"getelementptr", "add", "sub", "xor"}
 _UNREADABLE = ("  indirectbr", "  callbr", "          to label")
+_IN_SPACE = ["DW_OP_swap", ",", "DW_OP_xderef", ")"]
 _VALUE_WORDS = _EXPRESSIONS | {*_LITERALS, *_EMPTY, "splat", "asm"}
 
 
@@ -308,7 +309,11 @@ class _Parser:
     def _debug_record(self, function: Function, t: Tokens) -> None:
         t.take()
         inside = t.group()
-        whole = inside[4:8] == [",", "!DIExpression", "(", ")"]
+        if inside[1] == "addrspace":
+            del inside[1:5]
+        expression = inside[7:-2] if inside[4:7] == [",", "!DIExpression", "("] else []
+        # OpenCL's records name the address space of even a whole variable.
+        whole = expression[:1] == [")"] or expression[4:8] == _IN_SPACE
         if whole and inside[1][0] == "%":
             function.variables.setdefault(bare(inside[1]), inside[3])
 

@@ -18,8 +18,10 @@ _CONVERSION = re.compile(rb"%([-+ #0]*\d*(?:\.\d*)?)(?:v(\d+))?(hh|hl|h|l)?(.)",
 def scalar_format(text: bytes) -> bytes:
     def expand(found: re.Match[bytes]) -> bytes:
         shape, lanes, length, letter = found.groups(b"")
+        if not lanes:
+            return found[0]
         length = b"" if length == b"hl" or letter in b"aAeEfFgG" else length
-        return b",".join([b"%" + shape + length + letter] * int(lanes or 1))
+        return b",".join([b"%" + shape + length + letter] * int(lanes))
 
     return _CONVERSION.sub(expand, text)
 

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, ClassVar
 from xdsl.dialects.builtin import ArrayAttr
 from xdsl.ir import Attribute, Data, Operation
 
+from polylift.ir import attributes as at
 from polylift.ir import spaces
+from polylift.ir.structure import walk
 from polylift.signature import Argument, KernelInfo
 
 if TYPE_CHECKING:
@@ -29,6 +31,9 @@ TAKES_DIMENSIONS = "polylift.takes_dimensions"  # as a last parameter, once lowe
 # Of a call, whose vectors are split into scalars: the lanes of its result (0 if it has none),
 # then those of each argument. A scalar has one.
 LANES = "polylift.lanes"
+TYPED_KEYS = frozenset(
+    {VERSION, CALLING_CONVENTION, ARGUMENTS, REQUIRED_SIZE, SIZE_HINT, VECTOR_HINT, "address_space"}
+)
 
 
 class _Numbers(Data[tuple[int, ...]]):
@@ -131,6 +136,14 @@ def arguments_of(kernel: Operation) -> tuple[Argument, ...]:
     found = kernel.attributes.get(ARGUMENTS)
     listed = found.data if isinstance(found, ArrayAttr) else ()
     return tuple(item.data for item in listed if isinstance(item, KernelArgument))
+
+
+def as_strings(module: Operation) -> None:
+    """For text in which every attribute must be of a dialect that stock MLIR has."""
+    for op in walk(module):
+        for facts in (op.attributes, op.properties):
+            for key in TYPED_KEYS.intersection(facts):
+                facts[key] = at.text(str(facts[key]))
 
 
 def info_of(kernel: Operation) -> KernelInfo | None:

@@ -21,6 +21,7 @@ def parse(text: str, name: str = "<text>") -> ModuleOp:
     reader = Reader(text, name, read_custom)
     try:
         module = reader.read_module()
+        reader.read_quoted_attributes(module)
     except ParseError as error:
         message = error.msg[:1].lower() + error.msg[1:].rstrip(".!")
         raise CompileError.at(reader.place(error.span.start), message) from None

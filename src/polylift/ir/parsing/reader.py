@@ -36,14 +36,15 @@ from xdsl.ir.affine import (
     AffineSet,
 )
 from xdsl.parser import Parser, UnresolvedOperand
-from xdsl.utils.exceptions import DiagnosticException
+from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Position
 from xdsl.utils.mlir_lexer import MLIRTokenKind as Token
 from xdsl.utils.mlir_lexer import StringLiteral
 
-from polylift.diagnostics import Location
+from polylift.diagnostics import CompileError, Location
 from polylift.ir import attributes as at
 from polylift.ir import opencl, ops
+from polylift.ir.structure import walk
 from polylift.ir.text import OWN_NAMES
 
 _PRODUCTS = {
@@ -138,6 +139,19 @@ class Reader(Parser):
         except REFUSALS as error:
             self.raise_error(str(error).partition("\n")[0] or "this is malformed")
         return found[0] if len(found) == 1 and type(found[0]) is ModuleOp else ModuleOp(found)
+
+    def read_quoted_attributes(self, module: Operation) -> None:
+        """Undoes `opencl.as_strings`."""
+        for op in walk(module) if opencl.VERSION in module.attributes else ():
+            for facts in (op.attributes, op.properties):
+                for key in opencl.TYPED_KEYS.intersection(facts):
+                    if isinstance(quoted := facts[key], StringAttr):
+                        try:
+                            facts[key] = Parser(self.ctx, quoted.data).parse_attribute()
+                        except ParseError:
+                            raise CompileError.at(
+                                self.places.get(op), f"{key} is malformed"
+                            ) from None
 
     # Ops and values.
 
