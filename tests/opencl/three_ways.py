@@ -9,11 +9,10 @@ needs its `lib` and `lib/intel-ocl-cpu` on LD_LIBRARY_PATH.
 """
 
 import os
+import re
 import subprocess
-import sys
-import tempfile
 import warnings
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +40,13 @@ def driver():
     os.environ.setdefault("POCL_CACHE_DIR", os.environ["POLYLIFT_CACHE_DIR"] + "-pocl")
     cl = pytest.importorskip("pyopencl")
     platform = next(p for p in cl.get_platforms() if ("Intel" in p.name) == (PEER == "intel"))
-    return cl, cl.CommandQueue(cl.Context(platform.get_devices()[:1]))
+    return cl, cl.CommandQueue(_context(cl, platform))
+
+
+@cache
+def _context(cl, platform):
+    """Held here, because a queue does not keep Intel's alive."""
+    return cl.Context(platform.get_devices()[:1])
 
 
 def spirv_tool(name, binary, *options):
@@ -53,21 +58,9 @@ def spirv_tool(name, binary, *options):
 
 
 def to_spirv(code, options=()):
-    """Valid SPIR-V, made as a user makes it."""
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "kernel.cl").write_text(code)
-        command = ["cc", "--target=spirv64", *options, "kernel.cl", "-o", "kernel.spv"]
-        done = subprocess.run(
-            [sys.executable, "-m", "polylift", *command],
-            cwd=folder,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        if done.returncode == 1:
-            raise polylift.CompileError(done.stderr)
-        assert done.returncode == 0, done.stderr
-        binary = Path(folder, "kernel.spv").read_bytes()
+    """SPIR-V that has passed spirv-val."""
+    module = polylift.compile(code=code, language="opencl", options=options, target="spirv64")
+    binary = module.emit("spirv")
     spirv_tool("spirv-val", binary)
     return binary
 
@@ -102,15 +95,15 @@ class Program:
     def cpu(self):
         return polylift.compile(code=self.code, language="opencl", options=self.options)
 
+    def on(self, way):
+        """Kernels by name, each called as polylift's are: in place, with (grid, block, arguments)."""
+        return self.cpu if way == "cpu" else _OnDriver(self, way)
+
     def run(self, way, kernel, grid, block, arguments):
         """The arguments as the kernel leaves them; an image becomes its array."""
-        grid, block = np.atleast_1d(grid).tolist(), np.atleast_1d(block).tolist()
         copies = [_copy(argument) for argument in arguments]
-        if way == "cpu":
-            self.cpu[kernel](tuple(grid), tuple(block), tuple(copies))
-        else:
-            _launch(getattr(self, way), kernel, grid, block, copies)
-        return [each.array if _is(each, "Image") else each for each in copies]
+        self.on(way)[kernel](grid, block, copies)
+        return [each.array if isinstance(each, polylift.Image) else each for each in copies]
 
     def check(self, kernel, grid, block, arguments, expected=None, rtol=0, atol=0, ways=None):
         """All ways must leave the same arrays, and `expected[i]` in argument i. Returns them."""
@@ -127,18 +120,10 @@ class Program:
         return judge
 
 
-def _is(argument, kind):
-    return type(argument).__name__ == kind
-
-
 def _copy(argument):
-    import copy
-
-    return copy.deepcopy(argument) if _is(argument, "Image") else _aligned_copy(argument)
-
-
-def _aligned_copy(argument):
     """OpenCL aligns a buffer for its widest vector."""
+    if isinstance(argument, polylift.Image):
+        return polylift.Image(_copy(argument.array), argument.channel_order, argument.channel_type)
     if not isinstance(argument, np.ndarray):
         return argument
     room = np.empty(argument.nbytes + 128, np.uint8)
@@ -154,25 +139,65 @@ def _build(code, options):
         return cl.Program(queue.context, code).build([*options, "-cl-kernel-arg-info"])
 
 
-def _launch(program, kernel, grid, block, arguments):
+class _OnDriver:
+    def __init__(self, program, way):
+        self._program, self._built = program, getattr(program, way)
+
+    def __getitem__(self, name):
+        def types():
+            # A driver need not describe the arguments of a kernel from SPIR-V.
+            listed = re.search(
+                rb"kernel_arg_type\.%b\.([^\0]*)" % name.encode(), self._program.binary
+            )
+            return listed[1].decode().split(",")
+
+        return partial(_launch, driver()[0].Kernel(self._built, name), types)
+
+
+def _launch(kernel, types, grid, block, arguments):
     cl, queue = driver()
-    given = [_for_driver(argument) for argument in arguments]
-    size = [groups * items for groups, items in zip(grid, block, strict=True)]
-    launched = cl.Kernel(program, kernel)
+    grid, block = np.atleast_1d(grid).tolist(), np.atleast_1d(block).tolist()
+    given = [_for_driver(types, index, argument) for index, argument in enumerate(arguments)]
     for index, argument in enumerate(given):
-        launched.set_arg(index, argument)
-    cl.enqueue_nd_range_kernel(queue, launched, size, block)
+        kernel.set_arg(index, argument)
+    size = [groups * items for groups, items in zip(grid, block, strict=True)]
+    cl.enqueue_nd_range_kernel(queue, kernel, size, block)
     for argument, held in zip(arguments, given, strict=True):
-        if isinstance(held, cl.Buffer):
+        if isinstance(argument, np.ndarray) and argument.flags.writeable:
             cl.enqueue_copy(queue, argument, held)
+        elif isinstance(argument, polylift.Image) and argument.array.flags.writeable:
+            # `enqueue_copy` refuses images of one dimension.
+            cl._cl._enqueue_read_image(queue, held, (0, 0, 0), argument.size, argument.array)
     queue.finish()
 
 
-def _for_driver(argument):
+def _for_driver(types, index, argument):
     cl, queue = driver()
+    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
     if isinstance(argument, np.ndarray):
-        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
         return cl.Buffer(queue.context, flags, hostbuf=argument)
-    if _is(argument, "LocalMemory"):
+    if isinstance(argument, polylift.LocalMemory):
         return cl.LocalMemory(argument.nbytes)
+    if isinstance(argument, polylift.Sampler):
+        addressing = getattr(cl.addressing_mode, argument.addressing)
+        filtering = getattr(cl.filter_mode, argument.filter)
+        return cl.Sampler(queue.context, argument.normalized, addressing, filtering)
+    if isinstance(argument, polylift.Image):
+        return _image(types()[index], argument, flags)
     return argument.tobytes() if isinstance(argument, np.void) else argument
+
+
+def _image(kind, image, flags):
+    cl, queue = driver()
+    description, held = cl.ImageDescriptor(), image.array
+    shape = kind.removesuffix("_t").removesuffix("_depth")
+    description.image_type = getattr(cl.mem_object_type, shape.upper())
+    description.shape, description.pitches = image.size, (0, 0)
+    description.array_size = image.size[int(kind[len("image")])] if "array" in kind else 0
+    buffer = cl.Buffer(queue.context, flags, hostbuf=held) if "buffer" in kind else None
+    description.num_mip_levels, description.num_samples, description.buffer = 0, 0, buffer
+    if buffer:
+        flags, held = cl.mem_flags.READ_WRITE, None
+    return cl.Image(
+        queue.context, flags, cl.ImageFormat(*image.format), hostbuf=held, desc=description
+    )

@@ -78,7 +78,11 @@ typedef enum memory_order {
 #define ATOMIC_VAR_INIT(value) (value)
 #define ATOMIC_FLAG_INIT 0
 
-#define CLK_NULL_RESERVE_ID (__builtin_astype((void *)__SIZE_MAX__, reserve_id_t))
+// A call, because clang writes invalid IR for a cast to this type.
+#if __OPENCL_C_VERSION__ == 200 || defined(__opencl_c_pipes)
+reserve_id_t __polylift_null_reserve_id(void);
+#define CLK_NULL_RESERVE_ID __polylift_null_reserve_id()
+#endif
 
 /* Device-side enqueue parses, so that the error can name it. */
 typedef int kernel_enqueue_flags_t;

@@ -1,0 +1,1 @@
+"""Write SPIR-V for OpenCL drivers, straight from the structured IR."""

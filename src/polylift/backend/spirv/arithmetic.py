@@ -1,0 +1,170 @@
+"""Write the IR's arithmetic, with OpenCL's meaning: what overflows a conversion is unspecified."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from xdsl.dialects import arith, llvm
+from xdsl.ir import Operation
+
+from polylift.backend.spirv import nodes
+from polylift.backend.spirv.code import Code
+from polylift.backend.spirv.nodes import BOOL, I32, I64, Node, Type
+from polylift.ir import attributes as at
+from polylift.ir import ops
+from polylift.ir.structure import made_by
+
+INTEGER: dict[type[Operation], str] = {
+    arith.AddiOp: "IAdd",
+    arith.SubiOp: "ISub",
+    arith.MuliOp: "IMul",
+    arith.AndIOp: "BitwiseAnd",
+    arith.OrIOp: "BitwiseOr",
+    arith.XOrIOp: "BitwiseXor",
+    arith.DivSIOp: "SDiv",
+    arith.DivUIOp: "UDiv",
+    arith.RemSIOp: "SRem",
+    arith.RemUIOp: "UMod",
+    arith.ShLIOp: "ShiftLeftLogical",
+    arith.ShRUIOp: "ShiftRightLogical",
+    arith.ShRSIOp: "ShiftRightArithmetic",
+}
+MIN_MAX: dict[type[Operation], str] = {
+    arith.MinSIOp: "slt",
+    arith.MaxSIOp: "sgt",
+    arith.MinUIOp: "ult",
+    arith.MaxUIOp: "ugt",
+}
+RESIZES = (arith.ExtSIOp, arith.ExtUIOp, arith.TruncIOp, arith.IndexCastOp)
+_REAL: dict[type[Operation], str] = {
+    arith.AddfOp: "FAdd",
+    arith.SubfOp: "FSub",
+    arith.MulfOp: "FMul",
+    arith.DivfOp: "FDiv",
+}
+_ORDERS = {"lt": "LessThan", "le": "LessThanEqual", "gt": "GreaterThan", "ge": "GreaterThanEqual"}
+INTEGER_TESTS = {"eq": "IEqual", "ne": "INotEqual"} | {
+    sign + key: sign.upper() + name for sign in "su" for key, name in _ORDERS.items()
+}
+_REAL_TESTS = {"ord": "Ordered", "uno": "Unordered"} | {
+    letter + key: prefix + name
+    for letter, prefix in (("o", "FOrd"), ("u", "FUnord"))
+    for key, name in {**_ORDERS, "eq": "Equal", "ne": "NotEqual"}.items()
+}
+_FAST_MATH = {"nnan": 1, "ninf": 2, "nsz": 4, "arcp": 8}
+_FAST = 16  # allows reassociation, and all of the above
+
+
+def lower(code: Code, op: Operation, x: Sequence[Node], t: Type) -> Node | None:
+    kind = type(op)
+    if kind in INTEGER:
+        return _integer(code, op, x[0], x[1])
+    if kind in MIN_MAX:
+        return code.select(_compare(code, MIN_MAX[kind], x[0], x[1]), x[0], x[1])
+    if kind in _REAL:
+        return _fused(code, op, x) or _real(code, op, x)
+    if kind is arith.NegfOp:
+        return code.let("FNegate", t, x[0])
+    if kind is arith.CmpiOp:
+        return _compare(code, at.predicate(op), x[0], x[1])
+    if kind is arith.CmpfOp:
+        test = _REAL_TESTS.get(at.predicate(op))
+        return code.compare(test, x[0], x[1]) if test else _truth(at.predicate(op) == "true")
+    if kind is arith.SelectOp:
+        if x[1].type.space and x[1].type.space == x[2].type.space:
+            t = x[1].type
+        return code.select(x[0], code.coerce(x[1], t), code.coerce(x[2], t))
+    return _convert(code, kind, x[0], t) if len(x) == 1 else None
+
+
+def without_wrap(result: Node) -> Node:
+    """Without this promise a driver can neither widen a counter nor vectorise its loop."""
+    return result.decorate("NoSignedWrap").needing("SPV_KHR_no_integer_wrap_decoration")
+
+
+def _truth(value: bool) -> Node:
+    return nodes.constant(BOOL, value)
+
+
+def _convert(code: Code, kind: type[Operation], x: Node, t: Type) -> Node | None:
+    if kind in RESIZES:
+        return code.resize(x, t, signed=kind is not arith.ExtUIOp)
+    if kind in (arith.ExtFOp, arith.TruncFOp):
+        return code.let("FConvert", t, x)
+    if kind in (arith.SIToFPOp, arith.UIToFPOp):
+        signed = kind is arith.SIToFPOp
+        x = code.resize(x, I32, signed) if x.type is BOOL else x
+        return code.let("ConvertSToF" if signed else "ConvertUToF", t, x)
+    if kind in (arith.FPToSIOp, arith.FPToUIOp):
+        name = "ConvertFToS" if kind is arith.FPToSIOp else "ConvertFToU"
+        return code.resize(code.let(name, I32 if t is BOOL else t, x), t, signed=False)
+    if kind in (arith.BitcastOp, ops.Bitcast):
+        return code.reinterpret(x, t)
+    if kind is llvm.IntToPtrOp:
+        return nodes.null(t) if x.number == 0 else code.let("ConvertUToPtr", t, x)
+    return code.let("ConvertPtrToU", I64, x) if kind is llvm.PtrToIntOp else None
+
+
+def _integer(code: Code, op: Operation, x: Node, y: Node) -> Node:
+    name = INTEGER[type(op)]
+    if x.type is not BOOL:
+        result = code.binary(name, x, y)
+        exact = name[0] == "I" and at.never_wraps(op, signed=True)
+        return without_wrap(result) if exact else result
+    # A select does not let the second operand's overflow, which the source had guarded against,
+    # spoil the result.
+    if name in ("BitwiseAnd", "IMul"):
+        return code.select(x, y, _truth(False))
+    if name == "BitwiseOr":
+        return code.select(x, _truth(True), y)
+    if name in ("BitwiseXor", "IAdd", "ISub"):
+        return code.let("LogicalNot", BOOL, x) if y.number else code.binary("LogicalNotEqual", x, y)
+    return _truth(False) if name in ("SRem", "UMod") else x
+
+
+def _compare(code: Code, test: str, x: Node, y: Node) -> Node:
+    if x.type is BOOL:
+        x, y = (code.resize(value, I32, signed=test[0] == "s") for value in (x, y))
+    return code.compare(INTEGER_TESTS[test], x, y)
+
+
+def _real(code: Code, op: Operation, x: Sequence[Node]) -> Node:
+    result, flags = code.binary(_REAL[type(op)], x[0], x[1]), at.fast_math_flags(op)
+    mode = sum(_FAST_MATH.get(flag, 0) for flag in flags)
+    if "reassoc" in flags and mode == sum(_FAST_MATH.values()):
+        mode = _FAST
+    return result.decorate("FPFastMathMode", mode) if mode else result
+
+
+def _products(op: Operation) -> list[tuple[int, bool]]:
+    """Which operands of a sum are products, and whether the two ops may be contracted."""
+    if type(op) not in (arith.AddfOp, arith.SubfOp):
+        return []
+    found = []
+    for position, value in enumerate(op.operands):
+        negation = made_by(value, arith.NegfOp)
+        if product := made_by(negation.operands[0] if negation else value, arith.MulfOp):
+            allowed = all("contract" in at.fast_math_flags(each) for each in (op, product))
+            found.append((position, allowed))
+    return found
+
+
+def forbids_contraction(op: Operation) -> bool:
+    """Whether a driver would change the result if it fused this op with one before it."""
+    products = _products(op)
+    return bool(products) and not any(allowed for _, allowed in products)
+
+
+def _fused(code: Code, op: Operation, x: Sequence[Node]) -> Node | None:
+    """Drivers fuse only what is written as `mad`. Under fast math they do more by themselves."""
+    for position, allowed in _products(op):
+        product, addend = x[position], x[1 - position]
+        if not allowed or product.op != "FMul" or product.decorations:
+            continue
+        first, second = product.operands
+        if type(op) is arith.SubfOp and position:
+            first = code.let("FNegate", product.type, first)
+        elif type(op) is arith.SubfOp:
+            addend = code.let("FNegate", product.type, addend)
+        return code.library("mad", product.type, first, second, addend)
+    return None
