@@ -29,6 +29,11 @@ typedef constant struct image *description;
 
 #define EACH_FIELD(apply) apply(0, x) apply(1, y) apply(2, z) apply(3, w)
 
+/* Such a pixel moves in one piece, which is much faster than four gathers. */
+HELPER bool is_four_words(description image) {
+  return (image->order == CLK_RGBA) & (image->pitch[0] == 16);
+}
+
 /* The offset of the pixel nearest to `at`. `inside` says whether that is `at` itself. */
 HELPER int locate(description image, int3 at, int axes, private bool *inside) {
   int offset = image->start;
@@ -49,6 +54,10 @@ HELPER uint4 load_fields(description image, int3 at, int axes, bool bordered) {
   bool inside;
   int offset = locate(image, at, axes, &inside);
   uint kept = pick(inside | !bordered, ~0u, 0u);
+  if (is_four_words(image)) {
+    global uint *pixel = (global uint *)(image->words + offset);
+    return (uint4)(pixel[0], pixel[1], pixel[2], pixel[3]) & kept;
+  }
   uint first = *(global uint *)(image->words + (offset & ~3)) >> (offset & 3) * 8;
   uint4 bits;
 #define LOAD(i, c)                                                            \
@@ -115,6 +124,11 @@ HELPER void store_fields(description image, int3 at, int axes, uint4 bits) {
   bool inside;
   global uchar *pixel = image->words + locate(image, at, axes, &inside);
   if (!inside) return;
+  if (is_four_words(image)) {
+    global uint *words = (global uint *)pixel;
+    words[0] = bits.x, words[1] = bits.y, words[2] = bits.z, words[3] = bits.w;
+    return;
+  }
   uint first = 0;
 #define STORE(i, c)                                                                   \
   {                                                                                   \
