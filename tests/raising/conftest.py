@@ -53,3 +53,8 @@ def raised_code(tmp_path):
         return Raised(path, *functions, **request)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def read():
+    return lambda path: _read(str(path))

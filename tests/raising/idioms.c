@@ -40,6 +40,9 @@ F(periodic) {
     for (int j = 0; j < m; j++) a[i * m + j] = b[left * m + j];
   }
 }
+F(wrapped) {
+  for (int i = 0; i < n; i++) a[i] = b[(i + 1) % n] - b[(i + n - 1) % n];
+}
 F(do_loop) {
   int i = 0;
   do {

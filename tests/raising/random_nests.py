@@ -22,6 +22,11 @@ class _Nest:
             f"{x} % 3",
             f"{x} + {y}",
         ]
+        low, gap = pick("012"), pick("012")
+        forms += [
+            f"({x} {pick(['>', '>='])} {int(low) + int(gap)} ? {x} - {gap} : {pick([low, '1'])})"
+        ]
+        forms += [f"({x} == 0 ? {pick(['0', y])} : {x} - 1)"]
         return f"({pick([*forms, f'({x} < {y} ? {x} : {y})', f'({x} > {y} ? {x} : {y})'])})"
 
     def condition(self, known, depth=0):
@@ -49,7 +54,13 @@ class _Nest:
             f"int {i} = {high}; {i} >= (int){low}; {i} -= {step}",
             f"{kind} {i} = {low}; {i} < {high} && {i} < 7; {i}++",
         ]
-        return f"for ({pick(forms)}) {{ {self.block([*known, i, i], depth + 1)} }}"
+        inside, shape = self.block([*known, i, i], depth + 1), self.random.random()
+        if shape < 0.15:
+            return f"{{ {kind} {i} = {low}; do {{ {inside} }} while (({i} += {step}) < {high}); c0 = {i} & 3; }}"
+        if shape < 0.4:
+            leave = f"if ({i} {pick(['>', '>=', '=='])} {self.small(known)}) break;"
+            inside += f" {leave} {pick(['', self.statement([*known, i], 4)])}"
+        return f"for ({pick(forms)}) {{ {inside} }}"
 
     def block(self, known, depth):
         return " ".join(self.statement(known, depth) for _ in range(self.random.choice((1, 1, 2))))

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
-LOOPS, KERNELS = HERE / "loops.c", HERE / "kernels.cu"
+LOOPS, IDIOMS, KERNELS = HERE / "loops.c", HERE / "idioms.c", HERE / "kernels.cu"
 NOT_AFFINE = re.compile(r"\b(scf\.|llvm\.|memref\.(load|store))")
 
 FORMS = {
@@ -33,6 +33,22 @@ FORMS = {
     "skipping": ["i - m == 0", "arith.select"],
     "local_rows": ["%row = memref.alloca()"],
     "variables": ['memref.global "private" @weights : memref<2x3xf64>', "symbol(%length)"],
+}
+IDIOM_FORMS = {
+    "clamped_start": ["max affine_map<(i) -> (i - 2, 0)>", "min affine_map<(i)[m] -> (m, i + 3)>"],
+    "clamped_by_if": ["max affine_map<(i) -> (i - 3, 0)>", "min affine_map<(i)[m] -> (m, i + 4)>"],
+    "clamped_unsigned": ["max affine_map<(i) -> (i - 2, 0)>"],
+    "clamped_downward": ["%b[-%minus_j]"],
+    "clamped_subscript": ["%b[%i - 1]", "%b[0]", "%b[symbol(%n) - 1]"],
+    "periodic": ["%b[symbol(%n) - 1, %j]", "%b[%i - 1, %j]"],
+    "wrapped": ["%b[%i - symbol(%n) + 1]", "%b[%i + symbol(%n) - 1]"],
+    "do_loop": ["affine.parallel (%i) = (0) to (symbol(%n))", "{ : n > 0 }"],
+    "do_countdown": ["%a[%n_turn]"],
+    "do_nested": ["step (2)", "affine.for %j = 0 to affine_map<(i) -> (i + 1)>"],
+    "break_last": ["(%j) = (0) to (min(symbol(%m), %i + 1))"],
+    "break_between": ["min affine_map<()[n, m] -> (n, m + 1)>", "iter_args(%s"],
+    "absolute": ["affine.if"],
+    "scratch_row": ["(symbol(%n)) {\n      %row = memref.alloca()"],
 }
 KERNEL_FORMS = {
     "lower_product": [
@@ -63,12 +79,17 @@ REASONS = {
 
 
 @pytest.mark.parametrize(
-    ("source", "name"), [*((LOOPS, n) for n in FORMS), *((KERNELS, n) for n in KERNEL_FORMS)]
+    ("source", "name"),
+    [
+        (source, name)
+        for source, forms in ((LOOPS, FORMS), (IDIOMS, IDIOM_FORMS), (KERNELS, KERNEL_FORMS))
+        for name in forms
+    ],
 )
 def test_wholly_affine(raised, source, name):
     text = raised(source, name).text
     assert not NOT_AFFINE.search(text)
-    for expected in (FORMS | KERNEL_FORMS)[name]:
+    for expected in (FORMS | IDIOM_FORMS | KERNEL_FORMS)[name]:
         assert expected in text
 
 

@@ -96,11 +96,14 @@ def test_whole_programs(program, monkeypatch):
     assert (len(jobs), done.returncode, done.stdout[-3:]) == (1, 0, "ok\n"), done.stdout
 
 
-def test_structs_and_small_integers_pass_as_in_c(tmp_path):
-    (tmp_path / "callee.mlir").write_text(raised("passing.c", Request(guarded=True)))
+@pytest.mark.parametrize("upstream", [False, True])
+def test_structs_and_small_integers_pass_as_in_c(upstream, tmp_path):
+    (tmp_path / "callee.mlir").write_text(
+        raised("passing.c", Request(guarded=True, upstream=upstream))
+    )
     options = flags.parse([str(tmp_path / "callee.mlir"), str(HERE / "passing.c"), "-DCALLER"])
     done = subprocess.run([Build(options).executable()], capture_output=True, text=True, check=True)
-    assert done.stdout == "2 1 30 0 210\n"
+    assert done.stdout == "2 1 30 0 210 200400\n"
 
 
 UPSTREAM_LOWERING = (

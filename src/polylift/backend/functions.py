@@ -231,7 +231,7 @@ class FunctionWriter:
         name = at.get_text(op, "callee")
         callee, first = self._host_functions.get(name), 0 if name else 1
         arguments = ", ".join(
-            f"{value.type} {host_abi.parameter_words(callee, i, t)} {value.text}"
+            f"{value.type} {host_abi.parameter_words(callee if name else op, i, t)} {value.text}"
             for i, (value, t) in enumerate(zip(x[first:], op.operand_types[first:], strict=True))
         )
         if callee and blocks(callee):

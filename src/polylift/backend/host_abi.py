@@ -25,7 +25,7 @@ def parameter_words(function: Operation | None, position: int, t: Attribute) -> 
         return extension(t)
     if t is ty.PTR and NO_ALIAS in function.attributes:
         return "noalias"
-    listed = function.properties.get("arg_attrs")
+    listed = function.properties.get("arg_attrs") or function.attributes.get("polylift.arg_attrs")
     given = listed.data[position:] if isinstance(listed, ArrayAttr) else ()
     own = given[0].data if given and isinstance(given[0], DictionaryAttr) else {}
     stated = own.get("llvm.align")

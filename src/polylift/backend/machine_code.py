@@ -13,6 +13,7 @@ from polylift.backend.registration import write_records, write_variable
 from polylift.diagnostics import InternalError
 from polylift.ir import attributes as at
 from polylift.ir import symbols
+from polylift.ir.host_ops import NO_UNWINDING
 from polylift.ir.structure import functions
 from polylift.ir.target import CpuTarget
 
@@ -91,4 +92,6 @@ def _module_text(module: Operation, module_id: str, around: Surroundings, layout
         "probe-stack": "inline-asm",
     }
     shown = " ".join(f'"{key}"="{value}"' for key, value in settings.items())
-    return "\n".join([*lines, f"attributes #0 = {{ nounwind uwtable {shown} }}", METADATA])
+    # Without its tables, an exception cannot pass a frame whose destructors were left out.
+    tables = "" if any(NO_UNWINDING in f.attributes for f in functions(module)) else "uwtable"
+    return "\n".join([*lines, f"attributes #0 = {{ nounwind {tables} {shown} }}", METADATA])

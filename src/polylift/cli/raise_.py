@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from polylift.cli.raise_flags import take_request
 from polylift.driver import flags
@@ -21,10 +22,13 @@ options:
   --guarded              test the assumptions at run time, and keep the code as written beside
   --upstream             use only the dialects of stock MLIR
   --generic              print MLIR's generic syntax
+  --memref-fullrank      give a parameter such as 'double a[10][20]' its first size too
   -g                     print each op's source location
   -I DIR, -D NAME[=VALUE], -std=STANDARD, -x c|c++|cu|cl, --cuda-gpu-arch=sm_NN
                          as in clang
-  -S, --raise-scf-to-affine, --memref-fullrank, --immediate, --cuda-path=, --resource-dir=
+  --print-pipeline       print the passes, as 'polylift opt -p' takes them, and stop
+  --dump-after=PASS|all  print the IR after a pass, or after 'import', to standard error
+  -S, --raise-scf-to-affine, --immediate, --cuda-path=, --resource-dir=
                          cgeist's; accepted, and change nothing
 """
 
@@ -34,6 +38,13 @@ def main(arguments: list[str]) -> int:
     locations = any(re.fullmatch(r"-g[1-3]?|--?print-debug-info", argument) for argument in rest)
     options = flags.parse([a for a in rest if not re.fullmatch("--generic|--?print-debug-info", a)])
     reader = sole_reader(options)
+    if options.print_pipeline:
+        from polylift.driver.passes import format_pipeline
+        from polylift.driver.raised import pipeline_of
+
+        print(format_pipeline(pipeline_of(reader, request)))
+        return 0
+    request = replace(request, dump_after=frozenset(options.dump_after))
     reader.start()
     from polylift.driver.raised import raised_text
 

@@ -12,7 +12,7 @@ from polylift.driver.raising_input import Request
 
 # cgeist's switches that ask for what polylift always does, and its paths to what polylift brings.
 _ALWAYS = frozenset(
-    {"S", "raise-scf-to-affine", "memref-fullrank", "immediate", "emit-mlir", "scal-rep"}
+    {"S", "raise-scf-to-affine", "immediate", "emit-mlir", "scal-rep"}
     | {"cuda-lower", "emit-cuda", "nocudalib", "nocudainc", "detect-reduction", "canonicalize"}
 )
 _PATHS = frozenset({"cuda-path", "resource-dir"})
@@ -35,15 +35,16 @@ def take_request(arguments: list[str]) -> tuple[Request, list[str]]:
             functions += re.split(r",(?![^<]*>)", value)
         elif name == "block-size":
             block_size = _block_size(value)
-        elif name in ("guarded", "upstream") and not equals:
+        elif name in ("guarded", "upstream", "memref-fullrank") and not equals:
             switches.add(name)
         elif name == "cuda-gpu-arch":
             rest.append(f"--{name}{equals}{value}")
         elif name not in _ALWAYS | _PATHS:
             rest.append(argument)
-    return Request(
-        tuple(functions), block_size, "guarded" in switches, "upstream" in switches
-    ), rest
+    guarded, upstream, full_rank = (
+        x in switches for x in ("guarded", "upstream", "memref-fullrank")
+    )
+    return Request(tuple(functions), block_size, guarded, upstream, full_rank=full_rank), rest
 
 
 def _block_size(text: str) -> BlockSize:

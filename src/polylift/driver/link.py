@@ -16,6 +16,11 @@ from polylift.driver.libraries import DEVELOPMENT_FILES_NOTE, SYSTEM_LIBRARIES
 from polylift.driver.toolchain import Toolchain, compiler_fingerprint, scratch_folder
 from polylift.frontend.clang import check, embedded_tool
 
+_MLIR_NOTE = """\
+note: a kernel in MLIR has no host code, and is launched from Python: polylift.compile("FILE.mlir")
+note: a host function in MLIR links with the C or C++ file that has main and calls it
+"""
+
 
 def with_runtime(runtime: Path, arguments: Sequence[str]) -> list[str]:
     """`arguments`, then the runtime if they need it, and the libraries that it needs."""
@@ -44,6 +49,11 @@ def link(
         messages += f"note: {DEVELOPMENT_FILES_NOTE}\n"
     if re.search(r"undefined symbol: cu(da)?[A-Z]", messages):
         messages += "note: polylift's CUDA runtime does not have the functions named above\n"
+    from_mlir = any(name.endswith(".mlir") for name in names.values())
+    if from_mlir and re.search(
+        r"undefined symbol: (main$|.*__device_stub__)", messages, re.MULTILINE
+    ):
+        messages += _MLIR_NOTE
     raise CompileError(messages.rstrip("\n"))
 
 

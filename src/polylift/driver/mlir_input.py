@@ -22,7 +22,7 @@ from polylift.ir import attributes as at
 from polylift.ir import opencl, ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder
-from polylift.ir.host_ops import FUNCTION
+from polylift.ir.host_ops import FUNCTION, LOST_CATCH
 from polylift.ir.parsing import parse
 from polylift.ir.structure import all_ops, blocks, body, erase, functions, walk
 from polylift.ir.structure import replace as substitute
@@ -77,7 +77,7 @@ def compile_mlir(text: str, name: str, job: DeviceJob) -> DeviceResult:
     host_code = b""
     if job.output not in ("mlir", "report") and (body(host).first_op or not result.output):
         CpuTarget(job.triple, job.cpu, job.features).attach(host)
-        _check_indirect_calls(host)
+        _check_handlers(host)
         pack_pairs(host)
         host_code = generate(host, job.module_id, job.output, job.math_library)
     exported = [f for f in functions(host) if at.get_text(f, symbols.LINKAGE) != "internal"]
@@ -145,16 +145,13 @@ def _take_host(module: Operation) -> ModuleOp:
     return host
 
 
-def _check_indirect_calls(host: Operation) -> None:
-    """A call through a pointer does not say how it passes structs."""
-    inner = walk(host)
-    special = {symbols.name_of(op) for op in inner if _passes_structs(op)}
-    taken = special.intersection(
-        n for op in inner if type(op) is not func.CallOp for n in _named(op)
-    )
-    call = next((op for op in inner if type(op) is ops.CallIndirect), None)
-    if call and taken:
-        raise _refuse(call, f"this may call @{min(taken)}, which passes a struct by value")
+def _check_handlers(host: Operation) -> None:
+    for function in functions(host):
+        if place := at.get_text(function, LOST_CATCH):
+            message = f"@{symbols.name_of(function)} was raised without its catch block at {place}"
+            raise _refuse(
+                function, message, "raise the functions that catch nothing, with --function"
+            )
 
 
 def _passes_structs(function: Operation) -> bool:

@@ -17,5 +17,5 @@ __all__ = ["DEFAULT_OPERATIONS", "FORMATS", "Model", "Reference", "Scop", "State
 
 def extract(options: Options, request: Request, operations: int) -> Model:
     """The model is that of the sequential program, whatever OpenMP's pragmas say."""
-    module = raise_source(options, replace(request, openmp=False))
+    module = raise_source(options, replace(request, openmp=False, exceptions=False))
     return model_of(functions(module), operations)

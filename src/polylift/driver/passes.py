@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from xdsl.context import Context
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
@@ -16,6 +17,7 @@ from polylift.diagnostics import CompileError
 from polylift.driver import pipeline
 from polylift.driver.mlir_input import lowering_passes
 from polylift.driver.options import UsageError
+from polylift.driver.raising_passes import DropRemarks, NameKernels, RaiseToAffine, Upstream
 from polylift.driver.spirv_pipeline import gpu_passes
 from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
@@ -34,7 +36,8 @@ _READERS: dict[type, Callable[[str], object]] = {
 }
 _LOWERED_BY = {"affine": "lower-affine", "memref": "lower-memref"}
 _LOWERED_BY |= dict.fromkeys(("math", "gpu"), "lower-upstream")
-_NEED_GRID = ("choose-strategy", "pass-thread-context", "make-variants")
+_ON_RAISED = (MarkParallel(), Upstream(), NameKernels(), DropRemarks())
+_NEED_GRID = ("raise-to-affine", "choose-strategy", "pass-thread-context", "make-variants")
 _TAKE_ADDRESS_SPACES = ("simplify", "raise-loops", "promote-arrays", "mark-constants")
 _CHOICES = {"strategy": ("auto", "simd", "scalar", "fibers")}
 
@@ -53,7 +56,8 @@ def gpu_pipeline_text() -> str:
 
 
 def registry() -> dict[str, type[ModulePass]]:
-    passes = (MarkParallel(), LowerOpenCL(), *standard_passes(from_mlir=True), *gpu_passes())
+    raising = (*_ON_RAISED, RaiseToAffine(), LowerOpenCL())
+    passes = (*raising, *standard_passes(from_mlir=True), *gpu_passes())
     return {each.name: type(each) for each in passes}
 
 
@@ -129,7 +133,7 @@ def _check_ready(module: Operation, name: str) -> None:
             raise refuse(op, "named address spaces", f"run {LowerOpenCL.name} first")
     order = [each.name for each in lowering_passes()]
     earlier = order[: order.index(name)] if name in order else order
-    for op in walk(module) if name != MarkParallel.name else ():
+    for op in walk(module) if all(name != each.name for each in _ON_RAISED) else ():
         if (needed := _LOWERED_BY.get(op.name.partition(".")[0])) in earlier:
             raise refuse(op, op.name, f"run {needed} first")
     variants = {at.get_text(function, abi.VARIANT_OF) for function in functions(module)}
@@ -148,5 +152,8 @@ def run_on_text(text: str, pipeline_text: str, name: str = "<text>") -> str:
     passes, module = parse_pipeline(pipeline_text), parse(text, name)
     for each in passes:
         _check_ready(module, each.name)
-        pipeline.run_passes(module, [each], frozenset())
+        if isinstance(each, Upstream | NameKernels | DropRemarks):
+            each.apply(Context(), module)  # the verifier does not know upstream's ops
+        else:
+            pipeline.run_passes(module, [each], frozenset())
     return to_text(module)

@@ -4,38 +4,40 @@ from __future__ import annotations
 
 import re
 import sys
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from difflib import get_close_matches
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp
 from xdsl.ir import Operation
+from xdsl.passes import ModulePass
 
 from polylift.diagnostics import CompileError, Location, Remark
 from polylift.driver.device_job import KernelReport
-from polylift.driver.options import Options
+from polylift.driver.options import Options, UsageError
 from polylift.driver.raising_input import LANGUAGES, Input, Reader, Request, sole_reader
+from polylift.driver.raising_passes import printing_passes, raising_passes
+from polylift.frontend.array_parameters import declared_shapes
 from polylift.frontend.c_abi import describe_calling_conventions
+from polylift.frontend.exceptions import Handlers
 from polylift.frontend.import_selected import Definition, definitions, import_selected
 from polylift.ir import attributes as at
-from polylift.ir import host_ops, opencl, symbols
-from polylift.ir.structure import all_ops, body, walk
+from polylift.ir import host_ops, ops, symbols
+from polylift.ir.structure import all_ops, body, functions, walk
 from polylift.ir.text import to_text
-from polylift.polyhedral.parallel import MarkParallel
-from polylift.raising.affine import Raiser
-from polylift.raising.grid import WrapGrid
 from polylift.raising.pragmas import Pragmas
 from polylift.raising.scopes import place_arrays
 from polylift.raising.structuring import structure
-from polylift.raising.upstream import use_upstream_dialects
 
-__all__ = ["Request", "raise_module", "raise_source", "raised_text", "reports"]
+__all__ = ["Request", "pipeline_of", "raise_module", "raise_source", "raised_text", "reports"]
 
 _LOOPS = ("affine.for", "affine.parallel", "scf.for", "scf.while")
 _RECURSION_LIMIT = 20_000
+_WARNINGS = ("not-imported", "catch-dropped")
+_NEVER_THROW = re.compile(r"mem(set|move)|malloc|calloc|free|f?printf|__assert_fail|__polylift_\w+")
 
 
 def raise_source(options: Options, request: Request) -> ModuleOp:
@@ -66,53 +68,93 @@ def raise_module(ir_text: str, request: Request, facts: Input | None = None) -> 
             program = import_selected(ir_text, chosen, facts.relocatable, scopes=True)
             module = ModuleOp([*program.variables, *map(structure, program.graphs)])
             place_arrays(module)
+            describe_calling_conventions(module, ir_text)
         else:
             from polylift.driver.opencl_input import read_for_raising
 
             module, sizes = read_for_raising(ir_text, facts.builtins, chosen, request.block_size)
             facts = replace(facts, launches={name: (None, size) for name, size in sizes.items()})
-        WrapGrid().apply(Context(), module)
-        launches = {}
-        for symbol in map(symbols.name_of, symbols.kernels(module)):
-            grid, block = facts.launches.get(symbol, (None, None))
-            same = request.block_size in (None, block)
-            launches[symbol] = (grid if same else None, request.block_size or block)
-        pragmas = Pragmas.read(facts.preprocessed)
-        if not request.openmp:
-            pragmas.loops.clear()
-        Raiser(module, MarkParallel().run, pragmas, request.guarded, launches).run()
-        if facts.builtins is None:
-            describe_calling_conventions(module, ir_text)
-        if request.upstream:
-            use_upstream_dialects(module)
-            opencl.as_strings(module)
+        _attach_facts(module, request, facts)
+        _dump(module, "import", request)
+        _run(module, raising_passes(request), request)
     return module
 
 
+def _attach_facts(module: ModuleOp, request: Request, facts: Input) -> None:
+    for kernel in symbols.kernels(module):
+        grid, block = facts.launches.get(symbols.name_of(kernel), (None, None))
+        grid = grid if request.block_size in (None, block) else None
+        if any(sizes := (*(grid or (0, 0, 0)), *(request.block_size or block or (0, 0, 0)))):
+            kernel.attributes[host_ops.FIXED_SIZES] = at.numbers(sizes)
+    pragmas = Pragmas.read(facts.preprocessed)
+    if not request.openmp:
+        pragmas.loops.clear()
+    pragmas.attach(module)
+    if request.full_rank and facts.syntax_tree:
+        printed = facts.syntax_tree()
+        for function in functions(module):
+            name = at.get_text(function, symbols.KERNEL) or at.get_text(function, host_ops.FUNCTION)
+            parameters = [value.name_hint or "?" for value in body(function).args]
+            if shapes := declared_shapes(printed, name, parameters):
+                function.attributes[host_ops.SHAPES] = ArrayAttr(map(at.numbers, shapes))
+    if request.exceptions and facts.with_exceptions:
+        _note_lost_handlers(module, facts.with_exceptions)
+
+
+def _note_lost_handlers(module: ModuleOp, with_exceptions: Callable[[], str]) -> None:
+    def may_throw(op: Operation) -> bool:
+        calls = type(op) in (func.CallOp, ops.CallIndirect, host_ops.CallVariadic)
+        return calls and not _NEVER_THROW.fullmatch(at.get_text(op, "callee"))
+
+    throwing = [function for function in functions(module) if any(map(may_throw, walk(function)))]
+    handlers = Handlers(with_exceptions()) if throwing else None
+    for function in throwing:
+        assert handlers is not None
+        found, name = (
+            handlers.of(symbols.name_of(function)),
+            at.get_text(function, host_ops.FUNCTION),
+        )
+        if found.catch:
+            function.attributes[host_ops.LOST_CATCH] = at.text(str(found.catch))
+            message = (
+                f"'{name}' is raised without this catch block, and cannot be compiled from MLIR"
+            )
+            about = ops.Fence.create(location=at.location_attribute(found.catch))
+            at.add_remark(function, "catch-dropped", about, message)
+        elif found.unwinds:
+            function.attributes[host_ops.NO_UNWINDING] = at.UNIT
+            message = f"raised, '{name}' does not unwind: an exception in it ends the program"
+            at.add_remark(function, "no-unwinding", function, message)
+
+
+def _run(module: ModuleOp, passes: Sequence[ModulePass], request: Request) -> None:
+    for each in passes:
+        each.apply(Context(), module)
+        _dump(module, each.name, request)
+
+
+def _dump(module: ModuleOp, stage: str, request: Request) -> None:
+    """With locations, since pragmas and remarks go by them."""
+    if request.dump_after & {stage, "all"}:
+        print(f"// after {stage}\n{to_text(module, locations=True)}", file=sys.stderr)
+
+
+def pipeline_of(reader: Reader, request: Request) -> list[ModulePass]:
+    return [*raising_passes(request), *printing_passes(reader.relocatable)]
+
+
 def raised_text(reader: Reader, request: Request, generic: bool, locations: bool) -> str:
-    """The remarks are for `explain`, but for the warning that a function is missing."""
+    """The remarks are for `explain`, but for the warnings that something is left out."""
+    stages = ["all", "import", *(each.name for each in pipeline_of(reader, request))]
+    if unknown := sorted(request.dump_after.difference(stages)):
+        raise UsageError(f"unknown pass '{unknown[0]}'; choose from {', '.join(stages)}")
     module = _raise_read(reader, request)
-    if not reader.relocatable:
-        _name_kernels_as_in_source(module)
-    for function in walk(module):
-        for remark in at.remarks_of(function):
-            if remark.id == "not-imported":
-                print(f"{remark.location}: warning: {remark.message}", file=sys.stderr)
-        function.attributes.pop("polylift.remarks", None)
+    for remark in (each for function in walk(module) for each in at.remarks_of(function)):
+        if remark.id in _WARNINGS or (request.guarded and remark.id == "no-unwinding"):
+            print(f"{remark.location}: warning: {remark.message}", file=sys.stderr)
     with _deep_recursion():
+        _run(module, printing_passes(reader.relocatable), request)
         return to_text(module, generic, locations)
-
-
-def _name_kernels_as_in_source(module: ModuleOp) -> None:
-    """Where that name is an identifier, and nothing else has it or refers to the kernel."""
-    keys = ("sym_name", "callee", "symbol", "value", symbols.KERNEL)
-    uses = Counter(name for op in walk(module) for key in keys if (name := at.get_text(op, key)))
-    uses.update(target for op in walk(module) for _, target, _ in symbols.relocations(op))
-    for op in walk(module):
-        name = at.get_text(op, symbols.KERNEL)
-        if name.isidentifier() and name.isascii() and uses[name] == uses[symbols.name_of(op)] == 1:
-            place = op.properties if "sym_name" in op.properties else op.attributes
-            place["sym_name"] = at.text(name)
 
 
 def reports(options: Options) -> list[KernelReport]:

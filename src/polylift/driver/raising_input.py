@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -42,6 +42,9 @@ class Request:
     guarded: bool = False
     upstream: bool = False
     openmp: bool = True  # whether OpenMP's pragmas make loops parallel
+    exceptions: bool = True  # whether to look for handlers that are left out
+    full_rank: bool = False  # whether an array parameter keeps its first size
+    dump_after: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,9 @@ class Input:
     launches: Mapping[str, tuple[BlockSize | None, BlockSize | None]] = field(default_factory=dict)
     preprocessed: str = ""  # only if it has pragmas that raising honours
     builtins: tuple[bytes, ...] | None = None  # of OpenCL: the parts of its library that it calls
+    # Each runs clang again, so it is called only when it matters.
+    with_exceptions: Callable[[], str] | None = None  # of C++: the IR that has its handlers
+    syntax_tree: Callable[[], str] | None = None  # as source text
 
 
 class Reader:
@@ -131,7 +137,14 @@ class Reader:
         with ThreadPoolExecutor() as pool:
             preprocessed = pool.submit(self._preprocess, [*command, path])
             text = self._run([*command, "-S", "-emit-llvm", "-o-", path], warn)
-            return Input(text, preprocessed=preprocessed.result())
+            handling = [flag for flag in command if flag != "-fignore-exceptions"]
+            again = [*handling, "-gline-tables-only", "-S", "-emit-llvm", "-o-", path]
+            return Input(
+                text,
+                preprocessed=preprocessed.result(),
+                with_exceptions=partial(self._run, again) if self._source.language != "c" else None,
+                syntax_tree=partial(self._syntax_tree, [*command, path]),
+            )
 
     def _device(self, path: str, *flags: str, warn: bool = False) -> Input:
         settings = self._settings
@@ -142,7 +155,15 @@ class Reader:
             header = precompiled_header(self._tools, settings, command_for)
             text = self._run([*command, *header, "-S", "-emit-llvm", "-o-", path], warn)
             preprocessed = self._preprocess([*command, path]) if marked else ""
-            return Input(text, settings.relocatable, launches.result(), preprocessed)
+            tree = partial(self._syntax_tree, [*command, path])
+            return Input(
+                text, settings.relocatable, launches.result(), preprocessed, syntax_tree=tree
+            )
+
+    def _syntax_tree(self, command: list[str]) -> str:
+        return os.fsdecode(
+            self._tools.run([*command, "-fsyntax-only", "-Xclang", "-ast-print"]).output
+        )
 
     def _opencl(self, warn: bool) -> Input:
         from polylift.driver.opencl_library import library_parts

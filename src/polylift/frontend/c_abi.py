@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr
 from xdsl.ir import Attribute, Operation
 
 from polylift.frontend.llvm_parser import parse_module
-from polylift.frontend.llvm_syntax import Module, Type
+from polylift.frontend.llvm_syntax import Instruction, Module, Type
 from polylift.frontend.llvm_tokens import bare
 from polylift.ir import attributes as at
 from polylift.ir import symbols
@@ -25,7 +25,7 @@ _PASSING = re.compile(r"\b(?:signext|zeroext|sret|byval)\b|<2 x float>")
 
 
 def describe_calling_conventions(module: Operation, ir_text: str) -> None:
-    """Call it before the module is spelled in upstream's dialects."""
+    """Call it before the module is raised."""
     if symbols.kernels(module):
         return
     added = symbols.declare_callees(module)
@@ -65,9 +65,30 @@ def _describe(function: Operation, header: re.Match[str], types: str) -> None:
         function.properties["arg_attrs"] = listing
     elif any(passing):  # xDSL prints no arg_attrs on a declaration
         function.attributes["polylift.arg_attrs"] = listing
-    for key, found in (("polylift.pairs", pairs), ("polylift.result_pairs", _pairs(source.result))):
+    _note_pairs(function, pairs, source.result)
+
+
+def describe_call(call: Operation, made: Instruction) -> Operation:
+    """A call through a pointer, or with a variable number of arguments, says it all itself."""
+    passing: list[dict[str, Attribute]] = []
+    pairs: list[int] = []
+    for argument in made.operands[1:]:
+        own = {f"llvm.{argument.passing}": at.UNIT} if argument.passing else dict[str, Attribute]()
+        if argument.copied:
+            own = {f"llvm.{argument.passing}": ty.byte_array(argument.copied.size)}
+            own["llvm.align"] = at.number(argument.alignment or 8)
+        pairs += _pairs(argument.type, len(passing))
+        passing += [own] * len(argument.type.leaves)
+    if any(passing):
+        call.attributes["polylift.arg_attrs"] = ArrayAttr(map(DictionaryAttr, passing))
+    _note_pairs(call, pairs, made.type)
+    return call
+
+
+def _note_pairs(op: Operation, pairs: list[int], result: Type) -> None:
+    for key, found in (("polylift.pairs", pairs), ("polylift.result_pairs", _pairs(result))):
         if found:
-            function.attributes[key] = at.numbers(found)
+            op.attributes[key] = at.numbers(found)
 
 
 def _pairs(kind: Type, first: int = 0) -> list[int]:

@@ -16,6 +16,7 @@ from xdsl.ir import Attribute, Operation, Region
 
 from polylift.diagnostics import CompileError, Location
 from polylift.frontend import llvm_syntax as ll
+from polylift.frontend.c_abi import describe_call
 from polylift.frontend.debug_info import DebugInfo
 from polylift.frontend.field_names import name_fields
 from polylift.frontend.import_instructions import InstructionImporter, leaf_types
@@ -70,9 +71,13 @@ def import_selected(
     """
     text = clean(_mark_declarations(ir_text) if scopes else ir_text, set(wanted))
     importer = _Importer(parse_module(text), relocatable)
-    importer.texts = {bare(found[1]): found[0] for found in _BODY.finditer(text)}
+    importer.texts = function_texts(text)
     importer.scopes = scopes
     return importer.reached_from(wanted)
+
+
+def function_texts(ir_text: str) -> dict[str, str]:
+    return {bare(found[1]): found[0] for found in _BODY.finditer(ir_text)}
 
 
 def _mark_declarations(ir_text: str) -> str:
@@ -120,7 +125,11 @@ class _Importer(ModuleImporter):
         if source.blocks:
             self._describe(program.graphs[-1].function, source, title)
             name_fields(
-                source, self.texts.get(source.name, ""), self._instructions.locals, self.debug
+                source,
+                self.texts.get(source.name, ""),
+                self._instructions.locals,
+                self.module.globals,
+                self.debug,
             )
 
     def _describe(self, made: Operation, source: ll.Function, title: Attribute) -> None:
@@ -226,15 +235,17 @@ class _Instructions(InstructionImporter):
             if direct:
                 properties["callee"] = at.symbol(self._callee(target.name)[0])
             address = () if direct else self.leaves(target)
-            return b.op(host_ops.CallVariadic, [*address, *operands], results, properties).results
+            call = b.op(host_ops.CallVariadic, [*address, *operands], results, properties)
+            return describe_call(call, made).results
         declared = self.functions.get(target.name) if direct else None
         signature = ([value.type for value in operands], results)
-        if (
+        if not direct or (
             declared
             and not target.name.startswith("llvm.")
             and ((_inputs(declared), leaf_types(declared.result)) != signature)
         ):
-            return b.op(ops.CallIndirect, [*self.leaves(target), *operands], results).results
+            call = b.op(ops.CallIndirect, [*self.leaves(target), *operands], results)
+            return describe_call(call, made).results
         if direct and F80 in (*signature[0], *results):
             return b.call(self._callee(target.name)[0], operands, results)
         try:

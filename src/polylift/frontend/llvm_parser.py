@@ -33,6 +33,7 @@ _NAMED_TYPES = {
     "ptr": POINTER,
 }
 _OPENCL_POINTERS = tuple(Type("pointer", space, 64) for space in OPENCL_SPACES)
+_COPIES = ("byval", "sret")
 _LITERALS = {"true": 1, "false": 0}
 _EMPTY = {"null": "zero", "zeroinitializer": "zero", "undef": "undefined", "poison": "undefined"}
 CASTS = frozenset(
@@ -161,8 +162,16 @@ class _Parser:
 
     def _typed(self, t: Tokens) -> Value:
         kind = self._type(t)
-        words = self._words(t, _starts_value)
+        words, copied = self._words(t, lambda word: word in _COPIES or _starts_value(word)), None
+        if t.peek() in _COPIES:
+            words.append(t.take())
+            t.expect("(")
+            copied = self._type(t)
+            t.expect(")")
+            words += self._words(t, _starts_value)
         value = self._value(t, kind)
+        for word in (*_COPIES, "signext", "zeroext") if words else ():
+            value = replace(value, passing=word, copied=copied) if word in words else value
         if "align" in words:
             return replace(value, alignment=int(words[words.index("align") + 1]))
         return value

@@ -83,6 +83,8 @@ class Value:
     parts: tuple[Value, ...] = ()
     expression: Instruction | None = None
     alignment: int = 0  # promised for a call's argument
+    passing: str = ""  # of a call's argument: signext, zeroext, byval or sret
+    copied: Type | None = None  # the struct of a byval or an sret
 
 
 @dataclass(eq=False)

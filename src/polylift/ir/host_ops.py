@@ -11,6 +11,11 @@ FUNCTION = "polylift.function"  # of a function that is no kernel: its name in t
 # Until a function is raised: for each parameter, the type of the numbers it points to, or unit.
 POINTEES = "polylift.pointees"
 REFERENCES = "polylift.references"  # likewise: the positions of the parameters that are never null
+SHAPES = "polylift.shapes"  # likewise: for each parameter, the sizes that it is declared with
+FIXED_SIZES = "polylift.fixed_sizes"  # likewise, of a kernel: the grid's and the block's, or zeros
+# Of a function from C++: the place of a handler that is left out; that destructors would not run.
+LOST_CATCH = "polylift.lost_catch"
+NO_UNWINDING = "polylift.no_unwinding"
 # Until arrays are placed: a call of this stands where its operand is declared.
 DECLARES = "llvm.lifetime.start.p0"
 

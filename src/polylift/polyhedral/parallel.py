@@ -4,7 +4,8 @@
         y[i] = x[i]                              y[i] = x[i]
 
 Needs: the function's `polylift.context` holds, and its array parameters do not overlap where one
-is written. A loop that carries a scalar stays as it is, and so do the loops of one GPU thread.
+is written. The loops of one GPU thread stay as they are. So does a loop that carries a scalar,
+unless `reductions` is set and the order of combining cannot matter.
 """
 
 from __future__ import annotations
@@ -14,23 +15,17 @@ from functools import reduce
 
 import islpy as isl
 from xdsl.dialects import affine, func, memref
-from xdsl.dialects.builtin import (
-    ArrayAttr,
-    DenseIntOrFPElementsAttr,
-    IntegerAttr,
-    TensorType,
-    i32,
-    i64,
-)
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
+from polylift.ir import types as ty
 from polylift.ir.passes import FunctionPass
-from polylift.ir.structure import definer, erase
+from polylift.ir.structure import body, definer, terminator
 from polylift.polyhedral.nest import ALLOCATIONS, Access, Array, LooseNest, Nest
 from polylift.polyhedral.parts import find_parts
 from polylift.polyhedral.quota import DEFAULT_OPERATIONS, QuotaError, quota
+from polylift.transforms.parallel_loops import is_reduction, make_parallel
 
 
 @dataclass(frozen=True)
@@ -38,6 +33,7 @@ class MarkParallel(FunctionPass):
     name = "mark-parallel"
 
     isl_quota: int = DEFAULT_OPERATIONS // 10  # for each loop
+    reductions: bool = False
 
     def wants(self, function: Operation) -> bool:
         return symbols.KERNEL not in function.attributes
@@ -46,7 +42,7 @@ class MarkParallel(FunctionPass):
         proved = []
         for nest in find_parts(function, kind=LooseNest)[0]:
             for loop in nest.positions:
-                if not isinstance(loop, affine.ForOp) or loop.results:
+                if not isinstance(loop, affine.ForOp) or not self._may_carry(loop):
                     continue
                 try:
                     with quota(self.isl_quota):
@@ -56,7 +52,16 @@ class MarkParallel(FunctionPass):
                     message = "this loop stays sequential: isl ran out of operations on it"
                     at.add_remark(function, "isl-quota", loop, message)
         for loop in proved:
-            _make_parallel(loop)
+            make_parallel(loop)
+
+    def _may_carry(self, loop: Operation) -> bool:
+        pairs = zip(body(loop).args[1:], terminator(body(loop)).operands, strict=True)
+        return all(
+            self.reductions
+            and is_reduction(carried, following)
+            and (ty.is_integer(carried.type) or "reassoc" in at.fast_math_flags(definer(following)))
+            for carried, following in pairs
+        )
 
 
 def _is_parallel(nest: Nest, loop: Operation) -> bool:
@@ -95,26 +100,3 @@ def _footprint(nest: Nest, access: Access, depth: int) -> isl.Map:
     text = nest.text(f"[{', '.join(counters)}] -> {access.element()}", access.scope.constraints)
     relation = isl.Map(text).intersect_params(nest.context)
     return relation.project_out(isl.dim_type.in_, depth, len(counters) - depth)
-
-
-def _make_parallel(loop: affine.ForOp) -> None:
-    def group(size: int) -> Attribute:
-        return DenseIntOrFPElementsAttr.from_list(TensorType(i32, [1]), [size])
-
-    parallel = affine.ParallelOp.create(
-        operands=loop.operands,
-        properties={
-            "reductions": ArrayAttr([]),
-            "lowerBoundsMap": loop.lowerBoundMap,
-            "lowerBoundsGroups": group(len(loop.lowerBoundMap.data.results)),
-            "upperBoundsMap": loop.upperBoundMap,
-            "upperBoundsGroups": group(len(loop.upperBoundMap.data.results)),
-            "steps": ArrayAttr([IntegerAttr(loop.step.value.data, i64)]),
-        },
-        attributes=loop.attributes,
-        location=loop.location,
-        regions=[loop.detach_region(0)],
-    )
-    assert loop.parent is not None
-    loop.parent.insert_op_before(parallel, loop)
-    erase(loop)

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from math import prod
 
 from xdsl.dialects import affine, arith, func, memref, scf
 from xdsl.dialects.builtin import ArrayAttr, ModuleOp
@@ -42,6 +43,7 @@ from polylift.raising.expressions import Expressions, NotAffineError
 from polylift.raising.launch_axes import Launch, Sizes
 from polylift.raising.loops import count_loop
 from polylift.raising.memrefs import Globals
+from polylift.raising.polynomials import Polynomial
 from polylift.raising.pragmas import Pragmas
 from polylift.raising.preparation import prepare
 from polylift.raising.views import ArrayFinder
@@ -116,12 +118,12 @@ class Raiser:
             if not root.first_use and type(elements) is ArrayAttr:
                 element = elements.data[arguments.index(root)]
                 if element != at.UNIT:
-                    return Array(root, element, [])
+                    return _with_shape(Array(root, element, []), function)
         array = as_array(root)
         name = at.get_text(owner, "symbol")
         if name and not self._variables.admits(name, array.element):
             raise NotAffineError("is a variable that is also used in another way")
-        return array
+        return _with_shape(array, function) if root in arguments else array
 
     def _raise(self, original: Operation) -> Operation:
         control, arrays, fields = self._analyse(original, merge_strides=True, assume=True)
@@ -136,7 +138,7 @@ class Raiser:
                 erase(op)  # the test of a loop that is now counted
         writer = Writer(control, arrays, self._variables)
         results, raised = writer.run(), writer.function
-        for key in (host_ops.POINTEES, host_ops.REFERENCES):
+        for key in (host_ops.POINTEES, host_ops.REFERENCES, host_ops.SHAPES):
             raised.attributes.pop(key, None)
         mentioned = [writer.maps.variable(symbol) for symbol in assumptions.finish()]
         pairs = guarding.possible_overlaps(arrays, control)
@@ -169,6 +171,19 @@ class Raiser:
         if guard:
             guard.enclose()
         return raised
+
+
+def _with_shape(array: Array, function: Operation) -> Array:
+    """A parameter gets the sizes that it is declared with, if its accesses agree."""
+    shapes, elements = map(function.attributes.get, (host_ops.SHAPES, host_ops.POINTEES))
+    position = body(function).args.index(array.root)
+    if type(shapes) is ArrayAttr and type(elements) is ArrayAttr:
+        sizes = [size.value.data for size in shapes.data[position].data]
+        strides = [Polynomial.of(prod(sizes[k + 1 :])) for k in range(len(sizes))]
+        if elements.data[position] == array.element and set(array.declared) <= set(strides):
+            array.declared = array.strides = list(dict.fromkeys(strides))
+            array.size = prod(sizes) * ty.size_of(array.element)
+    return array
 
 
 def _describe(raised: Operation, control: Control, assumes: bool, apart: Values) -> None:

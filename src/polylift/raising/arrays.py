@@ -41,6 +41,7 @@ class Array:
     declared: Strides = field(default_factory=lambda: [_ONE])  # those of its type
     strides: Strides = field(default_factory=lambda: [_ONE])  # those of its affine accesses
     subscripts: dict[Operation, list[Polynomial]] = field(default_factory=dict)
+    size: int | None = None  # in bytes, of a parameter that is declared with it
 
     @property
     def is_written(self) -> bool:

@@ -49,8 +49,9 @@ class Choices:
             return access
         b = Builder(self.function).before(access)
         for choice in reversed(choices):
-            *given, x, y = choice.operands
-            condition = given[0] if given else b.compare(_PICKS_FIRST[type(choice)], x, y)
+            if (arms := self._arms(b, choice, domain)) is None:
+                continue
+            condition, x, y = arms
             known = [self._always(condition, holds, domain) for holds in (True, False)]
             if known != [None, None]:
                 break
@@ -73,12 +74,31 @@ class Choices:
         replace(access, results)
         return made
 
+    def _arms(self, b: Builder, choice: Operation, domain: Domain) -> Values | None:
+        """The condition, and the value on each side. `(i + 1) % n` wraps around at most twice."""
+        if type(choice) is arith.SelectOp:
+            return choice.operands
+        x, y = choice.operands
+        if type(choice) in _PICKS_FIRST:
+            return b.compare(_PICKS_FIRST[type(choice)], x, y), x, y
+        e, signed = self.expressions, type(choice) is arith.RemSIOp
+        try:
+            with e.collecting() as needs:
+                number, size = (e.linear(e.exact(each, signed)) for each in (x, y))
+            facts = [*e.linear_needs(needs), number, size * 3 - number - 1]
+        except NotAffineError:
+            return None
+        if not self.assumptions.proves(domain, *facts):
+            return None
+        rest = b.binary(arith.SubiOp, x, y, nsw=signed)
+        return b.compare("slt" if signed else "ult", x, y), x, b.binary(type(choice), rest, y)
+
     def _gather(self, value: SSAValue, steps: list[Operation]) -> bool:
         """Lists what computes the value from indices and symbols, if nothing else does."""
         e, op = self.expressions, producer(value)
         if value in e.bound or e.is_late(value) is not None or op in steps:
             return True
-        if op is None or not is_speculable(op) or not ty.is_integer(value.type):
+        if op is None or not (is_speculable(op) or _is_choice(op)) or not ty.is_integer(value.type):
             return False
         by_constant = at.integer_value(op.operands[-1]) is not None if op.operands else False
         if not (type(op) in _LINEAR or _is_choice(op) or by_constant or value.type == ty.I1):
@@ -101,4 +121,5 @@ class Choices:
 
 
 def _is_choice(op: Operation) -> bool:
-    return type(op) is arith.SelectOp or type(op) in _PICKS_FIRST
+    wraps = type(op) in folding.REMAINDERS and at.integer_value(op.operands[1]) is None
+    return wraps or type(op) is arith.SelectOp or type(op) in _PICKS_FIRST

@@ -205,7 +205,7 @@ class Descriptors:
                         return best
                     assumed += [writer] * (spares is None)
             op = passed
-            if around and (readable or not unsure):
+            if around and (readable or not unsure) and (type(op) in _LOOPS or not in_loop(op)):
                 best = _Climb(op, assumed=list(assumed))
         else:
             return best

@@ -10,10 +10,7 @@ from xdsl.dialects import affine, arith
 from xdsl.dialects.builtin import (
     AffineMapAttr,
     AffineSetAttr,
-    DenseIntElementsAttr,
     IntegerAttr,
-    TensorType,
-    i32,
 )
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.ir.affine import (
@@ -31,6 +28,7 @@ from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values, dense
 from polylift.ir.names import rename
 from polylift.raising.polynomials import Constraint, Polynomial, Variable
+from polylift.transforms.parallel_loops import groups
 
 _DIVISIONS = {"floordiv": AffineBinaryOpKind.FloorDiv, "mod": AffineBinaryOpKind.Mod}
 # A symbol's name is also its name in the context, which isl must be able to read.
@@ -38,10 +36,6 @@ _ISL_KEYWORDS = re.compile(
     "and|ceild?|exists|false|floord?|implies|infinity|infty|max|min|mod|nan|not|or|rat|true",
     re.IGNORECASE,
 )
-
-
-def groups(counts: Sequence[int]) -> Attribute:
-    return DenseIntElementsAttr.from_list(TensorType(i32, [len(counts)]), counts)
 
 
 class Maps:

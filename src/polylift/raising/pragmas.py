@@ -5,16 +5,14 @@ from __future__ import annotations
 import os
 import re
 from dataclasses import dataclass, field
-from typing import Any
 
-from xdsl.dialects import affine, arith, llvm, memref
-from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects import affine, llvm, memref
+from xdsl.dialects.builtin import ArrayAttr, MemRefType
 from xdsl.ir import Operation, SSAValue
 
 from polylift.analysis import effects
 from polylift.ir import attributes as at
 from polylift.ir import types as ty
-from polylift.ir.affine_syntax import REDUCTIONS
 from polylift.ir.builder import Builder
 from polylift.ir.structure import (
     body,
@@ -23,26 +21,15 @@ from polylift.ir.structure import (
     erase,
     function_of,
     made_by,
-    producer,
     redirect,
-    replace,
     terminator,
     users,
     walk,
 )
-from polylift.raising.maps import groups
+from polylift.transforms.parallel_loops import is_reduction, make_parallel
 
 SCOPS = "polylift.scops"  # the first and last line of each marked region
-_COMBINERS: dict[type[Operation], str] = {
-    arith.AddfOp: "addf",
-    arith.MulfOp: "mulf",
-    arith.AddiOp: "addi",
-    arith.MuliOp: "muli",
-    arith.MaxSIOp: "maxs",
-    arith.MinSIOp: "mins",
-    arith.AndIOp: "andi",
-    arith.OrIOp: "ori",
-}
+_PRAGMAS = "polylift.pragmas"  # of a module, until it is raised
 _LOOP = re.compile(r"omp\s+(?:(?:target|teams|distribute)\s+)*(?:parallel\s+)?for\b(.*)")
 _SEQUENCING = re.compile(r"omp\s+(critical|atomic|ordered|barrier|flush|scan)\b")
 Line = tuple[str, int]
@@ -77,6 +64,31 @@ class Pragmas:
                 found.loops[file, number], clauses = clauses, None
         return found
 
+    def attach(self, module: Operation) -> None:
+        """As a list of a kind, a place and a text for each."""
+        entries = [
+            *(("scop", line, str(last)) for line, last in self.scops),
+            *(("for", line, clauses) for line, clauses in self.loops.items()),
+            *(("sequencing", line, "") for line in sorted(self.sequencing)),
+        ]
+        if entries:
+            texts = (f"{kind} {file}:{line} {text}" for kind, (file, line), text in entries)
+            module.attributes[_PRAGMAS] = ArrayAttr(map(at.text, texts))
+
+    @staticmethod
+    def take_from(module: Operation) -> Pragmas:
+        found, listed = Pragmas(), module.attributes.pop(_PRAGMAS, None)
+        for entry in listed.data if type(listed) is ArrayAttr else ():
+            if parts := re.fullmatch(r"(\w+) (.*?):(\d+) (.*)", str(getattr(entry, "data", ""))):
+                line = parts[2], int(parts[3])
+                if parts[1] == "scop" and parts[4].isdigit():
+                    found.scops.append((line, int(parts[4])))
+                elif parts[1] == "for":
+                    found.loops[line] = parts[4]
+                else:
+                    found.sequencing.add(line)
+        return found
+
     def apply(self, function: Operation) -> None:
         if not (self.scops or self.loops):
             return
@@ -106,7 +118,7 @@ class Pragmas:
             rest = clauses.replace(depth[0], f"collapse({int(depth[1]) - 1}")
             if not loop.results:
                 self._parallelise(function, inner[0], rest)
-        return _make_parallel(Builder(function), loop)
+        return make_parallel(loop)
 
     def _obstacle(self, loop: Operation, clauses: str) -> str:
         file, first = _line(loop)
@@ -123,7 +135,7 @@ class Pragmas:
                 return f"each thread needs its own '{name}'"
         carried = body(loop).args[1:]
         for value, following in zip(carried, terminator(body(loop)).operands, strict=True):
-            if not _is_reduction(value, following) or value.name_hint not in private:
+            if not is_reduction(value, following) or value.name_hint not in private:
                 return (
                     f"'{value.name_hint}' is carried from turn to turn, and is no plain reduction"
                 )
@@ -181,35 +193,3 @@ def _privatise(root: SSAValue, loop: Operation, listed: bool) -> bool:
         if not op.results[0].first_use:
             erase(op)
     return True
-
-
-def _is_reduction(carried: SSAValue, following: SSAValue) -> bool:
-    op = producer(following)
-    return type(op) in _COMBINERS and users(carried) == [op] and len(users(following)) == 1
-
-
-def _make_parallel(b: Builder, loop: Any) -> Operation:
-    block, count = body(loop), len(loop.results)
-    ending, kinds = terminator(block), []
-    for carried in block.args[1:]:
-        (combiner,) = users(carried)
-        kinds.append((type(combiner), combiner.properties))
-        replace(combiner, [value for value in combiner.operands if value is not carried])
-        block.erase_arg(carried)
-    properties = {
-        "reductions": at.numbers(REDUCTIONS.index(_COMBINERS[kind]) for kind, _ in kinds),
-        "lowerBoundsMap": loop.lowerBoundMap,
-        "lowerBoundsGroups": groups([len(loop.lowerBoundMap.data.results)]),
-        "upperBoundsMap": loop.upperBoundMap,
-        "upperBoundsGroups": groups([len(loop.upperBoundMap.data.results)]),
-        "steps": at.numbers([at.get_number(loop, "step")]),
-    }
-    bounds, initial = loop.operands[: len(loop.operands) - count], loop.operands[-count:]
-    loop.regions[0].detach_block(block)
-    made = b.before(loop).op(affine.ParallelOp, bounds, ending.operand_types, properties, [block])
-    totals = [
-        b.apply(kind, [start, part], part.type, flags)
-        for (kind, flags), start, part in zip(kinds, initial, made.results, strict=False)
-    ]
-    replace(loop, totals)
-    return made

@@ -7,8 +7,9 @@ from xdsl.ir import Operation, SSAValue
 
 from polylift.ir import attributes as at
 from polylift.ir import ops
-from polylift.ir.structure import contains, definer, made_by, producer, terminator, users
+from polylift.ir.structure import contains, definer, made_by, producer, terminator, users, walk
 from polylift.raising.control import Control
+from polylift.raising.descriptors import in_loop
 from polylift.raising.expressions import NotAffineError
 
 _OPERATORS = {
@@ -106,6 +107,8 @@ def add_failures(control: Control) -> None:
     function = control.function
     stopped = {op for kind, op, _ in control.failures if kind == "loop"}
     for kind, op, error in control.failures:
+        if kind == "condition" and not in_loop(op) and scf.WhileOp not in map(type, walk(op)):
+            continue
         # What depends on the counter of a loop that is not affine needs no remark of its own.
         loop = definer(error.culprit) if error.culprit else None
         if loop is op or loop not in stopped or not (loop and contains(loop, op)):

@@ -74,6 +74,8 @@ class _Tidier:
             self._pure(op, available)
         elif type(op) is scf.IfOp:
             self._branch(op, available)
+        elif type(op) is llvm.LoadOp and (choice := made_by(op.operands[0], arith.SelectOp)):
+            self._load_chosen(op, choice, available)
         elif type(op) is llvm.LoadOp:
             known = self._loaded.setdefault((op.operands[0], op.results[0].type), op.results[0])
             if self._in_choice and known is not op.results[0]:
@@ -88,6 +90,21 @@ class _Tidier:
                 _drop_invariants(op)
                 self._hoist(op, available)
 
+    def _load_chosen(
+        self, op: Operation, choice: Operation, available: dict[Hashable, SSAValue]
+    ) -> None:
+        """`std::max` chooses between two references, which is a choice between two loads."""
+        b, (condition, x, y) = self._b.before(op), choice.operands
+        (value,) = b.branch(
+            condition,
+            lambda: b.copy(op, {choice.results[0]: x}).results,
+            lambda: b.copy(op, {choice.results[0]: y}).results,
+        )
+        value.name_hint, branch = op.results[0].name_hint, op.prev_op
+        replace(op, [value])
+        assert branch is not None
+        self._visit(branch, available)
+
     def _pure(self, op: Operation, available: dict[Hashable, SSAValue]) -> None:
         kind, result = type(op), op.results[0]
         if kind in (arith.ConstantOp, ub.PoisonOp):
@@ -96,6 +113,8 @@ class _Tidier:
             op.operands = op.operands[::-1]
         key = (kind, *op.operands, id(result.type), *map(id, op.properties.values()))
         simpler = folding.fold(self._b.before(op), kind, op.operands, result.type, op.properties)
+        if kind is llvm.PtrToIntOp and (made := made_by(op.operands[0], llvm.IntToPtrOp)):
+            simpler = made.operands[0] if made.operands[0].type == result.type else None
         simpler = simpler or available.setdefault(key, result)
         if simpler is not result:
             if not simpler.name_hint and at.integer_value(simpler) is None:

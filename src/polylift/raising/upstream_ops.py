@@ -78,6 +78,7 @@ def _call(b: Builder, name: str, operands: Values, op: Operation, **more: Attrib
         **more,
     }
     made = b.op(foreign(name), operands, _one_type(op.result_types), properties)
+    made.attributes.update(op.attributes)
     return _fields(b, made.results, op.result_types)
 
 

@@ -24,8 +24,10 @@ from polylift.ir.names import rename
 from polylift.ir.structure import (
     blocks,
     body,
+    contains,
     definer,
     made_by,
+    paired,
     parent,
     replace,
     terminator,
@@ -170,7 +172,9 @@ class ArrayFinder:
         born = self._order[op]
         while base in self._tables and in_loop(op):
             op = parent(op)
-        for other, accesses in self._accesses.items():
+        carried = isinstance(base.owner, Block)
+        for other, every in self._accesses.items():
+            accesses = [each for each in every if not carried or contains(op, each)] or [op]
             meets = (
                 self._order[definer(other)] <= born and self._order[accesses[-1]] > self._order[op]
             )
@@ -223,8 +227,13 @@ def _exchanged(x: SSAValue, y: SSAValue, objects: pointers.Objects) -> bool:
     after = body(loop, 1)
     if tuple(terminator(body(loop)).operands[1:]) != body(loop).args:
         return False
-    kept = [i for i, value in enumerate(after.args) if ty.is_pointer(value.type)]
-    following = {terminator(after).operands[i] for i in kept}
-    starts = [objects.origins(loop.operands[i]) for i in kept]
+    if x.owner is not after:
+        return False
+    passed, orbit = paired(after.args, terminator(after).operands), [x, y]
+    for value in orbit:
+        if value not in passed:
+            return False
+        orbit += [passed[value]] * (passed[value] not in orbit)
+    starts = [objects.origins(loop.operands[after.args.index(value)]) for value in orbit]
     distinct = not any(a & b for a, b in combinations(starts, 2))
-    return distinct and following == {after.args[i] for i in kept}
+    return distinct and {passed[value] for value in orbit} == set(orbit)

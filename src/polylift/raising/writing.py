@@ -18,7 +18,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from polylift.analysis.effects import PURE
 from polylift.analysis.linear import stride_of
 from polylift.ir import attributes as at
-from polylift.ir import ops, symbols
+from polylift.ir import folding, ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values, dense, new_function
 from polylift.ir.names import rename
@@ -31,6 +31,7 @@ from polylift.ir.structure import (
     producer,
     statements,
     terminator,
+    users,
     walk,
 )
 from polylift.raising import math_ops, memrefs
@@ -276,7 +277,7 @@ class Writer:
 
     def _type(self, root: SSAValue, size: int | None) -> Attribute:
         array = self._arrays[root]
-        return memrefs.array_type(array.element, array.declared, size)
+        return memrefs.array_type(array.element, array.declared, size or array.size)
 
     def _array(self, root: SSAValue, new: SSAValue) -> SSAValue:
         self.memrefs[root] = rename(new, new.name_hint or root.name_hint)
@@ -379,7 +380,10 @@ class Writer:
 
 
 def _size_name(value: SSAValue) -> str:
-    """`end - begin` is named after `begin`."""
+    """A number is named after what it is cast to, and `end - begin` after `begin`."""
+    for cast in users(value):
+        if type(cast) in folding.INTEGER_CASTS and cast.results[0].name_hint:
+            return cast.results[0].name_hint
     while (op := producer(value)) and op.operands and type(op) in PURE:
         if type(op) is arith.SubiOp and (ends := addresses(*op.operands)) and ends[1].name_hint:
             return f"{ends[1].name_hint}_size"

@@ -7,11 +7,11 @@ from typing import TypeVar
 
 from xdsl.dialects import arith, func
 from xdsl.dialects.builtin import ArrayAttr, FunctionType
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from polylift.diagnostics import CompileError
 from polylift.ir import attributes as at
-from polylift.ir import symbols
+from polylift.ir import ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values
 from polylift.ir.structure import (
@@ -33,17 +33,15 @@ T = TypeVar("T")
 
 def pack_pairs(module: Operation) -> None:
     calls = [op for op in walk(module) if type(op) is func.CallOp]
+    for op in walk(module):
+        if type(op) is ops.CallIndirect and {PAIRS, RESULT_PAIRS} & set(op.attributes):
+            _pack_call(op)
     for function in all_ops(body(module)):
         pairs, result_pairs = (at.get_numbers(function, key) for key in (PAIRS, RESULT_PAIRS))
         if not isinstance(function, func.FuncOp) or not (pairs or result_pairs):
             continue
-        old, sides = function.function_type, []
-        for types, firsts in ((old.inputs.data, pairs), (old.outputs.data, result_pairs)):
-            if any(types[i : i + 2] != (ty.F32, ty.F32) or i + 1 in firsts for i in firsts):
-                raise CompileError.at(at.location_of(function), "a pair must be two floats")
-            sides.append(
-                _merged([ty.F64 if i in firsts else t for i, t in enumerate(types)], firsts)
-            )
+        old = function.function_type
+        sides = _packed_types(function, old.inputs.data, old.outputs.data)
         function.properties["function_type"] = FunctionType.from_lists(*sides)
         if function.arg_attrs:
             function.properties["arg_attrs"] = ArrayAttr(_merged(function.arg_attrs.data, pairs))
@@ -60,6 +58,25 @@ def pack_pairs(module: Operation) -> None:
                 entry.erase_arg(argument)
             ending = terminator(entry)
             ending.operands = _pack(b.before(ending), ending.operands, result_pairs)
+
+
+def _packed_types(op: Operation, *sides: Sequence[Attribute]) -> list[list[Attribute]]:
+    found = []
+    for types, key in zip(sides, (PAIRS, RESULT_PAIRS), strict=True):
+        firsts = at.get_numbers(op, key)
+        if any(tuple(types[i : i + 2]) != (ty.F32, ty.F32) or i + 1 in firsts for i in firsts):
+            raise CompileError.at(at.location_of(op), "a pair must be two floats")
+        found.append(_merged([ty.F64 if i in firsts else t for i, t in enumerate(types)], firsts))
+    return found
+
+
+def _pack_call(call: Operation) -> None:
+    b, pairs = Builder(function_of(call)).before(call), at.get_numbers(call, PAIRS)
+    _, results = _packed_types(call, call.operand_types[1:], call.result_types)
+    made = b.op(ops.CallIndirect, [call.operands[0], *_pack(b, call.operands[1:], pairs)], results)
+    if isinstance(passing := call.attributes.get("polylift.arg_attrs"), ArrayAttr):
+        made.attributes["polylift.arg_attrs"] = ArrayAttr(_merged(passing.data, pairs))
+    replace(call, _unpack(b, made.results, at.get_numbers(call, RESULT_PAIRS)))
 
 
 def _merged(items: Sequence[T], firsts: Sequence[int]) -> list[T]:

@@ -259,10 +259,14 @@ def _call(b: Builder, op: Operation, *x: SSAValue) -> Values:
     types = op.result_types
     whole = types[0] if types and isinstance(types[0], llvm.LLVMStructType) else None
     types = tuple(map(interned, whole.types)) if whole else types
-    if name := at.get_text(op, "callee"):
+    name = at.get_text(op, "callee")
+    # A call that says how it passes its arguments is made through the callee's address.
+    if name and not any(key.startswith("polylift.") for key in op.attributes):
         made = b.call(name, x, types)
     else:
-        made = b.op(ops.CallIndirect, x, types).results
+        call = b.op(ops.CallIndirect, [b.address_of(name), *x] if name else x, types)
+        call.attributes.update(op.attributes)
+        made = call.results
     return _unpack(op, made) if whole else made
 
 
@@ -343,6 +347,7 @@ _LOWERINGS: dict[str, Callable[..., SSAValue | Values | None]] = {
         b, ENUMS["bin_op"][at.get_number(op, "bin_op")].lstrip("_"), x, _ordering(op)
     ),
     "llvm.cmpxchg": _exchange,
+    "llvm.intr.trap": lambda b, op: b.call(symbols.TRAP),
     "llvm.fence": _fence,
     "llvm.call": _call,
     "polylift.call_variadic": _call,

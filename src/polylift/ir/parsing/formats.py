@@ -76,7 +76,7 @@ FORMATS: dict[str, str] = {
     "memref.global": "$array_global",
     "memref.get_global": "$attribute=name : $result",
     **dict.fromkeys(GPU_VALUES, "$word=dimension $index"),
-    "gpu.barrier": "",
+    **dict.fromkeys(("gpu.barrier", "llvm.intr.trap"), ""),
     "gpu.lane_id": "$index",
     "gpu.dynamic_shared_memory": ": $result",
     "llvm.getelementptr": "$promises $one $mixed=rawConstantIndices : $signature ,"

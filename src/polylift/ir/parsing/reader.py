@@ -43,7 +43,7 @@ from xdsl.utils.mlir_lexer import StringLiteral
 
 from polylift.diagnostics import CompileError, Location
 from polylift.ir import attributes as at
-from polylift.ir import opencl, ops
+from polylift.ir import host_ops, opencl, ops
 from polylift.ir.structure import walk
 from polylift.ir.text import OWN_NAMES
 
@@ -64,7 +64,13 @@ _LLVM: tuple[type[Operation], ...] = (
     llvm.IntToPtrOp,
 )
 _KNOWN: dict[str, type[Operation]] = {
-    kind.name: kind for kind in (*(k for d in _DIALECTS for k in d.operations), *_LLVM, *ops.ALL)
+    kind.name: kind
+    for kind in (
+        *(k for d in _DIALECTS for k in d.operations),
+        *_LLVM,
+        *ops.ALL,
+        host_ops.CallVariadic,
+    )
 }
 _KNOWN |= {name: kind for kind, name in OWN_NAMES.items()}
 # How xDSL's constructors refuse a value that its grammar let through.
