@@ -79,7 +79,7 @@ class _Spreader:
         count = self._place(stores[0])[1].coefficient(self._index) // _size(stores[0])
         if count not in _LENGTHS or len(stores) % count:
             return False
-        groups = [tuple(stores[i : i + count]) for i in range(0, len(stores), count)]
+        groups: list[Group] = [tuple(stores[i : i + count]) for i in range(0, len(stores), count)]
         for group in groups:
             if not self._in_a_run(group) or not self._same(*(op.operands[0] for op in group)):
                 return False

@@ -234,8 +234,8 @@ class _Parser:
                 raise UsageError(f"{path}: no language has the suffix '{suffix}'; use -x cu")
         stages = (stage for flag, stage in tables.STAGES.items() if flag in self.stages)
         self.options.emit = self.options.emit or next(stages, None)
-        suffix = tables.OUTPUT_SUFFIXES.get(Path(self.options.output or "").suffix)
-        if "spirv" in (self.options.emit, suffix) and not self.has_target:
+        implied = tables.OUTPUT_SUFFIXES.get(Path(self.options.output or "").suffix)
+        if "spirv" in (self.options.emit, implied) and not self.has_target:
             self.settings.target = "spirv64"
         if self.options.emit == "shared" or "-shared" in self.stages:
             self.settings.host_flags.append("-fPIC")

@@ -229,6 +229,8 @@ class _Instructions(InstructionImporter):
             raise self.error(made, "inline assembly is not supported in OpenCL kernels")
         if target.kind != "global":
             raise self.error(made, "a call through a pointer or a block is not supported")
+        if target.name == "llvm.trap" and self._owner.native:
+            raise self.error(made, "'__builtin_trap' is not supported for SPIR-V")
         if target.name.startswith("llvm.fmuladd"):
             return self._multiply_add(made, *map(self.leaves, arguments))
         if target.name.startswith("llvm."):
@@ -295,8 +297,8 @@ def _is_current(b: Builder, loaded: Values, stored: Values) -> bool:
     op = producer(loaded[-1])
     if op is None or op.parent is not b.block:
         return False
-    while (op := op.next_op) and (op.name.startswith("arith.") or type(op) in _READING):
-        pass
+    while op and (op.name.startswith("arith.") or type(op) in _READING):
+        op = op.next_op
     return op is None
 
 

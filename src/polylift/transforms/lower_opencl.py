@@ -64,8 +64,8 @@ def _pass_dimensions(module: Operation) -> None:
         count = rename(entry.insert_arg(ty.I32, len(entry.args)), "work_dim")
         for op in readers:
             replace(op, [count])
-        for op in calls:
-            op.operands = [*op.operands, count]
+        for call in calls:
+            call.operands = [*call.operands, count]
 
 
 def _lower_parameters(kernel: Operation) -> None:

@@ -14,6 +14,7 @@ import pytest
 from polylift import CompileError, LocalMemory, compile
 
 BENCHMARKS = Path(__file__).parents[3] / "benchmarks"
+BYTE_STEPS = "<{elem_type = i8, rawConstantIndices = array<i32: -2147483648>}>"
 SMOOTH = """\
 __attribute__((noinline)) float half_of(float x) { return x / 2; }
 
@@ -152,8 +153,7 @@ def test_refusal(polylift, source, tmp_path, arguments, status, message):
         ('%r = "arith.select"(%b, %g, %c) : (i1, !g, !c) -> !g', "disagree"),
         ("func.call @takes_local(%g) : (!g) -> ()", "passes !polylift.ptr<global> for"),
         (
-            '%r = "polylift.offset"(%g, %n) <{elem_type = i8, rawConstantIndices = '
-            "array<i32: -2147483648>}> : (!g, i64) -> !l",
+            f'%r = "polylift.offset"(%g, %n) {BYTE_STEPS} : (!g, i64) -> !l',
             "turns a global pointer into a local one",
         ),
         ('%r = "polylift.space_cast"(%g) : (!g) -> !polylift.ptr<3>', "expected"),

@@ -1,7 +1,10 @@
 """The language: each kernel of kernels.cl on the CPU, as SPIR-V, and as PoCL builds it."""
 
+import re
+
 import numpy as np
 import pytest
+from three_ways import Program
 
 import polylift
 
@@ -99,6 +102,10 @@ def test_local_arguments(program):
     expected = data.sum(axis=1, keepdims=True) + np.arange(16)[::-1]
     arguments = [data, polylift.LocalMemory(17), polylift.LocalMemory(16 * 32)]
     program.check("local_arguments", 3, 16, arguments, {0: expected})
+    code = re.search(r"kernel void local_arguments.*?\n}", program.code, re.DOTALL)[0]
+    for strategy in ("scalar", "fibers"):
+        forced = Program(code, [f"--cpu-strategy={strategy}"], ways=["cpu"])
+        forced.check("local_arguments", 3, 16, arguments, {0: expected})
 
 
 def test_generic_pointers_know_their_space(program):

@@ -88,7 +88,8 @@ def test_buffers_need_only_their_elements_alignment(program):
 
 def test_printf_and_pickling(capfd):
     code = """kernel void show(float4 x, char2 c) {
-      printf("%.1v4hlf|%v2hhd|%#v2hhx|%s|%5ld%%\\n", x, c, as_uchar2(c), "text", get_global_id(0) - 7);
+      printf("%.1v4hlf|%v2hhd|%#v2hhx|%s|%5ld%%\\n",
+             x, c, as_uchar2(c), "text", get_global_id(0) - 7);
     }"""
     module = pickle.loads(pickle.dumps(polylift.compile(code=code, language="opencl")))
     module["show"](1, 1, ((1, 2, 3, 4.5), (-1, 16)))
