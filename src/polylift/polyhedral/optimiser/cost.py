@@ -1,0 +1,146 @@
+"""Estimate a plan's cycles, from its arithmetic and from what it moves between caches.
+
+Costs are totals for the whole nest. A loop keeps its data from one turn to the next in a cache
+that one turn's data fits in; otherwise each turn fetches its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from math import prod
+
+from polylift.ir import types as ty
+from polylift.polyhedral.optimiser.choices import Choices
+from polylift.polyhedral.optimiser.expressions import Element
+from polylift.polyhedral.optimiser.groups import Group
+from polylift.polyhedral.optimiser.plans import Plan, series
+
+LINE_BYTES = 64
+TYPICAL_THREADS = 4  # the code must not depend on the machine that compiles it
+LOOP_CYCLES = 8.0
+FORK_CYCLES = 3000.0
+_NEAR_BYTES_A_CYCLE, _FAR_BYTES_A_CYCLE = 24.0, 5.0
+_USABLE = 0.6  # of a cache, given its conflicts and what else is in it
+
+
+@dataclass(frozen=True)
+class Cost:
+    work: float = 0.0  # cycles
+    near: float = 0.0  # bytes between the first two caches
+    far: float = 0.0  # bytes beyond the second
+
+    def __add__(self, other: Cost) -> Cost:
+        return Cost(self.work + other.work, self.near + other.near, self.far + other.far)
+
+    def __mul__(self, factor: float) -> Cost:
+        return Cost(self.work * factor, self.near * factor, self.far * factor)
+
+    @property
+    def cycles(self) -> float:
+        parts = (self.work, self.near / _NEAR_BYTES_A_CYCLE, self.far / _FAR_BYTES_A_CYCLE)
+        return 0.6 * max(parts) + 0.4 * sum(parts)
+
+
+@dataclass(frozen=True)
+class Option:
+    plan: Plan
+    cost: Cost
+
+
+def cheapest(options: Iterable[Option]) -> Option:
+    """A later one must be clearly better than an earlier."""
+    best, *others = options
+    for each in others:
+        if each.cost.cycles < 0.97 * best.cost.cycles:
+            best = each
+    return best
+
+
+def in_series(options: Iterable[Option]) -> Option:
+    found = list(options)
+    return Option(series([each.plan for each in found]), sum((o.cost for o in found), Cost()))
+
+
+def entries(group: Group) -> float:
+    return max(frame.entries for frame in group.frames.values())
+
+
+def instances(group: Group) -> float:
+    return sum(frame.volume for frame in group.frames.values())
+
+
+@dataclass(frozen=True)
+class Footprint:
+    size: float  # bytes that one run of a group touches
+    traffic: float  # bytes that all its runs move, if none finds anything in the cache
+
+
+class Memory:
+    def __init__(self, choices: Choices) -> None:
+        self.near = choices.level1_bytes * _USABLE
+        self.far = choices.level2_bytes * _USABLE
+        self._known: dict[tuple[object, ...], Footprint] = {}
+
+    def footprint(self, group: Group) -> Footprint:
+        if group.key not in self._known:
+            self._known[group.key] = _footprint(group)
+        return self._known[group.key]
+
+    def around(self, outer: Group, inner: Group, cost: Cost) -> Cost:
+        """The cost of a loop that takes `outer` to `inner`, given that of its body."""
+        turn, whole = self.footprint(inner).size, self.footprint(outer).traffic
+        return Cost(
+            cost.work + entries(outer) * LOOP_CYCLES,
+            min(cost.near, whole) if turn <= self.near else cost.near,
+            min(cost.far, whole) if turn <= self.far else cost.far,
+        )
+
+    def once(self, group: Group, work: float) -> Cost:
+        traffic = self.footprint(group).traffic
+        return Cost(work, traffic, traffic)
+
+
+def on_threads(group: Group, cost: Cost, items: float) -> Cost:
+    threads = min(TYPICAL_THREADS, max(1.0, items))
+    shared = replace(cost * (1 / threads), far=cost.far / min(threads, 2.5))
+    return shared + Cost(entries(group) * FORK_CYCLES)
+
+
+def _footprint(group: Group) -> Footprint:
+    """References to one array that move alike, though at an offset, count once."""
+    regions: dict[tuple[object, ...], list[tuple[float, float, bool, tuple[int, ...]]]] = {}
+    for s, frame in group.frames.items():
+        spans = dict(frame.spans)
+        for i, each in enumerate(group.references[s]):
+            if each.array not in group.fleeting:
+                extents = _extents(each, spans)
+                shape = (each.array, *(round(extent).bit_length() for extent in extents))
+                size = ty.size_of(each.type)
+                row = max(1.0, (extents[-1] - 1) * size / LINE_BYTES + 1) if extents else 1.0
+                single = (
+                    x.constant
+                    for x, n in zip(each.subscripts, extents[:-1], strict=False)
+                    if n == 1
+                )
+                bytes_ = prod(extents[:-1]) * row * LINE_BYTES
+                regions.setdefault(shape, []).append((bytes_, frame.entries, i == 0, tuple(single)))
+    size = traffic = 0.0
+    for found in regions.values():
+        rows = len({offsets for *_, offsets in found})
+        size += rows * max(bytes_ for bytes_, *_ in found)
+        moved = max(bytes_ * runs for bytes_, runs, *_ in found)
+        traffic += moved * (rows + any(written for _, _, written, _ in found))
+    return Footprint(size, traffic)
+
+
+def _extents(each: Element, spans: dict[str, float]) -> list[float]:
+    extents, seen = [], set[str]()
+    for subscript in each.subscripts:
+        moving = [v for v in subscript.variables if v in spans and v not in seen]
+        reach = 1 + sum(abs(subscript.step(v) or 1) * (spans[v] - 1) for v in moving)
+        last = len(extents) == len(each.subscripts) - 1
+        most = prod(spans[v] for v in moving) * (8 if last else 1)
+        extents.append(min(reach, most))
+        seen.update(moving)
+    return extents

@@ -1,0 +1,156 @@
+"""Write innermost loops: in vectors, with several rows jammed together, or as a reduction."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from polylift.polyhedral.optimiser import code, operations, plans, terms
+from polylift.polyhedral.optimiser import expressions as ex
+from polylift.polyhedral.optimiser.code import LANE, Code, Explained
+from polylift.polyhedral.optimiser.expressions import Array, Expression
+from polylift.polyhedral.optimiser.program import Statement
+from polylift.polyhedral.optimiser.scopes import Scope
+from polylift.polyhedral.optimiser.storage import Storage
+from polylift.polyhedral.optimiser.terms import Condition, Term
+
+
+@dataclass(frozen=True)
+class _Body:
+    """The statements of an innermost loop over `variable`, each with the test that it needs."""
+
+    variable: str
+    lanes: int
+    declared: Sequence[Code]
+    statements: Sequence[tuple[Statement, Condition]]
+
+    @classmethod
+    def of(cls, storage: Storage, plan: plans.Loop, inside: Scope, variable: str) -> _Body:
+        assert isinstance(plan.body, plans.Run)
+        declared, inside = storage.place(plan.body, inside, plan.lanes)
+        order = [s for s in plan.body.statements if s in inside.live]
+        return cls(
+            variable, plan.lanes, declared, [(inside.live[s], inside.presence(s)) for s in order]
+        )
+
+    def at(self, values: Mapping[str, Term], *limits: Term) -> list[Code]:
+        lane = terms.term(LANE if self.lanes > 1 else 0)
+        change = {
+            **values,
+            self.variable: values.get(self.variable, terms.term(self.variable)) + lane,
+        }
+        found = []
+        for s, condition in self.statements:
+            test = terms.substitute(terms.restrict(condition, limits), change)
+            found += code.assignment(s.substitute(change), test, self.lanes)
+        return found
+
+    def over(self, first: Term, last: Term) -> list[Code]:
+        """Whole vectors, and then one with idle lanes."""
+        name, lanes = self.variable, self.lanes
+        whole = code.loop(name, first, last - lanes + 1, self.at({}), lanes)
+        if lanes == 1:
+            return [whole]
+        rest = code.Let(name, first + terms.greatest(last - first + 1, 0) // lanes * lanes)
+        end = code.Let(f"{name}__last", last)
+        left = terms.term(end.variable) - terms.term(name)
+        return [whole, end, rest, *code.guarded(((left,),), self.at({}, left))]
+
+    def shown(self, first: Term, last: Term) -> Code:
+        plain = code.loop(self.variable, first, last, replace(self, lanes=1).at({}))
+        return replace(plain, note=f"{self.lanes} lanes" * (self.lanes > 1))
+
+
+def sweep(storage: Storage, plan: plans.Loop, scope: Scope) -> list[Code]:
+    variable = scope.name_for(plan.row)
+    found = scope.range(plan.row, variable)
+    if not found.needs:
+        return []
+    body = _Body.of(storage, plan, scope.fix(plan.row, variable).knowing(found.known), variable)
+    actual = [*body.declared, *body.over(found.first, found.last)]
+    return code.guarded(found.needs, [Explained(actual, [body.shown(found.first, found.last)])])
+
+
+def jam(storage: Storage, plan: plans.Jam, scope: Scope) -> list[Code]:
+    """What the rows of a strip have in common runs together; the rest row by row, before and after.
+
+    The two loops may be tiled, and this is a tiling.
+    """
+    name, count, lanes = scope.name_for(plan.row), plan.count, plan.inner.lanes
+    rows = scope.range(plan.row, name)
+    if not rows.needs:
+        return []
+    middle = scope.fix(plan.row, name).knowing(rows.known)
+    variable = middle.name_for(plan.inner.row)
+    columns = middle.range(plan.inner.row, variable)
+    if not columns.needs:
+        return []
+    inside = middle.fix(plan.inner.row, variable).knowing(columns.known)
+    body = _Body.of(storage, plan.inner, inside, variable)
+    start, low, high, after = (
+        terms.term(f"{name}__{each}") for each in ("start", "low", "high", "after")
+    )
+    copies = [{name: start + i} for i in range(count)]
+    lowest = terms.greatest(*(columns.first.substitute(each) for each in copies))
+    highest = terms.least(*(columns.last.substitute(each) for each in copies))
+    needs = [c.substitute(each) for c in columns.needs[0] for each in copies]
+    whole = terms.least(rows.last - start - count + 1, highest - low, *needs)
+    length = terms.pick(whole, (highest - low + 1) // lanes * lanes, 0)
+    first = terms.pick(-after, columns.first, terms.greatest(columns.first, high + 1))
+    last = terms.pick(-after, terms.least(columns.last, low - 1), columns.last)
+    apart = code.guarded(columns.needs, body.over(first, last))
+    together = code.loop(variable, low, high, [c for each in copies for c in body.at(each)], lanes)
+    phase = [
+        code.loop(name, start, terms.least(start + count - 1, rows.last), apart),
+        *code.guarded(((-after,),), [together]),
+    ]
+    strip = [
+        code.Let(*low.variables, lowest),
+        code.Let(*high.variables, low + length - 1),
+        code.loop(*after.variables, 0, 1, phase),
+    ]
+    actual = [*body.declared, code.loop(*start.variables, rows.first, rows.last, strip, count)]
+    plain = code.guarded(columns.needs, [body.shown(columns.first, columns.last)])
+    shown = replace(code.loop(name, rows.first, rows.last, plain), note=f"{count} at a time")
+    return code.guarded(rows.needs, [Explained(actual, [shown])])
+
+
+def reduce(storage: Storage, plan: plans.Reduce, scope: Scope, reassociate: bool) -> list[Code]:
+    s, lanes = scope.live[plan.statement], plan.lanes
+    found = operations.reduction_of(s, reassociate)
+    assert found is not None
+    target, partial = s.target, Array.temporary("partial", s.target.type, lanes, registers=True)
+    each, result = ex.element(partial, terms.term(LANE)), ex.element(partial, 0)
+
+    def sticky(value: Expression) -> Expression:
+        """A NaN stays, so that the end notices it."""
+        return (
+            value
+            if found.drops_nan
+            else ex.select(ex.compare_reals("uno", each, each), each, value)
+        )
+
+    update = sticky(ex.rewrite(found.update, {target: each}.get))
+    inside = replace(scope, live={plan.statement: replace(s, target=each, value=update, tests=())})
+    innermost = plans.Loop(plan.rows[-1], plans.Run((plan.statement,)), lanes)
+    loops = inside.nest(plan.rows[:-1], lambda inner: sweep(storage, innermost, inner))
+    ending: list[Code] = []
+    while (lanes := lanes // 2) > 0:
+        offset = terms.term(LANE if lanes > 1 else 0)
+        halves = sticky(found.combine(each, ex.element(partial, offset + lanes), target))
+        place = {LANE: offset}
+        ending.append(code.Assign(ex.moved(each, place), ex.substitute(halves, place), lanes=lanes))
+    total = found.combine(target, result, target) if found.identity else result
+    store = code.Assign(target, total)
+    if found.fussy:
+        rows = [{plan.statement: terms.term(name)} for name in s.counters]
+        in_order = scope.nest(
+            rows, lambda x: code.assignment(x.live[plan.statement], x.presence(plan.statement))
+        )
+        plain = ex.compare_reals("one", result, ex.constant(0, result.type))
+        ending.append(code.If(plain, [store], in_order))
+    else:
+        ending.append(store)
+    start = code.Assign(each, found.identity or target, lanes=plan.lanes)
+    actual = [Explained([code.Declare(partial), start], []), *loops, Explained(ending, [])]
+    return code.guarded(scope.presence(plan.statement), actual)

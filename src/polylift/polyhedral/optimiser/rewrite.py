@@ -1,0 +1,115 @@
+"""Optimise one static control part: read it, plan it, and write it if that gains.
+
+Needs: the part's context holds, and arrays with different names do not overlap.
+Guarantees: each element gets the value that the source gives it, to the bit, unless sums of reals
+may be reassociated.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import islpy as isl
+from xdsl.ir import SSAValue
+
+from polylift.diagnostics import Remark
+from polylift.polyhedral.model import Part
+from polylift.polyhedral.optimiser import graph, imported, obstacles, scalars, sizes, splitting
+from polylift.polyhedral.optimiser.choices import Choices
+from polylift.polyhedral.optimiser.code import Routine
+from polylift.polyhedral.optimiser.graph import Dependence
+from polylift.polyhedral.optimiser.groups import Frame, Group
+from polylift.polyhedral.optimiser.listing import listing
+from polylift.polyhedral.optimiser.planner import Planner
+from polylift.polyhedral.optimiser.privatising import privatise
+from polylift.polyhedral.optimiser.program import Program, UnsupportedError
+from polylift.polyhedral.optimiser.reading import read_program
+from polylift.polyhedral.optimiser.scanning import scan
+from polylift.polyhedral.optimiser.writing import write
+from polylift.polyhedral.quota import QuotaError, quota
+
+_LEAST_GAIN = 1.2
+_LEAST_CYCLES = 2000  # of a nest that is worth its run-time tests
+_MOST_STATEMENTS = 96
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`done` says at run time whether the new code has run; it is None if there is none."""
+
+    done: SSAValue | None
+    remarks: tuple[Remark, ...]
+
+
+def optimise(part: Part, choices: Choices, schedule: isl.UnionMap | None = None) -> Outcome:
+    """The nest's own ops stay, for the caller to erase or to run when `done` is false."""
+    place = part.scop.location
+    remarks: list[Remark] = []
+    try:
+        with quota(choices.operations):
+            program = read_program(part)
+            if len(program.statements) > _MOST_STATEMENTS:
+                raise UnsupportedError(f"it has more than {_MOST_STATEMENTS} statements")
+            if schedule is None:
+                routine = _planned(program, choices, remarks)
+            else:
+                routine = _imported(program, schedule, choices)
+    except QuotaError:
+        message = f"compiled as written: isl needs more than {choices.operations} operations"
+        return Outcome(None, (Remark("isl-quota", place, message),))
+    except UnsupportedError as error:
+        return Outcome(None, (Remark("not-rescheduled", place, f"compiled as written: {error}"),))
+    if routine is None:
+        message = "compiled as written: no other schedule is expected to be faster"
+        return Outcome(None, (Remark("no-gain", place, message), *remarks))
+    legend = (
+        f"// {s.name}({', '.join(a.scope.counters)}), line {s.line}: {s.text}"
+        for s, a in zip(part.scop.statements, part.assignments, strict=True)
+    )
+    shown = Remark("schedule", place, "\n".join(["rescheduled as", *legend, listing(routine.body)]))
+    return Outcome(write(routine, program, part.nest), (shown, *remarks))
+
+
+def _whole(program: Program, dependences: Sequence[Dependence], threads: bool) -> Group:
+    frames = {}
+    for s, spans in sizes.typical_spans(program.statements).items():
+        volume = 1.0
+        for span in spans.values():
+            volume *= span
+        frames[s] = Frame(volume, tuple(spans.items()))
+    return Group(frames, tuple(dependences), threads=threads)
+
+
+def _planned(program: Program, choices: Choices, remarks: list[Remark]) -> Routine | None:
+    statements = splitting.count_by_ones(scalars.remove_scalars(program.statements))
+    if not any(s.counters for s in statements):
+        return None
+    program = replace(program, statements=tuple(splitting.split_at_own_reads(statements)))
+    dependences = graph.find_dependences(program.statements, program.context)
+    planner = Planner(choices)
+    original = planner.as_written(_whole(program, dependences, False))
+    if private := privatise(program.statements, dependences):
+        program = replace(program, statements=tuple(private))
+        dependences = graph.find_dependences(program.statements, program.context)
+    group = _whole(program, dependences, choices.parallel)
+    best = planner.best(group)
+    remarks += obstacles.remarks(group, best.plan, choices)
+    if choices.overrides_cost:
+        return scan(program, dependences, best.plan, choices.reassociate, 0)
+    if (
+        best.cost.cycles * _LEAST_GAIN > original.cost.cycles
+        or original.cost.cycles < _LEAST_CYCLES
+    ):
+        return None
+    volume = max(frame.volume for frame in group.frames.values())
+    least = int(_LEAST_CYCLES * volume / original.cost.cycles) + 1
+    return scan(program, dependences, best.plan, choices.reassociate, least)
+
+
+def _imported(program: Program, schedule: isl.UnionMap, choices: Choices) -> Routine:
+    statements, rows = imported.rows_of(program.statements, schedule)
+    program = replace(program, statements=tuple(statements))
+    dependences = graph.find_dependences(statements, program.context)
+    plan = imported.follow(Planner(choices), _whole(program, dependences, choices.parallel), rows)
+    return scan(program, dependences, plan.plan, choices.reassociate, 0)
