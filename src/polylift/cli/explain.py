@@ -98,8 +98,6 @@ def _as_text(kernels: Sequence[KernelReport]) -> str:
         lines = [f"{kernel.location}: {kind} {kernel.name}: {kernel.strategy}"]
         for remark in kernel.remarks:
             first, *rest = remark.message.split("\n")
-            if rest and not first.endswith(":"):
-                first, rest = "it runs as:", [first, *rest]
             lines.append(f"  {remark.location or kernel.location}: {first} [{remark.id}]")
             lines += [f"    {line}" for line in rest]
         paragraphs.append("\n".join(lines))

@@ -8,8 +8,9 @@ versions into the IR, and clang optimises the whole.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from polylift.diagnostics import CompileError, InternalError, Location, Remark
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 STAGES = ("import", "raise", "polyhedral", "lower-upstream", "lower-affine", "lower-memref")
 FAILED = "internal-error"
 APPLIED, MISFIT = "imported-schedule", "schedule-misfit"
+_MOST_DEATHS = 3
 _SHOWN = (FAILED, "isl-quota")  # the remarks that a build prints
 _INSTRUMENTING = re.compile(
     r"-f(sanitize=|profile-(arcs|generate|instr-generate)|instrument-f)|--coverage"
@@ -45,6 +47,8 @@ class NestJob:
     dump_after: frozenset[str] = frozenset()
     left_alone: str = ""  # why no nest may change, if none may
     for_scop: Input | None = None  # what `polylift scop` reads, whose names a schedule uses
+    progress: Path | None = None  # names the region in hand, in case the child dies over it
+    fatal: Mapping[str, str] = field(default_factory=dict)  # such regions, and how it died
 
 
 class Rescheduled(NamedTuple):
@@ -161,10 +165,20 @@ def _as_scop_reads(settings: Settings, source: Source) -> Input:
 
 
 def _in_child(text: str, job: NestJob) -> tuple[str, tuple[KernelReport, ...]]:
+    """If the child dies over one region, another starts again without that."""
     from polylift.driver.worker import device_compiler
 
-    with device_compiler(eager=False) as compiler:
-        return compiler.optimise_nests(text, job)
+    with scratch_folder() as scratch:
+        job = replace(job, progress=(progress := scratch / "progress"))
+        while True:
+            progress.write_text("")
+            try:
+                with device_compiler(eager=False) as compiler:
+                    return compiler.optimise_nests(text, job)
+            except InternalError as error:
+                if not (region := progress.read_text()) or len(job.fatal) >= _MOST_DEATHS:
+                    raise
+                job = replace(job, fatal={**job.fatal, region: str(error)})
 
 
 def _compile(tools: Toolchain, settings: Settings, text: str, flags: Sequence[str]) -> bytes:

@@ -7,12 +7,14 @@ the quick checks. Whatever goes wrong with a region leaves it as written, with a
 from __future__ import annotations
 
 import re
+import signal
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from polylift.diagnostics import CompileError, Remark
+from polylift.diagnostics import CompileError, InternalError, Remark
 from polylift.driver.device_job import KernelReport
 from polylift.driver.host_loops import FAILED, NestJob, failure
 from polylift.frontend.nests import cleaning, sizes, splicing
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 
 _LONGEST_RUN = 8  # nests
 _MOST_INSTRUCTIONS = 6000
+_MOST_SECONDS = 30  # of processor time for a region, unless the user has set a quota
 # Fewer iterations than these are not worth the tests: of a single loop, and of anything else.
 _LEAST_ALONE, _LEAST = 2048, 256
 _INHERITED = ("tune-cpu", "frame-pointer", "denormal-fp-math", "denormal-fp-math-f32")
@@ -190,7 +193,8 @@ class _Search:
             *features.split(",")
         }
         copy = outline(invariants, f"__polylift_nest.{len(self._outlines)}", bool(has_fma))
-        text, remarks = compile_nest(copy, machine, self._job, imported)
+        with self._watched(region):
+            text, remarks = compile_nest(copy, machine, self._job, imported)
         if text is not None:
             test = sizes.size_test(invariants, copy.early, least) if least else ()
             self._attempts.append(splicing.attempt_text(copy, added, test))
@@ -202,6 +206,25 @@ class _Search:
         for loop in loops[1:]:
             message = f"{verb} together with the nest at line {region.place.line}"
             self._say(loop, [Remark("same-part", function.place(loop), message)], text is not None)
+
+    @contextmanager
+    def _watched(self, region: Region) -> Iterator[None]:
+        """Ends this process if the region takes far too long: isl's quota does not count it all."""
+        job, name = self._job, ascii((region.function.body.name, region.order))
+        if death := job.fatal.get(name):
+            if str(signal.strsignal(signal.SIGPROF)) not in death:
+                raise InternalError(death)
+            message = f"compiled as written: isl did not finish in {_MOST_SECONDS} seconds"
+            raise NotANestError(Remark("isl-quota", region.place, message))
+        if job.progress:
+            job.progress.write_text(name)
+            signal.setitimer(signal.ITIMER_PROF, _MOST_SECONDS * (job.loops.operations is None))
+        try:
+            yield
+        finally:
+            if job.progress:
+                signal.setitimer(signal.ITIMER_PROF, 0)
+                job.progress.write_text("")
 
     def _further_features(self, own: dict[str, str]) -> list[str]:
         """Those of this machine that the function lacks, unless the user has turned some off."""

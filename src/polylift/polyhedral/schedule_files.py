@@ -6,10 +6,8 @@ A file may hold several, each for one nest. The comment that `polylift scop` pri
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
@@ -92,33 +90,27 @@ def _read_isl(text: str, place: Location, heading: Heading | None) -> Entry:
     if not is_tree and (rest := re.match(r"[^}]*\}[\s;]*(?=[^\s;])", text)):
         line = place.line + text.count("\n", 0, rest.end())
         raise ScheduleError.at(Location(place.file, line), "there is text after the schedule")
-    with _isl_complaints() as said:
-        try:
-            schedule = isl.Schedule(text).get_map() if is_tree else isl.UnionMap(text)
-        except (isl.Error, TypeError, ValueError):
-            schedule = None
-    if schedule is not None:
-        return _IslEntry(first, heading, schedule)
-    if where := re.search(r"\((\d+), (\d+)\): (.*)", said[0]):
-        first = Location(place.file, place.line + int(where[1]) - 1, int(where[2]))
-    reason = f": {where[3]}" if where else ""
+    with suppress(isl.Error, TypeError, ValueError):
+        return _IslEntry(
+            first, heading, isl.Schedule(text).get_map() if is_tree else isl.UnionMap(text)
+        )
     note = "expected a map such as [n] -> { S0[i, j] -> [j, i] }, a schedule tree, or OpenScop"
-    raise ScheduleError.at(first, f"isl cannot read this schedule{reason}", note)
+    what = "this schedule"
+    if not is_tree and (piece := _faulty_piece(text)):
+        first = Location(place.file, place.line + text.count("\n", 0, piece.start()))
+        what = f"'{piece[0].strip()}'"
+    raise ScheduleError.at(first, f"isl cannot read {what}", note)
 
 
-@contextmanager
-def _isl_complaints() -> Iterator[list[str]]:
-    """isl gives the place of a syntax error only on standard error."""
-    said: list[str] = []
-    own, catcher = os.dup(2), os.memfd_create("isl")
-    os.dup2(catcher, 2)
-    try:
-        yield said
-    finally:
-        os.dup2(own, 2)
-        said.append(os.pread(catcher, 4096, 0).decode(errors="replace"))
-        os.close(own)
-        os.close(catcher)
+def _faulty_piece(text: str) -> re.Match[str] | None:
+    """isl does not say where a syntax error is, so each map of the union is tried alone."""
+    start = text.find("{") + 1
+    for piece in re.compile(r"[^\s;}][^;}]*").finditer(text, start) if start else ():
+        try:
+            isl.UnionMap(f"{text[:start]} {piece[0]} }}")
+        except (isl.Error, TypeError, ValueError):
+            return piece
+    return None
 
 
 # OpenScop.
