@@ -140,7 +140,7 @@ def test_openscop_reads_back(capsys):
     *texts, _ = capsys.readouterr().out.split("</OpenScop>")
     for text, part in zip(texts, package.scop(HERE / "nests.c"), strict=True):
         lines = (line for line in text.splitlines() if line and not line.startswith("#"))
-        arrays = re.findall(r"\d+ (\w+)", text.split("<arrays>")[1])
+        arrays = re.findall(r"\d+ (\w+)", text.split("<arrays>")[1].split("</arrays>")[0])
         assert [next(lines), next(lines)] == ["<OpenScop>", "C"]
         assert read_relation(lines, part.parameters)[1].params().is_equal(part.context)
         expected = ["1", "<strings>", " ".join(part.parameters), "</strings>"]
@@ -166,6 +166,21 @@ def test_openscop_reads_back(capsys):
             assert statement.text in list(iter(lines.__next__, "</body>"))
         before = part.schedule.lex_lt_union_map(part.schedule)
         assert schedule.lex_lt_union_map(schedule).is_equal(before)
+        list(iter(lines.__next__, "<dependence>"))
+        found = {kind: isl.UnionMap("{ }") for kind in ("RAW", "WAR", "WAW")}
+        for _ in range(int(next(lines))):
+            kind, *numbers = (next(lines) for _ in range(7))
+            pairs = read_relation(lines, part.parameters)[1].reverse()
+            for side, number in zip((isl.dim_type.in_, isl.dim_type.out), numbers, strict=False):
+                statement = part.statements[int(number)]
+                count = statement.domain.dim(isl.dim_type.set)
+                pairs = pairs.project_out(side, count, pairs.dim(side) - count)
+                pairs = pairs.set_tuple_name(side, statement.name)
+            found[kind] = found[kind].union(pairs)
+        for pairs, wanted in zip(found.values(), (part.flow, part.anti, part.output), strict=True):
+            assert pairs.intersect_params(part.context).is_equal(
+                wanted.intersect_params(part.context)
+            )
 
 
 def test_the_manual(polylift, tmp_path, monkeypatch, capsys):

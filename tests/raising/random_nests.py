@@ -56,7 +56,8 @@ class _Nest:
         ]
         inside, shape = self.block([*known, i, i], depth + 1), self.random.random()
         if shape < 0.15:
-            return f"{{ {kind} {i} = {low}; do {{ {inside} }} while (({i} += {step}) < {high}); c0 = {i} & 3; }}"
+            loop = f"do {{ {inside} }} while (({i} += {step}) < {high});"
+            return f"{{ {kind} {i} = {low}; {loop} c0 = {i} & 3; }}"
         if shape < 0.4:
             leave = f"if ({i} {pick(['>', '>=', '=='])} {self.small(known)}) break;"
             inside += f" {leave} {pick(['', self.statement([*known, i], 4)])}"

@@ -128,3 +128,17 @@ def test_exceptions_are_not_dropped_silently(command, tmp_path):
     assert "does not unwind" in command(source, "--function=guarded", "--guarded", "-o", text).err
     program = Build(flags.parse([str(text), str(source), "-DCALLER"])).executable()
     assert b"terminate" in subprocess.run([program], capture_output=True, check=False).stderr
+
+
+def test_opt_raises_loops_that_were_written_in_scf():
+    text = """func.func @f(%n: index, %a: memref<?x8xf32>, %x: f32) {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      scf.for %i = %c0 to %n step %c1 {
+        scf.for %j = %c0 to %i step %c1 { memref.store %x, %a[%i, %j] : memref<?x8xf32> }
+      }
+      return
+    }"""
+    assert "affine.store %x, %a[%i * 8 + %j]" in passes.run_on_text(
+        text, "lower-memref,raise-to-affine"
+    )

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from xdsl.context import Context
+from xdsl.dialects import scf
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
@@ -23,10 +24,11 @@ from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.parsing import parse
-from polylift.ir.structure import functions, walk
+from polylift.ir.structure import body, functions, walk
 from polylift.ir.text import to_text
 from polylift.polyhedral.parallel import MarkParallel
 from polylift.transforms.lower_opencl import LowerOpenCL
+from polylift.transforms.lower_upstream import LAUNCH_SIZES
 
 _STEP = re.compile(r"\s*([\w-]+)\s*(?:\{([^{}]*)\})?\s*(?:,|$)")
 _READERS: dict[type, Callable[[str], object]] = {
@@ -143,6 +145,14 @@ def _check_ready(module: Operation, name: str) -> None:
             raise refuse(kernel, "a kernel that has its grid already", "run unwrap-grid first")
         if name in _NEED_GRID and not wrapped:
             raise refuse(kernel, "a kernel without its grid", "run wrap-grid first")
+        grid = [op for op in walk(kernel) if type(op) is scf.ParallelOp]
+        if name == RaiseToAffine.name and [len(body(op).args) for op in grid] != [3, 3]:
+            raise refuse(kernel, "this form of the grid", "run unwrap-grid and wrap-grid first")
+        per_thread = any(type(op) in (ops.LaunchValue, ops.Barrier) for op in walk(kernel))
+        raised = LAUNCH_SIZES in kernel.attributes and (wrapped or not per_thread)
+        if name == Upstream.name and not raised:
+            advice = "run wrap-grid and raise-to-affine first"
+            raise refuse(kernel, "a kernel that is not raised", advice)
         if name == "make-entries" and symbols.name_of(kernel) not in variants:
             raise refuse(kernel, "a kernel without versions", "run make-variants first")
 

@@ -227,6 +227,8 @@ class _Instructions(InstructionImporter):
         if self.scopes and target.name == host_ops.DECLARES:
             return b.call(target.name, operands)
         if target.kind == "asm":
+            if not (target.name.strip() or operands or results):
+                return super()._call(made)  # it only makes the compiler read memory again
             texts = {"asm_string": target.name, "constraints": target.data.decode()}
             properties: dict[str, Attribute] = {key: at.text(text) for key, text in texts.items()}
             return b.op(host_ops.InlineAssembly, operands, results, properties).results

@@ -2,19 +2,22 @@
 
 A relation is a union of matrices. A row is a constraint: 0 for `= 0` or 1 for `>= 0`, then the
 coefficients of the output, input and local dimensions and of the parameters, then the constant.
-An access's first output is the number of its array.
+An access's first output is the number of its array. A dependence's outputs are its source's
+counters and element, and its inputs are its target's.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import product, takewhile
 
 import islpy as isl
 
-from polylift.polyhedral.scop import Scop, Statement
+from polylift.polyhedral.scop import Reference, Scop, Statement
 
 _Dim = isl.dim_type
 _COLUMNS = (_Dim.out, _Dim.in_, _Dim.div, _Dim.param, _Dim.cst)
+_SIDES = (_Dim.in_, _Dim.out)
 
 
 def as_openscop(scops: Sequence[Scop]) -> str:
@@ -38,7 +41,64 @@ def _scop(scop: Scop) -> list[str]:
         names = [f"c{name}" for name in names]
     lines += ["<scatnames>", " ".join(names), "</scatnames>", "", "<arrays>", str(len(arrays))]
     lines += [f"{number} {name}" for number, name in enumerate(arrays, 1)]
-    return [*lines, "</arrays>", "", "</OpenScop>"]
+    found = list(_dependences(scop, arrays))
+    lines += ["</arrays>", "", "<dependence>", "# Number of dependences", str(len(found))]
+    return [*lines, *(line for each in found for line in each), "</dependence>", "", "</OpenScop>"]
+
+
+def _dependences(scop: Scop, arrays: list[str]) -> Iterator[list[str]]:
+    """One for each pair of references, each loop that carries it, and each convex piece."""
+    numbers = {statement.name: number for number, statement in enumerate(scop.statements)}
+    kinds = {"RAW": (True, False), "WAR": (False, True), "WAW": (True, True)}
+    for kind, union in zip(kinds, (scop.flow, scop.anti, scop.output), strict=True):
+        relations: list[isl.Map] = []
+        union.foreach_map(relations.append)
+        ends = {
+            tuple(numbers[str(each.get_tuple_name(side))] for side in _SIDES): each
+            for each in relations
+        }
+        for (x, y), relation in sorted(ends.items()):
+            source, target = scop.statements[x], scop.statements[y]
+            for (i, a), (j, b) in product(
+                enumerate(source.references), enumerate(target.references)
+            ):
+                if a.array != b.array or (a.writes, b.writes) != kinds[kind]:
+                    continue
+                meeting = relation.intersect(a.relation.apply_range(b.relation.reverse()))
+                first, second = (_numbered(each, arrays).domain_map() for each in (a, b))
+                sizes = [
+                    r.dim(d) + (d == _Dim.out) for r in (a.relation, b.relation) for d in _SIDES
+                ]
+                for depth, carried in _by_depth(meeting, source, target):
+                    pairs = second.apply_range(carried.reverse()).apply_range(first.reverse())
+                    pairs = pairs.flatten().align_params(source.domain.get_space()).coalesce()
+                    for piece in () if pairs.is_empty() else pairs.get_basic_maps():
+                        yield [
+                            "# Kind; source and target statements; depth; their references",
+                            *map(str, (kind, x, y, depth, i, j)),
+                            "# Counters and subscripts of each; local dimensions",
+                            " ".join(map(str, (*sizes, piece.dim(_Dim.div), 0, 0, 0))),
+                            *_relation("UNDEFINED", isl.Map.from_basic_map(piece)),
+                        ]
+
+
+def _by_depth(relation: isl.Map, source: Statement, target: Statement) -> list[tuple[int, isl.Map]]:
+    """Pairs in one iteration of all their common loops count with the innermost."""
+    common = takewhile(
+        lambda pair: pair[0] == pair[1], zip(source.order, target.order, strict=False)
+    )
+    found: list[tuple[int, isl.Map]] = []
+    for counter in (x for x, _ in common if isinstance(x, str)):
+        i, j = (each.domain.find_dim_by_name(_Dim.set, counter) for each in (source, target))
+        same = relation.equate(_Dim.in_, i, _Dim.out, j)
+        found.append((len(found) + 1, relation.subtract(same)))
+        relation = same
+    return [*found, (len(found), relation)]
+
+
+def _numbered(reference: Reference, arrays: list[str]) -> isl.Map:
+    access = reference.relation.insert_dims(_Dim.out, 0, 1)
+    return access.fix_val(_Dim.out, 0, isl.Val(arrays.index(reference.array) + 1))
 
 
 def _statement(statement: Statement, arrays: list[str]) -> list[str]:
@@ -50,10 +110,8 @@ def _statement(statement: Statement, arrays: list[str]) -> list[str]:
     times = f"{{ [{', '.join(counters)}] -> [{', '.join(map(str, statement.order))}] }}"
     lines += _relation("SCATTERING", isl.Map(times).align_params(domain.get_space()))
     for reference in statement.references:
-        access = reference.relation.insert_dims(_Dim.out, 0, 1)
-        access = access.fix_val(_Dim.out, 0, isl.Val(arrays.index(reference.array) + 1))
         kind = "READ" if not reference.writes else "WRITE" if reference.certain else "MAY_WRITE"
-        lines += _relation(kind, access)
+        lines += _relation(kind, _numbered(reference, arrays))
     lines += ["# Number of extensions", "1", "<body>", "# Number of counters", str(len(counters))]
     return [*lines, *([" ".join(counters)] if counters else []), statement.text, "</body>", ""]
 

@@ -46,7 +46,7 @@ _MOST_STEPS = 40_000  # steps of one function's search, which is quadratic
 
 @dataclass(frozen=True)
 class Field:
-    """Memory that is read early, and is assumed to lie outside what the function stores in loops."""
+    """Memory that is read early, and is assumed to lie outside the arrays that loops write."""
 
     base: SSAValue
     offset: int

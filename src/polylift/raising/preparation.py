@@ -19,6 +19,7 @@ from polylift.ir import attributes as at
 from polylift.ir import ops
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values
+from polylift.ir.names import rename
 from polylift.ir.structure import (
     blocks,
     body,
@@ -46,8 +47,12 @@ from polylift.transforms.loop_forms import rewrite_as_while
 
 def prepare(function: Operation, descriptors: Descriptors, late_symbols: bool) -> None:
     b = Builder(function)
-    for loop in _loops(function, scf.ForOp):
+    for loop in reversed(_loops(function, scf.ForOp)):
+        name, following = body(loop).args[0].name_hint, loop.next_op
         rewrite_as_while(b, loop)
+        assert following is not None
+        assert following.prev_op is not None
+        rename(body(following.prev_op).args[0], name)
     tidy(function)
     _scale_offsets(b, function)
     _gather_at_top(b, function)

@@ -381,9 +381,9 @@ class Writer:
 
 def _size_name(value: SSAValue) -> str:
     """A number is named after what it is cast to, and `end - begin` after `begin`."""
-    for cast in users(value):
-        if type(cast) in folding.INTEGER_CASTS and cast.results[0].name_hint:
-            return cast.results[0].name_hint
+    for user in users(value):
+        if type(user) in folding.INTEGER_CASTS and user.results[0].name_hint:
+            return user.results[0].name_hint
     while (op := producer(value)) and op.operands and type(op) in PURE:
         if type(op) is arith.SubiOp and (ends := addresses(*op.operands)) and ends[1].name_hint:
             return f"{ends[1].name_hint}_size"
