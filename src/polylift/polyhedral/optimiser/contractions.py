@@ -175,6 +175,8 @@ class Contractions:
             lanes, vectors, count, width, depth, packs, packs_across,
         )  # fmt: skip
         loaded = [*found.direct, *(() if packs else ex.elements(*found.of_lanes))]
+        if any(each.step(lane) not in (0, 1, -1) for each in loaded if each != s.target):
+            return None
         return block, self._cost(group, block, found, steps, loaded, [lane, across, *summed])
 
     def _shape(
@@ -229,14 +231,13 @@ class Contractions:
         strip = panel.strip(block.across, block.count) if block.across else panel
         tile = strip.strip(block.lane, wide)
         cost = self.memory.once(tile, cycles * group.frames[s].volume + entries(group) * 100)
-        if not block.packs_lanes and any(
-            x.step(n) is None for x in loaded for n in summed if spans[n] > 32
-        ):
-            cost = replace(cost, work=cost.work * 2)  # it walks down columns
         for around, inside in ((strip, tile), (panel, strip), (group, panel)):
             cost = self.memory.around(around, inside, cost)
         if block.packs_lanes:
             cost = replace(
-                cost, near=cost.near / 2, far=min(cost.far, self.memory.once(panel, 0).far)
+                cost,
+                near=cost.near / 2,
+                far=min(cost.far, self.memory.once(panel, 0).far),
+                drag=1.0,
             )
         return cost

@@ -21,6 +21,8 @@ TYPICAL_THREADS = 4  # the code must not depend on the machine that compiles it
 LOOP_CYCLES = 8.0
 FORK_CYCLES = 3000.0
 _NEAR_BYTES_A_CYCLE, _FAR_BYTES_A_CYCLE = 24.0, 5.0
+_STREAMS = 32  # that the processor prefetches at once
+_START_BYTES = 512  # what could have been fetched while it notices a new one
 _USABLE = 0.6  # of a cache, given its conflicts and what else is in it
 
 
@@ -29,16 +31,20 @@ class Cost:
     work: float = 0.0  # cycles
     near: float = 0.0  # bytes between the first two caches
     far: float = 0.0  # bytes beyond the second
+    drag: float = 1.0  # how much slower those come for being in short runs, far apart
 
     def __add__(self, other: Cost) -> Cost:
-        return Cost(self.work + other.work, self.near + other.near, self.far + other.far)
+        far = self.far + other.far
+        drag = (self.far * self.drag + other.far * other.drag) / far if far else 1.0
+        return Cost(self.work + other.work, self.near + other.near, far, drag)
 
     def __mul__(self, factor: float) -> Cost:
-        return Cost(self.work * factor, self.near * factor, self.far * factor)
+        return Cost(self.work * factor, self.near * factor, self.far * factor, self.drag)
 
     @property
     def cycles(self) -> float:
-        parts = (self.work, self.near / _NEAR_BYTES_A_CYCLE, self.far / _FAR_BYTES_A_CYCLE)
+        far = self.far * self.drag / _FAR_BYTES_A_CYCLE
+        parts = (self.work, self.near / _NEAR_BYTES_A_CYCLE, far)
         return 0.6 * max(parts) + 0.4 * sum(parts)
 
 
@@ -74,6 +80,8 @@ def instances(group: Group) -> float:
 class Footprint:
     size: float  # bytes that one run of a group touches
     traffic: float  # bytes that all its runs move, if none finds anything in the cache
+    runs: float  # the most separate runs of neighbouring elements in one array
+    drag: float
 
 
 class Memory:
@@ -89,16 +97,18 @@ class Memory:
 
     def around(self, outer: Group, inner: Group, cost: Cost) -> Cost:
         """The cost of a loop that takes `outer` to `inner`, given that of its body."""
-        turn, whole = self.footprint(inner).size, self.footprint(outer).traffic
+        turn, whole = self.footprint(inner), self.footprint(outer)
+        walks = turn.runs <= _STREAMS < whole.runs
         return Cost(
             cost.work + entries(outer) * LOOP_CYCLES,
-            min(cost.near, whole) if turn <= self.near else cost.near,
-            min(cost.far, whole) if turn <= self.far else cost.far,
+            min(cost.near, whole.traffic) if turn.size <= self.near else cost.near,
+            min(cost.far, whole.traffic) if turn.size <= self.far else cost.far,
+            max(cost.drag, whole.drag) if walks else cost.drag,
         )
 
     def once(self, group: Group, work: float) -> Cost:
-        traffic = self.footprint(group).traffic
-        return Cost(work, traffic, traffic)
+        found = self.footprint(group)
+        return Cost(work, found.traffic, found.traffic, found.drag)
 
 
 def on_threads(group: Group, cost: Cost, items: float) -> Cost:
@@ -107,31 +117,39 @@ def on_threads(group: Group, cost: Cost, items: float) -> Cost:
     return shared + Cost(entries(group) * FORK_CYCLES)
 
 
+@dataclass(frozen=True)
+class _Region:
+    runs: float
+    run_bytes: float
+    entries: float
+    written: bool
+    offsets: tuple[int, ...]  # in the dimensions that it does not move in
+
+
 def _footprint(group: Group) -> Footprint:
     """References to one array that move alike, though at an offset, count once."""
-    regions: dict[tuple[object, ...], list[tuple[float, float, bool, tuple[int, ...]]]] = {}
+    regions: dict[tuple[object, ...], list[_Region]] = {}
     for s, frame in group.frames.items():
         spans = dict(frame.spans)
         for i, each in enumerate(group.references[s]):
-            if each.array not in group.fleeting:
-                extents = _extents(each, spans)
-                shape = (each.array, *(round(extent).bit_length() for extent in extents))
-                size = ty.size_of(each.type)
-                row = max(1.0, (extents[-1] - 1) * size / LINE_BYTES + 1) if extents else 1.0
-                single = (
-                    x.constant
-                    for x, n in zip(each.subscripts, extents[:-1], strict=False)
-                    if n == 1
-                )
-                bytes_ = prod(extents[:-1]) * row * LINE_BYTES
-                regions.setdefault(shape, []).append((bytes_, frame.entries, i == 0, tuple(single)))
-    size = traffic = 0.0
+            if each.array in group.fleeting:
+                continue
+            *outer, last = _extents(each, spans) or [1.0]
+            shape = (each.array, *(round(extent).bit_length() for extent in (*outer, last)))
+            run = (last - 1) * ty.size_of(each.type) + LINE_BYTES
+            offsets = (x.constant for x, n in zip(each.subscripts, outer, strict=False) if n == 1)
+            region = _Region(prod(outer), run, frame.entries, i == 0, tuple(offsets))
+            regions.setdefault(shape, []).append(region)
+    size = traffic = dragged = runs = 0.0
     for found in regions.values():
-        rows = len({offsets for *_, offsets in found})
-        size += rows * max(bytes_ for bytes_, *_ in found)
-        moved = max(bytes_ * runs for bytes_, runs, *_ in found)
-        traffic += moved * (rows + any(written for _, _, written, _ in found))
-    return Footprint(size, traffic)
+        copies = len({each.offsets for each in found})
+        size += copies * max(each.runs * each.run_bytes for each in found)
+        most = max(found, key=lambda each: each.runs * each.run_bytes * each.entries)
+        moved = most.runs * most.run_bytes * most.entries
+        moved *= copies + any(each.written for each in found)
+        traffic, runs = traffic + moved, max(runs, most.runs)
+        dragged += moved * (1 + (most.runs > _STREAMS) * min(2.0, _START_BYTES / most.run_bytes))
+    return Footprint(size, traffic, runs, dragged / traffic if traffic else 1.0)
 
 
 def _extents(each: Element, spans: dict[str, float]) -> list[float]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from math import isfinite
 
 import islpy as isl
 
@@ -140,11 +141,15 @@ def fixed_box(
     variable: str, condition: Condition, hidden: Iterable[str]
 ) -> tuple[Term, int] | None:
     """A first value and a constant count that cover the variable's, if there are such."""
-    values = as_set(shadow(condition, tuple(hidden)), [variable])
-    box = values.get_simple_fixed_box_hull()
-    if values.is_empty() or not box.is_valid():
-        return None
-    return as_term(box.get_offset().get_at(0)), int(box.get_size().get_at(0).to_python())
+    pieces = shadow(condition, tuple(hidden))
+    values, boxes = as_set(pieces, [variable]), []
+    for first in dict.fromkeys(
+        term(variable) - c for p in pieces for c in p if c.step(variable) == 1
+    ):
+        low, high = extremes(values, term(variable) - first, [variable])
+        if isfinite(high - low):
+            boxes.append((first + int(low), int(high - low) + 1))
+    return min(boxes, key=lambda box: box[1], default=None)
 
 
 def extremes(points: isl.Set, value: Term, dimensions: Sequence[str]) -> tuple[float, float]:

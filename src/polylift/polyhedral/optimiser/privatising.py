@@ -17,6 +17,7 @@ from polylift.polyhedral.optimiser import polyhedra, terms
 from polylift.polyhedral.optimiser.expressions import Array, Element, Expression
 from polylift.polyhedral.optimiser.graph import Dependence
 from polylift.polyhedral.optimiser.program import Statement, counter
+from polylift.polyhedral.optimiser.scalars import runs_only_with
 from polylift.polyhedral.optimiser.terms import Condition
 
 
@@ -51,12 +52,20 @@ def _touched(s: Statement, each: Element, depth: int, axes: Sequence[str]) -> Co
     return polyhedra.project(same, s.counters[depth:])
 
 
+def _follows(s: Statement, first: Statement) -> bool:
+    """Whether it uses only the element that the first has just written."""
+    own = (each for each in s.references if each.array is first.target.array)
+    inside = s.shares_loops(first, len(first.counters)) and runs_only_with(s, first)
+    return inside and all(each == first.target for each in own)
+
+
 def _expand(statements: list[Statement], array: Array, depth: int) -> list[Statement] | None:
     """The first user must fill all that the others touch, and the same part in every turn."""
     first, *others = (s for s in statements if any(r.array is array for r in s.references))
     if first.tests or any(each.array is array for each in first.reads):
         return None
-    if not others or any(s.shares_loops(first, depth + 1) for s in others):
+    beside = [s for s in others if s.shares_loops(first, depth + 1)]
+    if not all(_follows(s, first) for s in beside):
         return None
     outer = first.counters[:depth]
     axes = [f"__axis{i}" for i in range(len(first.target.subscripts))]

@@ -40,7 +40,7 @@ def _depth(scalar: Array, users: Sequence[Statement]) -> int | None:
     return depth if first.target == own and simple and together else None
 
 
-def may_meet(s: Statement, x: Element, t: Statement, y: Element, shared: int) -> bool:
+def _may_meet(s: Statement, x: Element, t: Statement, y: Element, shared: int) -> bool:
     """Whether x of s and y of t can be one element while their first counters are equal."""
     if x.array is not y.array:
         return False
@@ -54,7 +54,7 @@ def may_meet(s: Statement, x: Element, t: Statement, y: Element, shared: int) ->
     return any(not polyhedra.is_empty(terms.restrict(s.domain, (*same, *p))) for p in others)
 
 
-def _runs_only_with(s: Statement, outer: Statement) -> bool:
+def runs_only_with(s: Statement, outer: Statement) -> bool:
     inside = polyhedra.as_set(s.domain, s.counters[len(outer.counters) :]).params()
     return bool(inside.is_subset(polyhedra.as_set(outer.domain).params()))
 
@@ -70,7 +70,7 @@ def _forward(
         return None
     later = [s for s in found[found.index(source) + 1 :] if s.shares_loops(source, depth)]
     writers = [
-        s for s in later if any(may_meet(source, r, s, s.target, depth) for r in source.reads)
+        s for s in later if any(_may_meet(source, r, s, s.target, depth) for r in source.reads)
     ]
     for reader in readers:
         if (
@@ -78,7 +78,7 @@ def _forward(
             or reader.tests[: len(source.tests)] != source.tests
             or any(source.target in ex.elements(t) for t in reader.tests[: len(source.tests)])
             or any(w.places < reader.places or w.shares_loops(reader, depth + 1) for w in writers)
-            or not _runs_only_with(reader, source)
+            or not runs_only_with(reader, source)
         ):
             return None
     change = {source.target: source.value}
@@ -98,7 +98,7 @@ def _move_into_result(
     home = last.target
     if not depth or len(last.counters) != depth or last.tests or home.type != scalar.element:
         return None
-    if home.array.view is None or not all(_runs_only_with(s, last) for s in users[:-1]):
+    if home.array.view is None or not all(runs_only_with(s, last) for s in users[:-1]):
         return None
     if not any(len(s.counters) > depth and s.target.array is scalar for s in users):
         return None
@@ -106,7 +106,7 @@ def _move_into_result(
         touched = s.reads if s is last else s.references
         if s is first and len(s.counters) == depth:
             continue  # it reads before anything is put there
-        if any(may_meet(last, home, s, each, depth) for each in touched):
+        if any(_may_meet(last, home, s, each, depth) for each in touched):
             return None
     own = first.target
     return [
