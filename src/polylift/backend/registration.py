@@ -5,7 +5,7 @@ The layouts are those of runtime/abi.h.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from xdsl.dialects.builtin import BytesAttr
 from xdsl.ir import Operation
@@ -18,13 +18,52 @@ from polylift.ir import attributes as at
 from polylift.ir import symbols
 from polylift.ir.structure import functions, parent
 
-_ABI_VERSION = 1
-_KERNEL = "{ptr, ptr, i32, i32, i32, i32, i64, i64, i64, ptr}"
-_VARIABLE = "{ptr, ptr, i64, ptr}"
+ABI_VERSION = 1
+KERNEL = "{ptr, ptr, i32, i32, i32, i32, i64, i64, i64, ptr}"
+VARIABLE = "{ptr, ptr, i64, ptr}"
 
 
 def _struct(fields: Iterable[str]) -> str:
     return "{" + ", ".join(fields) + "}"
+
+
+class Constants:
+    """Private constants. Each method adds one, and returns a typed pointer to it."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+
+    def _add(self, t: str, value: str) -> str:
+        self.lines.append(f"@record.{len(self.lines)} = private constant {t} {value}")
+        return f"ptr @record.{len(self.lines) - 1}"
+
+    def data(self, data: bytes, alignment: int = 0) -> str:
+        """The bytes, and a zero after them."""
+        aligned = f", align {alignment}" if alignment else ""
+        return self._add(f"[{len(data) + 1} x i8]", "c" + quoted(data + b"\0") + aligned)
+
+    def string(self, text: str) -> str:
+        return self.data(text.encode(errors="surrogateescape"))
+
+    def array(self, t: str, items: Sequence[str]) -> str:
+        return self._add(f"[{len(items)} x {t}]", f"[{', '.join(f'{t} {item}' for item in items)}]")
+
+    def records(self, t: str, items: Sequence[Sequence[str]]) -> str:
+        return self.array(t, [_struct(fields) for fields in items])
+
+
+def constructor(function: str, records: Sequence[str], attributes: str) -> list[str]:
+    """Passes each record to the runtime's `function`, before the host half's constructors run."""
+    return [
+        f"declare void @{function}(ptr)",
+        f"define internal void @record.register() {attributes} {{",
+        *(f"  call void @{function}({record})" for record in records),
+        "  ret void",
+        "}",
+        # llvmlite would put llvm.global_ctors in .ctors, which lld does not run.
+        '@record.start = internal constant ptr @record.register, section ".init_array.101"',
+        '@llvm.used = appending global [1 x ptr] [ptr @record.start], section "llvm.metadata"',
+    ]
 
 
 def write_variable(variable: Operation, around: Surroundings) -> list[str]:
@@ -75,19 +114,8 @@ def _pieces(variable: Operation, around: Surroundings) -> list[tuple[str, str]]:
 def write_records(module: Operation, module_id: str, around: Surroundings) -> list[str]:
     if HOST in module.attributes:
         return []
-    lines: list[str] = []
-
-    def private(t: str, value: str) -> str:
-        lines.append(f"@record.{len(lines)} = private constant {t} {value}")
-        return f"ptr @record.{len(lines) - 1}"
-
-    def string(text: str) -> str:
-        data = text.encode(errors="surrogateescape") + b"\0"
-        return private(f"[{len(data)} x i8]", "c" + quoted(data))
-
-    def array(t: str, items: list[str]) -> str:
-        return private(f"[{len(items)} x {t}]", f"[{', '.join(f'{t} {item}' for item in items)}]")
-
+    constants = Constants()
+    string, array = constants.string, constants.array
     kernels = []
     for kernel in symbols.kernels(module):
         name, sizes = symbols.name_of(kernel), at.get_numbers(kernel, symbols.PARAMETER_SIZES)
@@ -119,24 +147,17 @@ def write_records(module: Operation, module_id: str, around: Surroundings) -> li
                     [string(name), f"ptr {global_name(symbol)}", f"i64 {size}", f"ptr {redirect}"]
                 )
             )
-    fields = [f"i32 {n}" for n in (_ABI_VERSION, len(kernels), len(variables), 0)]
+    fields = [f"i32 {n}" for n in (ABI_VERSION, len(kernels), len(variables), 0)]
     fields += [string(module_id), string(",".join(around.target.enabled))]
-    fields += [array(_KERNEL, kernels), array(_VARIABLE, variables)]
+    fields += [array(KERNEL, kernels), array(VARIABLE, variables)]
     exported = global_name("__polylift_module_" + module_id)
     record = "{i32, i32, i32, i32, ptr, ptr, ptr, ptr}"
+    # The constructor runs before the processor has been checked: only baseline instructions.
+    processor = "x86-64" if around.target.is_x86 else "generic"
+    baseline = f'"target-cpu"="{processor}" "target-features"=""'
     return [
-        *lines,
+        *constants.lines,
         f"@record.module = private constant {record} {_struct(fields)}",
         f"{exported} = weak alias {record}, ptr @record.module",
-        "declare void @__polylift_rt_register_module(ptr)",
-        # It runs before the processor has been checked, so it may use only baseline instructions.
-        'define internal void @record.register() "target-cpu"="{}" "target-features"="" {{'.format(
-            "x86-64" if around.target.is_x86 else "generic"
-        ),
-        "  call void @__polylift_rt_register_module(ptr @record.module)",
-        "  ret void",
-        "}",
-        # llvmlite would put llvm.global_ctors in .ctors, which lld does not run.
-        '@record.start = internal constant ptr @record.register, section ".init_array.101"',
-        '@llvm.used = appending global [1 x ptr] [ptr @record.start], section "llvm.metadata"',
+        *constructor("__polylift_rt_register_module", ["ptr @record.module"], baseline),
     ]

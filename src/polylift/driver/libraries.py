@@ -23,7 +23,15 @@ _MATH_FLAGS = (
 
 def runtime_object(tools: Toolchain) -> Path:
     """The whole runtime as one object, for the architecture's baseline processor."""
+    return _merged_object(tools, RUNTIME_FOLDER, ("math", "opencl", "wrappers", "gpu"))
 
+
+def gpu_runtime_object(tools: Toolchain) -> Path:
+    """The GPU back ends, which only programs for a GPU link, beside `runtime_object`."""
+    return _merged_object(tools, RUNTIME_FOLDER / "gpu", ("math", "opencl", "wrappers"))
+
+
+def _merged_object(tools: Toolchain, folder: Path, unread: tuple[str, ...]) -> Path:
     def build() -> bytes:
         from concurrent.futures import ThreadPoolExecutor
 
@@ -37,13 +45,13 @@ def runtime_object(tools: Toolchain) -> Path:
                 return output
 
             with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-                objects = list(pool.map(compile_file, sorted(RUNTIME_FOLDER.glob("*.c"))))
+                objects = list(pool.map(compile_file, sorted(folder.glob("*.c"))))
             merged = scratch / "merged"
             run_on_own_source(tools, [*embedded_tool("ld.lld"), "-r", *objects, "-o", str(merged)])
             return merged.read_bytes()
 
-    sources = folder_fingerprint(RUNTIME_FOLDER, skip=("math", "opencl", "wrappers"))
-    key = digest("runtime", tools.identity, _RUNTIME_FLAGS, sources)
+    sources = folder_fingerprint(RUNTIME_FOLDER, skip=unread)
+    key = digest("runtime", folder.name, tools.identity, _RUNTIME_FLAGS, sources)
     return tools.cache.build_once("runtime", key, build)
 
 

@@ -65,7 +65,7 @@ typedef struct polylift_module {
   uint32_t abi_version;
   uint32_t kernel_count;
   uint32_t variable_count;
-  uint32_t reserved;
+  uint32_t target; /* 0 for the CPU; otherwise this is part of a record of gpu/abi.h */
   const char *id;
   const char *cpu_features; /* that the code needs, as LLVM names them: "avx2,fma" */
   const polylift_kernel *kernels;
