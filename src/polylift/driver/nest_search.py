@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from polylift.diagnostics import CompileError, InternalError, Remark
 from polylift.driver.device_job import KernelReport
 from polylift.driver.host_loops import FAILED, NestJob, failure
-from polylift.frontend.nests import cleaning, sizes, splicing
+from polylift.frontend.nests import cleaning, screening, sizes, splicing
 from polylift.frontend.nests.flow import Loop
 from polylift.frontend.nests.helpers import own_bodies
 from polylift.frontend.nests.invariants import Invariants
@@ -130,7 +130,7 @@ class _Search:
             ]
         try:
             function.check_shape(loop)
-            Invariants(Region(function, [loop]), self._variables).check()
+            screening.check_affine(Invariants(Region(function, [loop]), self._variables))
         except Exception as error:  # noqa: BLE001
             return self._reasons(function, loop, error)
         return ()
@@ -167,10 +167,10 @@ class _Search:
     def _attempt(self, region: Region) -> None:
         function, loops, settings = region.function, region.loops, self._job.loops
         invariants = Invariants(region, self._variables)
-        invariants.check()
+        screening.check_affine(invariants)
         alone, imported = len(loops) == loops[0].depth == 1, self._schedules.get(loops[0])
         least = 0 if imported or settings.overrides_cost else _LEAST_ALONE if alone else _LEAST
-        if reason := _too_little(invariants, least, alone and not settings.parallel):
+        if reason := least and self._too_little(invariants, least):
             for loop in loops:
                 self._say(loop, [Remark("no-gain", function.place(loop), reason)])
             return
@@ -207,6 +207,13 @@ class _Search:
             message = f"{verb} together with the nest at line {region.place.line}"
             self._say(loop, [Remark("same-part", function.place(loop), message)], text is not None)
 
+    def _too_little(self, invariants: Invariants, least: int) -> str:
+        if not sizes.may_reach(invariants, least):
+            return f"it has fewer than {least} iterations"
+        return screening.why_no_gain(
+            invariants, self._job.loops.parallel, self._job.loops.reassociate
+        )
+
     @contextmanager
     def _watched(self, region: Region) -> Iterator[None]:
         """Ends this process if the region takes far too long: isl's quota does not count it all."""
@@ -235,12 +242,6 @@ class _Search:
         return [
             n for n in splicing.TESTABLE_FEATURES if f"+{n}" in present and f"-{n}" not in listed
         ]
-
-
-def _too_little(invariants: Invariants, least: int, single: bool) -> str:
-    if least and single:
-        return "a single loop on one thread is left to clang's vectoriser"
-    return "" if sizes.may_reach(invariants, least) else f"it has fewer than {least} iterations"
 
 
 def _parted(

@@ -7,7 +7,7 @@ inlined only into a loop, and only if they are not nested: a nest is optimised w
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from polylift.frontend.nests.flow import Flow, Loop
@@ -15,6 +15,7 @@ from polylift.frontend.nests.plain import is_builtin, obstacle_in
 from polylift.frontend.nests.text import Body, Listing, callee_of, split_attachments
 
 _MOST_LINES = 3000  # of a helper with all that it calls, before any optimisation
+_MOST_BETWEEN = 6  # blocks from one loop to the next
 _LEFT_ALONE = frozenset({"optnone", "naked", "presplitcoroutine"})
 _REPLACEABLE = frozenset({"weak", "linkonce"})
 # What a `noexcept` helper calls if its own helpers throw, which they cannot.
@@ -54,7 +55,8 @@ class Helpers:
             flow = Flow(body.successors())
             depths = {loop: self._depth(body, loop) for loop in flow.loops}
             plain = [loop for loop, depth in depths.items() if depth]
-            if not plain or not (lone_loops or plain[1:] or depths[plain[0]] > 1):
+            nested = any(depths[loop] > 1 for loop in plain)
+            if not plain or not (lone_loops or nested or _has_neighbours(flow, plain)):
                 continue
             found = True
             inside = {label for loop in plain for label in loop.blocks}
@@ -124,3 +126,15 @@ class Helpers:
                     self._marked.add(callee)
                     inner = self._listing.bodies[callee]
                     self._mark_calls(inner, inner.blocks)
+
+
+def _has_neighbours(flow: Flow, loops: Sequence[Loop]) -> bool:
+    """Whether one of the loops leads straight to another."""
+    headers = {loop.header for loop in loops}
+    for loop in loops:
+        for _, label in flow.exits(loop):
+            for _ in range(_MOST_BETWEEN):
+                if label in headers:
+                    return True
+                label = flow.successors[label][0] if len(flow.successors[label]) == 1 else label
+    return False

@@ -10,11 +10,8 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
 from polylift.frontend import llvm_syntax as ll
-from polylift.frontend.nests.flow import Loop
 from polylift.frontend.nests.plain import LIFETIME, PURE, THREAD_LOCAL, TRANSFERS
 from polylift.frontend.nests.regions import Region
-
-_LONGEST_COPY = 256  # bytes
 
 
 @dataclass(frozen=True)
@@ -134,49 +131,6 @@ class Invariants:
     def _is_fixed_member(self, address: ll.Value) -> bool:
         found = self.member(address)
         return found is not None and self.key(found[0]) is not None
-
-    def check(self) -> None:
-        """Raises for what is plainly not affine, to spare raising the work of finding out."""
-        region = self.region
-        for name in self.private:
-            made = region.function.definitions.get(name)
-            if not made or made.opcode != "alloca" or region.is_used_outside(name):
-                raise region.refusal("a local array outlives the loop that it is declared in")
-        seen: set[ll.Instruction] = set()
-        for loop in (inner for outer in region.loops for inner in outer.walk()):
-            for test in self._tests(loop):
-                if culprit := self._data_in(test, seen):
-                    raise region.refusal("the end of a loop depends on this value", culprit)
-        for made in region.instructions:
-            if callee(made).startswith(TRANSFERS):
-                size = made.operands[3]
-                if size.kind != "number" or size.number > _LONGEST_COPY:
-                    raise region.refusal("this copies or fills a whole array", made)
-            for address in address_of(made):
-                if self._data_in(address, seen):
-                    raise region.refusal("this address is read from memory, or is not affine", made)
-
-    def _tests(self, loop: Loop) -> list[ll.Value]:
-        function = self.region.function
-        endings = (function.parsed.blocks[label][-1] for label, _ in function.flow.exits(loop))
-        return [ending.operands[0] for ending in endings]
-
-    def _data_in(self, value: ll.Value, seen: set[ll.Instruction]) -> ll.Instruction | None:
-        """An instruction that makes the value depend on what the loops read."""
-        pending = [value]
-        for each in pending:
-            made = self.source(each)
-            if made is None or made in seen or self.key(each) is not None:
-                continue
-            seen.add(made)
-            if (
-                made.opcode == "load"
-                or made.type.kind == "float"
-                or (made.opcode == "xor" and made.type.bits > 1)
-            ):
-                return made
-            pending += made.operands
-        return None
 
 
 def _shape(kind: ll.Type) -> Hashable:

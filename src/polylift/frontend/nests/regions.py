@@ -81,7 +81,9 @@ class HostFunction:
             text.append(f"{spelled(label, '')}:")
             for line in lines:
                 readable = _ALLOCA.match(line) or not obstacle_in(self.listing, line)
-                text.append(line if readable else "  unreachable")
+                # The parser looks for the end of a switch on a line of its own.
+                whole = "\n  ]".join(line.rsplit(" ]", 1)) if line.startswith("  switch") else line
+                text.append(whole if readable else "  unreachable")
         return parse_module("\n".join([*text, "}"])).functions["f"]
 
     @cached_property
