@@ -24,6 +24,8 @@ WAYS = ("spirv", "source", "cpu")
 _CACHE_HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 PEERS = Path(os.environ.get("POLYLIFT_PEERS") or _CACHE_HOME / "polylift-peers")
 PEER = os.environ.get("POLYLIFT_TEST_PEER", "pocl")
+# OpCapability with Float16 and with Int64Atomics.
+_EXTENSIONS = [np.array([2 << 16 | 17, number], "<u4").tobytes() for number in (9, 12)]
 
 
 def _installed(path):
@@ -61,7 +63,9 @@ def to_spirv(code, options=()):
     """SPIR-V that has passed spirv-val."""
     module = polylift.compile(code=code, language="opencl", options=options, target="spirv64")
     binary = module.emit("spirv")
-    spirv_tool("spirv-val", binary)
+    # The validator has OpenCL's own rules, but not for later versions of SPIR-V or extensions.
+    is_core = binary[5] == 0 and not any(words in binary for words in _EXTENSIONS)
+    spirv_tool("spirv-val", binary, *["--target-env", "opencl2.1"] * is_core)
     return binary
 
 
@@ -96,7 +100,7 @@ class Program:
         return polylift.compile(code=self.code, language="opencl", options=self.options)
 
     def on(self, way):
-        """Kernels by name, each called as polylift's are: in place, with (grid, block, arguments)."""
+        """Kernels by name, called as polylift's are: in place, with (grid, block, arguments)."""
         return self.cpu if way == "cpu" else _OnDriver(self, way)
 
     def run(self, way, kernel, grid, block, arguments):

@@ -6,7 +6,7 @@ from three_ways import Program
 from polylift import Image, Sampler
 
 PROGRAM = Program("""
-constant sampler_t EDGE = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR;
+constant sampler_t EDGE = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR;
 
 __attribute__((noinline)) float4 look(read_only image2d_t from, sampler_t how, float2 at) {
   return read_imagef(from, how, at);

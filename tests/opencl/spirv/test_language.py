@@ -61,7 +61,7 @@ def test_vectors():
     for way in PROGRAM.ways:
         found = PROGRAM.run(way, "vectors", 2, 4, [a, b, c, d])
         assert (found[0] == np.where(x < 9, x[:, ::-1], -x)).all()
-        assert (found[1][:, :3].T == [b[:, 0], b[:, 2] - b[:, 0], 0 * b[:, 0]]).all()
+        assert ([b[:, 0], b[:, 2] - b[:, 0], 0 * b[:, 0]] == found[1][:, :3].T).all()
         assert (found[2] == np.hstack([c[:, 1::2], c[:, ::2]]) + 250).all()
         assert (found[3] == wide >> 1).all()
 

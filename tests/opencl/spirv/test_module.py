@@ -142,6 +142,7 @@ def test_pipes_halves_and_depth_images_are_valid():
       write_pipe(out, id, 0, &packet);
       work_group_commit_write_pipe(out, id);
       h[0] = sqrt(h[1]) * 1.5h + (half)read_imagef(depth, packet.xy);
+      h[1] = read_imagef(depth, CLK_FILTER_LINEAR, convert_float2(packet.zw));
       write_imageh(line, get_image_width(line) - 1, h[2].xyxy);
     }""")
     assert needs(text) >= {"1.0", "Pipes", "Float16", "ImageBasic", "SampledBuffer"}
@@ -167,3 +168,27 @@ def test_pipes_halves_and_depth_images_are_valid():
 def test_what_spirv_cannot_express_is_a_located_error(second_line, message):
     with pytest.raises(CompileError, match=rf":2:(\d+:)? error: .*{message}"):
         to_spirv(f"\n{second_line}\nkernel void k(global int *p) {{ *p = f(*p); }}")
+
+
+def test_vector_code_stays_vector_code():
+    text = assembly("""kernel void k(global float4 *y, global const float4 *x, float a, int n) {
+      float4 sum = 0;
+      for (int i = 0; i < n; i++) sum += a * x[i] / (x[i] + 1);
+      *y = sum > 0 ? sum : -sum;
+    }""")
+    assert re.findall(r"OpLoad %(\w+)", text) == ["v4float"]
+    assert not re.search(r"= Op(F\w+|Phi|Select|ExtInst|CompositeExtract) %float ", text)
+    assert text.count("OpStore") == 1
+
+
+def test_a_kernel_in_its_grid_is_outlined(polylift, tmp_path):
+    (tmp_path / "k.cu").write_text(
+        "__global__ void k(int *p) { __shared__ int s[8]; s[threadIdx.x] = blockIdx.y;"
+        " __syncthreads(); p[threadIdx.x] = s[7 - threadIdx.x]; }"
+    )
+    polylift("cc", "k.cu", "-o", "k.mlir", cwd=tmp_path)
+    assert "gpu_wrapper" in (tmp_path / "k.mlir").read_text()
+    text = polylift("opt", "k.mlir", "-p", "outline-kernels", cwd=tmp_path).stdout
+    assert not re.search("gpu_wrapper|scf.parallel|alloca", text)
+    for left in ('kind = "thread"', 'kind = "block"', 'space = "shared"', "polygeist.barrier"):
+        assert left in text

@@ -39,7 +39,10 @@ def joined(statements: Sequence[Operation]) -> dict[Operation, Sequence[Operatio
                 break
             count += 1
         if count > 1:
-            run = order[start : start + (1 << count.bit_length() - 1)]
+            # A driver may touch the padding of three lanes, which only a load can afford.
+            if count != 3 or type(op) is llvm.StoreOp:
+                count = 1 << count.bit_length() - 1
+            run = order[start : start + count]
             runs.update(dict.fromkeys(run, run))
     return runs
 

@@ -12,7 +12,6 @@ from polylift.backend.spirv.code import Code
 from polylift.backend.spirv.nodes import BOOL, I32, I64, Node, Type
 from polylift.ir import attributes as at
 from polylift.ir import ops
-from polylift.ir.structure import made_by
 
 INTEGER: dict[type[Operation], str] = {
     arith.AddiOp: "IAdd",
@@ -62,7 +61,7 @@ def lower(code: Code, op: Operation, x: Sequence[Node], t: Type) -> Node | None:
     if kind in MIN_MAX:
         return code.select(_compare(code, MIN_MAX[kind], x[0], x[1]), x[0], x[1])
     if kind in _REAL:
-        return _fused(code, op, x) or _real(code, op, x)
+        return _real(code, op, x)
     if kind is arith.NegfOp:
         return code.let("FNegate", t, x[0])
     if kind is arith.CmpiOp:
@@ -129,42 +128,31 @@ def _compare(code: Code, test: str, x: Node, y: Node) -> Node:
 
 
 def _real(code: Code, op: Operation, x: Sequence[Node]) -> Node:
-    result, flags = code.binary(_REAL[type(op)], x[0], x[1]), at.fast_math_flags(op)
+    name, flags = _REAL[type(op)], at.fast_math_flags(op)
     mode = sum(_FAST_MATH.get(flag, 0) for flag in flags)
     if "reassoc" in flags and mode == sum(_FAST_MATH.values()):
         mode = _FAST
+    elif name in ("FAdd", "FSub"):
+        # Short of fast math, drivers fuse only what is written as `mad`.
+        for position, product in enumerate(x if "contract" in flags else ()):
+            if product in code.fusable:
+                return _fused(code, product, x[1 - position], position if name == "FSub" else None)
+        code.may_contract &= not any(map(_is_product, x))
+    result = code.binary(name, x[0], x[1])
+    if name == "FMul" and "contract" in flags:
+        code.fusable.add(result)
     return result.decorate("FPFastMathMode", mode) if mode else result
 
 
-def _products(op: Operation) -> list[tuple[int, bool]]:
-    """Which operands of a sum are products, and whether the two ops may be contracted."""
-    if type(op) not in (arith.AddfOp, arith.SubfOp):
-        return []
-    found = []
-    for position, value in enumerate(op.operands):
-        negation = made_by(value, arith.NegfOp)
-        if product := made_by(negation.operands[0] if negation else value, arith.MulfOp):
-            allowed = all("contract" in at.fast_math_flags(each) for each in (op, product))
-            found.append((position, allowed))
-    return found
+def _is_product(x: Node) -> bool:
+    negated = x.operands[0] if x.op == "FNegate" else None
+    return _is_product(negated) if isinstance(negated, Node) else x.op == "FMul"
 
 
-def forbids_contraction(op: Operation) -> bool:
-    """Whether a driver would change the result if it fused this op with one before it."""
-    products = _products(op)
-    return bool(products) and not any(allowed for _, allowed in products)
-
-
-def _fused(code: Code, op: Operation, x: Sequence[Node]) -> Node | None:
-    """Drivers fuse only what is written as `mad`. Under fast math they do more by themselves."""
-    for position, allowed in _products(op):
-        product, addend = x[position], x[1 - position]
-        if not allowed or product.op != "FMul" or product.decorations:
-            continue
-        first, second = product.operands
-        if type(op) is arith.SubfOp and position:
-            first = code.let("FNegate", product.type, first)
-        elif type(op) is arith.SubfOp:
-            addend = code.let("FNegate", product.type, addend)
-        return code.library("mad", product.type, first, second, addend)
-    return None
+def _fused(code: Code, product: Node, other: Node, place_in_difference: int | None) -> Node:
+    first, second = product.operands
+    if place_in_difference == 0:
+        other = code.let("FNegate", product.type, other)
+    elif place_in_difference == 1:
+        first = code.let("FNegate", product.type, first)
+    return code.library("mad", product.type, first, second, other)

@@ -9,15 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 
-from polylift.backend.spirv import grammar, nodes
+from polylift.backend.spirv import grammar, nodes, vectors
 from polylift.backend.spirv.nodes import BOOL, VOID, InexpressibleError, Node, Operand, Type
 
 _VOLATILE, _ALIGNED = 1, 2
-# What is written on speculation, and dropped if nothing uses it.
-_DISPOSABLE = frozenset(
-    {"CompositeExtract", "CompositeConstruct", "Bitcast", "InBoundsPtrAccessChain"}
-    | {"FConvert", "FMul", "FNegate"}
-)
 _HANDLES = {"TypeImage": "an image", "TypeSampler": "a sampler"}
 
 
@@ -31,18 +26,11 @@ class Code:
         self._variables: list[Node] = []
         self._instructions: list[Node] = []
         self.marks: Sequence[Node] = ()  # debug instructions that open every block
+        self.fusable: set[Node] = set()  # products that the source lets a sum absorb
+        self.may_contract = True  # false once a sum must round the product before it
 
     def finish(self) -> list[Node]:
-        used: set[Node] = set()
-        for node in self._instructions:
-            if node.op == "Phi":
-                used.update(x for x in node.operands if isinstance(x, Node))
-        kept = []
-        for node in reversed(self._instructions):
-            if node in used or node.op not in _DISPOSABLE:
-                kept.append(node)
-                used.update(x for x in node.operands if isinstance(x, Node))
-        return [self._entry, *self._variables, *reversed(kept)]
+        return vectors.rejoin([self._entry, *self._variables, *self._instructions])
 
     def let(self, op: str, t: Type, *operands: Operand) -> Node:
         self._instructions.append(Node(op, t, operands, in_function=True))

@@ -43,7 +43,10 @@ class FunctionWriter:
         self._function, self._around, self._code = function, around, Code()
         self._values: dict[SSAValue, Node] = {}
         self._lines: Lines | None = None
-        self.may_contract = True
+
+    @property
+    def may_contract(self) -> bool:
+        return self._code.may_contract
 
     def write(self) -> list[Node]:
         """The instructions, of which the first stands for the function."""
@@ -203,7 +206,6 @@ class FunctionWriter:
             return code.look_up(x[1], dict(enumerate(parts)), parts[0])
         if kind is llvm.PtrToIntOp:
             x = self._declared(op.operands)
-        self.may_contract &= not arithmetic.forbids_contraction(op)
         return arithmetic.lower(code, op, x, t)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from polylift.backend.spirv import nodes
 from polylift.backend.spirv.builtins.calls import Call, Table
-from polylift.backend.spirv.nodes import F32, I32, InexpressibleError, Node, Type, word
+from polylift.backend.spirv.nodes import F32, I32, InexpressibleError, Node, Operand, Type, word
 from polylift.backend.spirv.types import SAMPLER
 
 TABLE = Table()
@@ -28,9 +28,13 @@ def _access(call: Call, op: str, unsigned: bool, *operands: Node) -> Node:
     flags, level = _ZERO_EXTEND * unsigned, []
     if op == "ImageSampleExplicitLod":
         flags, level = flags | _LEVEL_OF_DETAIL, [nodes.constant(F32, 0)]
-    rest = [flags, *level] if flags else []
+    rest: list[Operand] = [flags, *level] if flags else []
     if op == "ImageWrite":
         made = call.code.do(op, *operands, *rest)
+    elif level and call.result.lanes == 1:
+        # Sampling gives four lanes, even of a depth image.
+        texel = call.code.let(op, nodes.vector(call.result, 4), *operands, *rest)
+        return call.code.scalars(texel)[0]
     else:
         made = call.code.let(op, call.result, *operands, *rest)
     return made.needing("1.4") if unsigned else made
