@@ -102,8 +102,7 @@ class Contractions:
     def options(self, group: Group) -> Iterator[Option]:
         (s,) = group.statements
         frame = group.frames[s]
-        plain = all(set(frame.free).isdisjoint(value.variables) for value in frame.known.values())
-        shape = counters_of(s, frame.free) if plain else None
+        shape = counters_of(s, frame.free) if frame.is_plain else None
         if shape is None or not is_self_contained(group, s):
             return
         kept, summed = shape

@@ -15,6 +15,7 @@ from polylift.polyhedral.optimiser.choices import Choices
 from polylift.polyhedral.optimiser.expressions import Element
 from polylift.polyhedral.optimiser.groups import Group
 from polylift.polyhedral.optimiser.plans import Plan, series
+from polylift.polyhedral.optimiser.program import Statement
 
 LINE_BYTES = 64
 TYPICAL_THREADS = 4  # the code must not depend on the machine that compiles it
@@ -74,6 +75,11 @@ def entries(group: Group) -> float:
 
 def instances(group: Group) -> float:
     return sum(frame.volume for frame in group.frames.values())
+
+
+def bytes_written(group: Group, s: Statement) -> float:
+    target = group.references[s][0]
+    return prod(_extents(target, dict(group.frames[s].spans))) * ty.size_of(target.type)
 
 
 @dataclass(frozen=True)

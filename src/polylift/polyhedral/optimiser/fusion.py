@@ -15,9 +15,9 @@ from math import isinf
 from typing import TYPE_CHECKING
 
 from polylift.polyhedral.optimiser import sharing, terms
-from polylift.polyhedral.optimiser.cost import Option, cheapest, in_series
+from polylift.polyhedral.optimiser.cost import Cost, Option, bytes_written, cheapest, in_series
 from polylift.polyhedral.optimiser.groups import Group, Row, distance
-from polylift.polyhedral.optimiser.plans import Strip
+from polylift.polyhedral.optimiser.plans import Loop, Strip
 from polylift.polyhedral.optimiser.program import Statement
 
 if TYPE_CHECKING:
@@ -28,46 +28,70 @@ Part = tuple[Statement, ...]
 _MOST_PARTS = 8
 _MOST_SHIFT = 16
 _SIZES = (4096, 1024, 192, 48, 8)
+_FRESH_CYCLES = 1.0  # for each byte of a temporary that the system must first map and clear
 
 
 def fuse(planner: Planner, group: Group, parts: Sequence[Part]) -> Option:
     """The cheapest way to cut the parts into runs, by dynamic programming."""
     best: list[list[Option]] = [[]]
-    wanted = planner.choices.fusion
-    for end, part in enumerate(parts):
-        ways = [[*best[end], planner.joined(group.only(part))]]
-        for start in reversed(range(max(0, end + 1 - _MOST_PARTS), end)):
-            if wanted == "none" or group.tiled:
-                break
-            run = parts[start : end + 1]
-            together = group.only(s for each in run for s in each)
-            if not (rows := list(_rows(together, run))):
-                break
-            ways += [
-                [*best[start], o] for row in rows for o in _strips(planner, together, run, row)
-            ]
+    for end in range(len(parts)):
+        ways = [
+            [*best[start], replace(option, cost=option.cost + _handed_on(planner, group, run))]
+            for start, run, option in _runs(planner, group, parts[: end + 1])
+        ]
         totals = [in_series(way) for way in ways]
-        chosen = totals[-1] if wanted == "max" else cheapest(totals)
+        chosen = totals[-1] if planner.choices.fusion == "max" else cheapest(totals)
         best.append(next(way for way, total in zip(ways, totals, strict=True) if total is chosen))
     return in_series(best[-1])
+
+
+def _runs(
+    planner: Planner, group: Group, parts: Sequence[Part]
+) -> Iterator[tuple[int, Group, Option]]:
+    """The ways to run the last few parts together, each with the index of its first."""
+    alone = group.only(parts[-1])
+    yield len(parts) - 1, alone, planner.joined(alone)
+    if planner.choices.fusion == "none":
+        return
+    for start in reversed(range(max(0, len(parts) - _MOST_PARTS), len(parts) - 1)):
+        run = group.only(s for each in parts[start:] for s in each)
+        first, *others = run.statements
+        if run.rank and all(s.places[:-1] == first.places[:-1] for s in others):
+            yield start, run, planner.in_one_body(run)
+        if not (rows := list(_rows(run, parts[start:]))):
+            return
+        for row in () if group.tiled else rows:
+            yield from ((start, run, each) for each in _strips(planner, run, parts[start:], row))
+
+
+def _handed_on(planner: Planner, group: Group, run: Group) -> Cost:
+    """What it costs to keep the temporaries that the run makes for later ones."""
+    leaving = (d for d in group.dependences if d.source in run.frames and d.sink not in run.frames)
+    makers = {d.array: d.source for d in leaving if d.kind == "flow" and d.array.view is None}
+    sizes = (bytes_written(group, s) for s in makers.values())
+    return Cost(sum(size for size in sizes if size > planner.memory.far) * _FRESH_CYCLES)
 
 
 def _strips(planner: Planner, group: Group, parts: Sequence[Part], row: Row) -> Iterator[Option]:
     memory = planner.memory
 
+    def in_turn(inner: Group) -> Option:
+        return in_series(planner.joined(inner.only(part)) for part in parts)
+
     def strips(outer: Group) -> Option:
         room = memory.near if outer.rank == 1 else memory.far / 2
         fitting = (n for n in _SIZES if memory.footprint(outer.strip(row, n)).size <= room)
-        size = next(fitting, _SIZES[-1])
-        inner = replace(outer.strip(row, size), threads=False)
-        body = in_series(planner.joined(inner.only(part)) for part in parts)
-        return Option(Strip(row, size, body.plan), memory.around(outer, inner, body.cost))
+        size = next(fitting, 1 if outer.rank > 2 else _SIZES[-1])
+        inner = replace(outer.fix(row) if size == 1 else outer.strip(row, size), threads=False)
+        body = in_turn(inner)
+        plan = Loop(row, body.plan) if size == 1 else Strip(row, size, body.plan)
+        return Option(plan, memory.around(outer, inner, body.cost))
 
-    small = memory.footprint(group).size <= memory.far
-    if not small or planner.choices.fusion == "max":
+    if memory.footprint(group).size > memory.far or planner.choices.fusion == "max":
         yield strips(group)
-    if group.threads and (option := sharing.over(planner, group, [row], strips)):
-        yield option
+    for inside in (strips, in_turn) if group.threads else ():
+        if option := sharing.over(planner, group, [row], inside):
+            yield option
 
 
 def _rows(group: Group, parts: Sequence[Part]) -> Iterator[Row]:

@@ -42,6 +42,11 @@ class Frame:
             found /= span
         return found
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether no loop around it is skewed by a free counter."""
+        return all(set(self.free).isdisjoint(value.variables) for _, value in self.values)
+
     def pivot(self, row: Term) -> str | None:
         """The counter that a loop over the row would run through."""
         return next(iter(solve(row.substitute(self.known), self.free, terms.term(0))), None)

@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from polylift.ir import types as ty
 from polylift.polyhedral.optimiser import code, operations, plans, terms
 from polylift.polyhedral.optimiser import expressions as ex
 from polylift.polyhedral.optimiser.code import LANE, Code, Explained
-from polylift.polyhedral.optimiser.expressions import Array, Expression
+from polylift.polyhedral.optimiser.cost import LINE_BYTES
+from polylift.polyhedral.optimiser.expressions import Array, Element, Expression
 from polylift.polyhedral.optimiser.program import Statement
 from polylift.polyhedral.optimiser.scopes import Scope
 from polylift.polyhedral.optimiser.storage import Storage
 from polylift.polyhedral.optimiser.terms import Condition, Term
+
+_AHEAD = 2048  # bytes
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class _Body:
 
     variable: str
     lanes: int
+    prefetches: bool
     declared: Sequence[Code]
     statements: Sequence[tuple[Statement, Condition]]
 
@@ -30,7 +35,11 @@ class _Body:
         declared, inside = storage.place(plan.body, inside, plan.lanes)
         order = [s for s in plan.body.statements if s in inside.live]
         return cls(
-            variable, plan.lanes, declared, [(inside.live[s], inside.presence(s)) for s in order]
+            variable,
+            plan.lanes,
+            plan.prefetches,
+            declared,
+            [(inside.live[s], inside.presence(s)) for s in order],
         )
 
     def at(self, values: Mapping[str, Term], *limits: Term) -> list[Code]:
@@ -45,10 +54,30 @@ class _Body:
             found += code.assignment(s.substitute(change), test, self.lanes)
         return found
 
+    def ahead(self, body: Sequence[Code]) -> list[Code]:
+        """The body, after a prefetch for each row of an array that it streams through.
+
+        The processor's own prefetcher stops at the end of each page.
+        """
+        streams: dict[object, Element] = {}
+        for each in body if self.prefetches else ():
+            assert isinstance(each, code.Assign)
+            for x in ex.elements(each.target, each.value, *each.tests):
+                if x.array.view and x.step(LANE) in (1, -1):
+                    streams.setdefault((x.array, *x.subscripts[:-1]), x)
+        most = max((len(x.variables) for x in streams.values()), default=0)
+        hints = [
+            code.Prefetch(ex.moved(x, {LANE: terms.term(offset // ty.size_of(x.type))}))
+            for x in streams.values()
+            if len(x.variables) == most  # the others are met again before they leave the cache
+            for offset in range(_AHEAD, _AHEAD + self.lanes * ty.size_of(x.type), LINE_BYTES)
+        ]
+        return [*hints, *body]
+
     def over(self, first: Term, last: Term) -> list[Code]:
         """Whole vectors, and then one with idle lanes."""
         name, lanes = self.variable, self.lanes
-        whole = code.loop(name, first, last - lanes + 1, self.at({}), lanes)
+        whole = code.loop(name, first, last - lanes + 1, self.ahead(self.at({})), lanes)
         if lanes == 1:
             return [whole]
         rest = code.Let(name, first + terms.greatest(last - first + 1, 0) // lanes * lanes)
@@ -99,7 +128,9 @@ def jam(storage: Storage, plan: plans.Jam, scope: Scope) -> list[Code]:
     first = terms.pick(-after, columns.first, terms.greatest(columns.first, high + 1))
     last = terms.pick(-after, terms.least(columns.last, low - 1), columns.last)
     apart = code.guarded(columns.needs, body.over(first, last))
-    together = code.loop(variable, low, high, [c for each in copies for c in body.at(each)], lanes)
+    together = code.loop(
+        variable, low, high, body.ahead([c for x in copies for c in body.at(x)]), lanes
+    )
     phase = [
         code.loop(name, start, terms.least(start + count - 1, rows.last), apart),
         *code.guarded(((-after,),), [together]),
@@ -116,41 +147,50 @@ def jam(storage: Storage, plan: plans.Jam, scope: Scope) -> list[Code]:
 
 
 def reduce(storage: Storage, plan: plans.Reduce, scope: Scope, reassociate: bool) -> list[Code]:
-    s, lanes = scope.live[plan.statement], plan.lanes
+    before: list[Code] = []
+    after: list[Code] = []
+    live = {}
+    for key in scope.live:
+        start, live[key], ending = _in_lanes(key, scope.only([key]), plan.lanes, reassociate)
+        before += start
+        after += ending
+    innermost = plans.Loop(plan.rows[-1], plans.Run(plan.statements), plan.lanes, plan.prefetches)
+    loops = replace(scope, live=live).nest(plan.rows[:-1], lambda x: sweep(storage, innermost, x))
+    return [Explained(before, []), *loops, Explained(after, [])]
+
+
+def _in_lanes(
+    key: Statement, scope: Scope, lanes: int, reassociate: bool
+) -> tuple[list[Code], Statement, list[Code]]:
+    """What starts the lanes' partial results, the statement on those, and what combines them."""
+    s, present = scope.live[key], scope.presence(key)
     found = operations.reduction_of(s, reassociate)
     assert found is not None
     target, partial = s.target, Array.temporary("partial", s.target.type, lanes, registers=True)
     each, result = ex.element(partial, terms.term(LANE)), ex.element(partial, 0)
+    start = code.Assign(each, found.identity or target, lanes=lanes)
 
     def sticky(value: Expression) -> Expression:
         """A NaN stays, so that the end notices it."""
-        return (
-            value
-            if found.drops_nan
-            else ex.select(ex.compare_reals("uno", each, each), each, value)
-        )
+        is_nan = ex.compare_reals("uno", each, each)
+        return value if found.drops_nan else ex.select(is_nan, each, value)
 
-    update = sticky(ex.rewrite(found.update, {target: each}.get))
-    inside = replace(scope, live={plan.statement: replace(s, target=each, value=update, tests=())})
-    innermost = plans.Loop(plan.rows[-1], plans.Run((plan.statement,)), lanes)
-    loops = inside.nest(plan.rows[:-1], lambda inner: sweep(storage, innermost, inner))
     ending: list[Code] = []
     while (lanes := lanes // 2) > 0:
-        offset = terms.term(LANE if lanes > 1 else 0)
-        halves = sticky(found.combine(each, ex.element(partial, offset + lanes), target))
-        place = {LANE: offset}
-        ending.append(code.Assign(ex.moved(each, place), ex.substitute(halves, place), lanes=lanes))
-    total = found.combine(target, result, target) if found.identity else result
-    store = code.Assign(target, total)
+        place = {LANE: terms.term(LANE if lanes > 1 else 0)}
+        halves = sticky(found.combine(each, ex.element(partial, place[LANE] + lanes), target))
+        ending.append(code.Assign(ex.moved(each, place), ex.substitute(halves, place), (), lanes))
+    store = code.Assign(target, found.combine(target, result, target) if found.identity else result)
     if found.fussy:
-        rows = [{plan.statement: terms.term(name)} for name in s.counters]
-        in_order = scope.nest(
-            rows, lambda x: code.assignment(x.live[plan.statement], x.presence(plan.statement))
-        )
+        rows = [{key: terms.term(name)} for name in s.counters]
+        in_order = scope.nest(rows, lambda x: code.assignment(x.live[key], x.presence(key)))
         plain = ex.compare_reals("one", result, ex.constant(0, result.type))
         ending.append(code.If(plain, [store], in_order))
     else:
         ending.append(store)
-    start = code.Assign(each, found.identity or target, lanes=plan.lanes)
-    actual = [Explained([code.Declare(partial), start], []), *loops, Explained(ending, [])]
-    return code.guarded(scope.presence(plan.statement), actual)
+    update = sticky(ex.rewrite(found.update, {target: each}.get))
+    return (
+        [code.Declare(partial), *code.guarded(present, [start])],
+        replace(s, target=each, value=update, tests=()),
+        code.guarded(present, ending),
+    )

@@ -13,12 +13,16 @@ from itertools import count, groupby
 from math import prod
 
 from polylift.ir import types as ty
-from polylift.polyhedral.optimiser import contractions, fusion, operations, sharing, terms
-from polylift.polyhedral.optimiser import expressions as ex
+from polylift.polyhedral.optimiser import (
+    contractions,
+    fusion,
+    operations,
+    reductions,
+    sharing,
+)
 from polylift.polyhedral.optimiser.bands import Bands
 from polylift.polyhedral.optimiser.choices import Choices
 from polylift.polyhedral.optimiser.cost import (
-    LOOP_CYCLES,
     Cost,
     Memory,
     Option,
@@ -29,7 +33,7 @@ from polylift.polyhedral.optimiser.cost import (
     on_threads,
 )
 from polylift.polyhedral.optimiser.groups import Group, Row
-from polylift.polyhedral.optimiser.plans import Loop, Reduce, Run, Separate, Strip, Wavefront
+from polylift.polyhedral.optimiser.plans import Loop, Run, Separate, Strip, Wavefront
 from polylift.polyhedral.optimiser.program import Statement, UnsupportedError
 from polylift.polyhedral.optimiser.sweeps import Sweeps
 
@@ -81,7 +85,7 @@ class Planner:
                 group, band, [given[min(i, len(given) - 1)] for i in range(len(band))]
             )
             if group.threads:
-                yield from sharing.options(self, group, band)
+                yield from sharing.options(self, group, band, self.joined)
             return
         if not (band and self.choices.fusion == "max"):
             yield self._next_in_source(group, self.best)
@@ -92,15 +96,15 @@ class Planner:
             yield from self._sweeps.jammed(group, band[1], band[0])
         if not group.statements[1:]:
             yield from self._contractions.options(group)
-            yield from self._reductions(group)
-        elif 1 < len(parts := group.components(glued=False)) <= _MOST_UNGLUED:
-            if self.choices.fusion != "max":
-                yield fusion.fuse(self, group, parts)
+            yield from reductions.options(group, self.choices, self.memory)
+        parts = group.components(glued=False)
+        if 1 < len(parts) <= _MOST_UNGLUED and self.choices.fusion != "max":
+            yield fusion.fuse(self, group, parts)
         if len(band) > 1 and not group.tiled:
             for sizes in dict.fromkeys(self._tile_sizes(group, band)):
                 yield from self._tiles(group, band, sizes)
         if group.threads:
-            yield from sharing.options(self, group, band)
+            yield from sharing.options(self, group, band, self.joined)
 
     def _next_in_source(self, group: Group, inside: Plans, as_written: bool = False) -> Option:
         """The source's order keeps every dependence, whatever loops are around it."""
@@ -127,29 +131,18 @@ class Planner:
         body = inside(inner)
         return Option(Loop(row, body.plan), self.memory.around(group, inner, body.cost))
 
-    def _reductions(self, group: Group) -> Iterator[Option]:
-        (s,) = group.statements
-        frame, references = group.frames[s], group.references[s]
-        if not frame.free or not references[0].variables.isdisjoint(frame.free):
-            return
-        found = operations.reduction_of(s, self.choices.reassociate)
-        bits = operations.widest_bits(s)
-        if not (found and bits and contractions.is_self_contained(group, s)):
-            return
-        if any(not set(frame.free).isdisjoint(value.variables) for value in frame.known.values()):
-            return
-        lanes = self.choices.vector_bits // bits
-        arithmetic = sum(operations.cycles_of(n, lanes) for n in ex.nodes(found.update))
-        for last, trips in reversed(frame.spans):
-            steps = [each.step(last) for each in references[1:]]
-            loads = sum(0.7 / lanes if step in (1, -1) else 1.5 for step in steps if step != 0)
-            work = (
-                frame.volume * (arithmetic + loads + (2 * LOOP_CYCLES) / trips)
-                + entries(group) * 30
-            )
-            rows = tuple({s: terms.term(name)} for name in sorted(frame.free, key=last.__eq__))
-            wide = lanes * (4 if trips >= 16 * lanes else 1)
-            yield Option(Reduce(s, rows, wide), self.memory.once(group, work))
+    def in_one_body(self, group: Group) -> Option:
+        """For statements of one innermost loop of the source, which could also be apart."""
+        band = self.bands.of(group)
+        options = [self._next_in_source(group, self.in_one_body)]
+        options += reductions.options(group, self.choices, self.memory)
+        if len(band) == group.rank == 2:
+            options += self._sweeps.jammed(group, band[0], band[1])
+            options += self._sweeps.jammed(group, band[1], band[0])
+            options.append(self.loop(group, band[1], self.in_one_body))
+        if group.threads:
+            options += sharing.options(self, group, band, self.in_one_body)
+        return cheapest(options)
 
     # Tiles.
 

@@ -25,6 +25,7 @@ class Loop:
     row: Row
     body: Plan
     lanes: int = 1  # more only around a `Run`
+    prefetches: bool = False
 
 
 @dataclass(frozen=True)
@@ -101,11 +102,12 @@ class Contract:
 
 @dataclass(frozen=True)
 class Reduce:
-    """All instances update one element, and each lane has a partial result."""
+    """Each statement updates one element throughout, and each lane has a partial result."""
 
-    statement: Statement
+    statements: tuple[Statement, ...]
     rows: tuple[Row, ...]
     lanes: int
+    prefetches: bool
 
 
 Plan = Run | Series | Loop | Strip | Jam | Threads | Wavefront | Separate | Contract | Reduce
@@ -135,8 +137,8 @@ def walk(plan: Plan) -> list[Plan]:
 def statements_of(plan: Plan) -> tuple[Statement, ...]:
     found: list[Statement] = []
     for each in walk(plan):
-        if isinstance(each, Run):
+        if isinstance(each, Run | Reduce):
             found += each.statements
-        elif isinstance(each, Contract | Reduce):
+        elif isinstance(each, Contract):
             found.append(each.statement)
     return tuple(dict.fromkeys(found))

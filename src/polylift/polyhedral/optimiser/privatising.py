@@ -26,20 +26,23 @@ def privatise(
 ) -> list[Statement] | None:
     found = list(statements)
     for array in dict.fromkeys(s.target.array for s in statements if s.target.array.view):
-        flows = [d for d in dependences if d.array is array and d.kind == "flow"]
+        flows = [d for d in dependences if d.kind == "flow"]
         users = [s for s in statements if any(r.array is array for r in s.references)]
-        if flows and (depth := _depth(array, users, flows)):
+        if users[1:] and (depth := _depth(array, users, flows)):
             found = _expand(found, array, depth) or found
     return None if found == list(statements) else found
 
 
 def _depth(array: Array, users: Sequence[Statement], flows: Sequence[Dependence]) -> int:
-    """How many outer loops neither subscript the array nor carry a value in it."""
+    """How many outer loops neither subscript the array nor carry a value in any."""
     first, depth = users[0], 0
     named = {v for s in users for r in s.references if r.array is array for v in r.variables}
     while all(first.shares_loops(s, depth + 1) for s in users) and counter(depth) not in named:
         index = terms.term(counter(depth))
-        if any(d.distance(index, index) != (0, 0) for d in flows):
+        inside = (
+            d for d in flows if all(first.shares_loops(s, depth + 1) for s in (d.source, d.sink))
+        )
+        if any(d.distance(index, index) != (0, 0) for d in inside):
             break
         depth += 1
     return depth

@@ -7,7 +7,6 @@ from dataclasses import replace
 from math import ceil
 from typing import TYPE_CHECKING
 
-from polylift.polyhedral.optimiser import contractions, operations
 from polylift.polyhedral.optimiser.cost import (
     FORK_CYCLES,
     TYPICAL_THREADS,
@@ -19,6 +18,8 @@ from polylift.polyhedral.optimiser.cost import (
 from polylift.polyhedral.optimiser.groups import Group, Row
 from polylift.polyhedral.optimiser.plans import Share, Threads
 from polylift.polyhedral.optimiser.program import Statement
+from polylift.polyhedral.optimiser.reductions import whole_reduction
+from polylift.polyhedral.optimiser.terms import term
 
 if TYPE_CHECKING:
     from polylift.polyhedral.optimiser.planner import Planner
@@ -27,10 +28,12 @@ _PIECES = 8  # for each thread, so that uneven pieces even out
 _LINE_GRANULE = 64  # threads that cut up rows of an array must not share cache lines
 
 
-def options(planner: Planner, group: Group, band: Sequence[Row]) -> Iterator[Option]:
+def options(
+    planner: Planner, group: Group, band: Sequence[Row], inside: Callable[[Group], Option]
+) -> Iterator[Option]:
     free = [row for row in band if _reductions(planner, group, row) is not None]
     for i in range(min(2, len(free))):
-        if found := over(planner, group, free[i : i + 2], planner.joined):
+        if found := over(planner, group, free[i : i + 2], inside):
             yield found
 
 
@@ -64,26 +67,13 @@ def over(
 
 def _reductions(planner: Planner, group: Group, row: Row) -> tuple[Statement, ...] | None:
     """The statements that need partial results for the row to run on threads; None if it cannot."""
-    found = []
-    for s in dict.fromkeys(d.sink for d in group.carried(row)):
-        frame, target = group.frames[s], group.references[s][0]
-        reduction = operations.reduction_of(s, planner.choices.reassociate)
-        if reduction is None or not target.variables.isdisjoint(frame.free):
+    carried = group.carried(row)
+    for d in carried:
+        s, free = d.sink, group.frames[d.sink].free
+        reduction = whole_reduction(group, s, planner.choices)
+        if reduction is None or d.source is not s or d.array is not s.target.array:
             return None
-        others = (r for t in group.statements if t is not s for r in t.references)
-        if any(r.array is target.array for r in others):
+        in_order = group.frames[s].is_plain and row[s] - row[s].constant == term(free[0])
+        if reduction.fussy and not (reduction.drops_nan and in_order):
             return None
-        if any(d.source is not s for d in group.carried(row) if d.sink is s):
-            return None
-        if any(d.array is not target.array for d in group.carried(row) if d.sink is s):
-            return None
-        in_order = (
-            reduction.drops_nan
-            and frame.pivot(row[s]) == frame.free[0]
-            and len(row[s].factors) == 1
-            and row[s].step(frame.free[0]) == 1
-        )
-        if (reduction.fussy and not in_order) or not contractions.is_self_contained(group, s):
-            return None
-        found.append(s)
-    return tuple(found)
+    return tuple(dict.fromkeys(d.sink for d in carried))

@@ -39,7 +39,7 @@ class Sweeps:
             work = min(work, self._work(replace(group, dependences=()), inner, row, 1, 1)) / 4
         else:
             work += entries(group) * LOOP_CYCLES
-        return Option(Loop(row, Run(order), lanes), self.memory.once(group, work))
+        return Option(Loop(row, Run(order), lanes, not group.tiled), self.memory.once(group, work))
 
     def jammed(self, group: Group, outer: Row, row: Row) -> Iterator[Option]:
         """Both rows are of one band, and they are the last two."""
@@ -67,7 +67,9 @@ class Sweeps:
                     # Each row of an array is a stream for the prefetcher, which has only so many.
                     streams = sum(middle.variable in r.variables for r in _moving(inner)) * count
                     cost += Cost(work * 0.02 * max(0, streams - 16))
-                    yield Option(Jam(outer, count, Loop(each, Run(order), lanes)), cost)
+                    yield Option(
+                        Jam(outer, count, Loop(each, Run(order), lanes, not group.tiled)), cost
+                    )
 
     def _lanes(self, group: Group, row: Row, order: Sequence[Statement], bits: int = 0) -> int:
         widths = [operations.widest_bits(s) for s in order]
@@ -102,7 +104,8 @@ class Sweeps:
             delay = _recurrence(group, inner, row) / lanes / 4
         # The processor overlaps the ends of neighbouring runs.
         delay *= trips / (trips + 8)
-        return max(busy, delay) * max(frame.volume for frame in inner.frames.values())
+        cycles = max(busy, delay) + 0.3 * min(busy, delay)
+        return cycles * max(frame.volume for frame in inner.frames.values())
 
     def _busy(
         self, s: Statement, group: Group, inner: Group, lanes: int, count: int, trips: float
@@ -121,9 +124,10 @@ class Sweeps:
             if lanes > 1:
                 unaligned = 1.8 if lanes * ty.bits(each.type) >= 512 else 1.4
                 cycles *= unaligned / lanes if step in (1, -1) else 2 * _GATHER_CYCLES
-            if step is None and trips > 64:
-                along = each.step(group.variable) in (1, -1)
-                cycles += _COLUMN_CYCLES / (count if along else 1)
+            if step is None and each.step(group.variable) not in (0, 1, -1):
+                cycles += _COLUMN_CYCLES
+            elif step is None and trips > 64:
+                cycles += _COLUMN_CYCLES / count
             accesses += cycles / (1 if group.variable in each.variables else count)
         return max(arithmetic, accesses) + 0.3 * min(arithmetic, accesses) + 0.3 / lanes / count
 
