@@ -21,7 +21,7 @@ STATEMENTS = {
     "Grid::step": "weight * (old[i - 1][j] + old[i + 1][j]);",
     "drift": "p_i32[i][2] = p_i32[i][2] + 1;",
     "rows": "a[i][j] = a[i][j] + (b[j][i] + b[0][j]);",
-    "nested": "a[i][j] = a[i][j] + max(a[i - 1][j], a[i][0]);",
+    "nested": "a[i][j] = a[i][j] + max(a[i][0], a[i - 1][j]);",
     "swapping": "b[i] = a[i - 1] - a[i + 1];",
     "counted": "a[i] = 2;",
     "from_text": "a[i][j] = ",

@@ -177,6 +177,8 @@ class Descriptors:
         kind, entry = load.results[0].type, body(self._function)
         readable, given = self._is_readable(base), base in entry.args
         best, assumed, unsure, op = _Climb(load), list[Operation](), False, load
+        # What other threads store before a barrier is known only once the whole grid is passed.
+        met = False
         while self._budget:
             if op.prev_op is None and op.parent is entry:
                 break
@@ -186,7 +188,7 @@ class Descriptors:
             if passed is definer(base) and passed not in self._early:
                 return best
             alike = type(passed) in _ACCESSES and effects.accessed(passed).type == kind
-            if alike and pointers.cell(passed.operands[-1]) == (base, offset, []):
+            if alike and not met and pointers.cell(passed.operands[-1]) == (base, offset, []):
                 return _Climb(load, effects.accessed(passed), passed in self._early, False, assumed)
             if around:
                 leaves = type(passed) is scf.IfOp or op.parent is not body(passed)
@@ -200,16 +202,20 @@ class Descriptors:
             if not around or type(passed) in _LOOPS:
                 for writer in self._writers_in(passed):
                     self._budget = max(self._budget - 1, 0)
+                    if type(writer) is ops.Barrier:
+                        met = True
+                        continue
                     spares = self._spares(writer, base, offset, kind)
                     if spares is False or (spares is None and not assume):
                         return best
                     assumed += [writer] * (spares is None)
-            op = passed
-            if around and (readable or not unsure) and (type(op) in _LOOPS or not in_loop(op)):
+            op, met = passed, met and not (around and type(passed) is ops.GpuWrapper)
+            outside = type(op) in _LOOPS or not in_loop(op)
+            if around and outside and not met and (readable or not unsure):
                 best = _Climb(op, assumed=list(assumed))
         else:
             return best
-        return best if load in self._early else _Climb(load, None, True, unsure, assumed)
+        return best if met or load in self._early else _Climb(load, None, True, unsure, assumed)
 
     def _writers_in(self, op: Operation) -> list[Operation]:
         if not op.regions:

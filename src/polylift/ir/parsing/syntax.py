@@ -222,8 +222,8 @@ class _Op:
 
     def inserted(self) -> None:
         self.operands.reverse()
-        self.member()
-        self.results = []
+        path = self.r.listed("[]", self.r.parse_integer)
+        self.properties["position"] = DenseArrayBase.from_list(i64, path)
 
     def signature(self, skipped: str = "0") -> None:
         start, stated = self.r.pos, self.r.parse_function_type()
