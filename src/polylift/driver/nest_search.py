@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 _LONGEST_RUN = 8  # nests
 _MOST_INSTRUCTIONS = 6000
-_MOST_SECONDS = 30  # of processor time for a region, unless the user has set a quota
+_MOST_SECONDS = 20  # of processor time for a region, unless the user has set a quota
 # Fewer iterations than these are not worth the tests: of a single loop, and of anything else.
 _LEAST_ALONE, _LEAST = 2048, 256
 _INHERITED = ("tune-cpu", "frame-pointer", "denormal-fp-math", "denormal-fp-math-f32")

@@ -75,7 +75,14 @@ class _Outliner:
         blocks[region.exit] = ending
         parameters = list(self._parameters.values())
         self._module.functions[name] = ll.Function(
-            name, result, parameters, [], "", self._function.body.debug, blocks, source.variables
+            name,
+            result,
+            parameters,
+            [],
+            "",
+            self._function.body.debug,
+            blocks,
+            self._function.variables,
         )
         return Outline(region, self._module, name, self._early, self._arguments, slots)
 
@@ -97,7 +104,7 @@ class _Outliner:
         if value.kind == "global":
             variable = self._invariants.variables.get(value.name)
             return (variable and self._debug.name(variable.debug)) or value.name
-        record = self._function.parsed.variables.get(value.name)
+        record = self._function.variables.get(value.name)
         if record and (name := self._debug.name(record)) not in ("", "this"):
             return name
         made = value.expression or self._function.definitions.get(value.name)

@@ -77,7 +77,7 @@ class HostFunction:
     def parsed(self) -> ll.Function:
         types = re.findall(r"(?m)^%.*", self.listing.preamble)
         text = [*types, "define void @f() {"]
-        for label, lines in self.body.blocks.items():
+        for label, lines in self.lines.items():
             text.append(f"{spelled(label, '')}:")
             for line in lines:
                 readable = _ALLOCA.match(line) or not obstacle_in(self.listing, line)
@@ -85,6 +85,16 @@ class HostFunction:
                 whole = "\n  ]".join(line.rsplit(" ]", 1)) if line.startswith("  switch") else line
                 text.append(whole if readable else "  unreachable")
         return parse_module("\n".join([*text, "}"])).functions["f"]
+
+    @cached_property
+    def variables(self) -> dict[str, str]:
+        """The debug record of each value that is a source variable's."""
+        records = (
+            line for own in self.body.blocks.values() for line in own if is_debug_record(line)
+        )
+        return (
+            parse_module("\n".join(["define void @f() {", *records, "}"])).functions["f"].variables
+        )
 
     @cached_property
     def definitions(self) -> dict[str, ll.Instruction]:

@@ -17,7 +17,6 @@ _LONGEST_COPY = 256  # bytes
 _STEPPING = frozenset({"add", "sub", "getelementptr", "sext", "zext", "trunc"})
 _MOVING = frozenset({"load", "store", "sext", "zext", "trunc", "bitcast", "phi", "getelementptr"})
 _BITWISE = frozenset({"xor", "or"})
-_ORDERED = "; sums of floating point keep their order without -fassociative-math"
 
 
 def check_affine(invariants: Invariants) -> None:
@@ -109,9 +108,7 @@ def why_no_gain(invariants: Invariants, threads: bool, reassociate: bool) -> str
         return "it only fills or copies"
     if not threads and not _shares_an_array(invariants):
         return "these loops have no array in common"
-    if not region.loops[1:] and _is_recurrence(invariants, reassociate):
-        return "each turn needs the result of the one before" + _ORDERED * is_real
-    return ""
+    return "" if region.loops[1:] else _recurrence(invariants, reassociate)
 
 
 def _computes(invariants: Invariants) -> bool:
@@ -136,22 +133,27 @@ def _shares_an_array(invariants: Invariants) -> bool:
     return len(set(arrays)) < len(arrays)
 
 
-def _is_recurrence(invariants: Invariants, reassociate: bool) -> bool:
-    """Whether the loop stores nothing, and only carries values that no reduction could."""
+def _recurrence(invariants: Invariants, reassociate: bool) -> str:
+    """Why the turns of a single loop must run in order, if that is plain."""
     instructions = invariants.region.instructions
-    if any(made.opcode != "load" and address_of(made) for made in instructions):
-        return False
-    carried = [i for i in instructions if _loop_of(invariants, i)]
-    for phi in carried:
-        uses = [
-            i
-            for i in instructions
-            if any(v.kind == "local" and v.name == phi.name for v in i.operands)
-        ]
-        kinds = {each.opcode for each in uses}
-        if kinds & {"fadd", "fsub", "fmul"} or any("fmuladd" in callee(each) for each in uses):
-            if not reassociate:
-                return True
-        elif kinds & {"shl", "lshr", "ashr"} and not _is_counter(invariants, phi):
-            return True
-    return False
+    users: dict[str, list[ll.Instruction]] = {}
+    for made in instructions:
+        for name in {value.name for value in made.operands if value.kind == "local"}:
+            users.setdefault(name, []).append(made)
+    stores = [i for i in instructions if i.opcode == "store"]
+    carriers = [made for made in stores if invariants.key(made.operands[1])]
+    phis = [made for made in instructions if _loop_of(invariants, made)]
+    for carrier in carriers + [phi for phi in phis if not _is_running_index(invariants, phi)]:
+        for update in filter(None, map(invariants.source, carrier.operands)):
+            if update.opcode in _MOVING:
+                continue
+            if users.get(update.name) != [carrier]:
+                return "each turn uses a value that the one before has changed"
+            is_sum = update.opcode in ("fadd", "fsub", "fmul") or "fmuladd" in callee(update)
+            if is_sum and not reassociate and len(stores) == len(carriers):
+                return "a sum of floating point keeps its order without -fassociative-math"
+    return ""
+
+
+def _is_running_index(invariants: Invariants, phi: ll.Instruction) -> bool:
+    return not _is_irregular(invariants, ll.Value(phi.type, "local", phi.name), set())
