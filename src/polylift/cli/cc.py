@@ -14,10 +14,10 @@ usage: polylift cc FILE... [options]        (also installed as polylift-cc)
 Compile and link CUDA, OpenCL, C, C++ and MLIR sources, objects and libraries, as nvcc would.
 
 options:
-  -o FILE                the output; .mlir, .ll, .s and .spv imply --emit
+  -o FILE                the output; .mlir, .ll, .s, .ptx, .cubin, .hsaco and .spv imply --emit
   -c, -shared, -E        write an object, a shared library, the preprocessed source
-  --emit=exe|obj|shared|mlir|llvm|asm|spirv
-                         what to write; the last four hold only the kernels' code
+  --emit=exe|obj|shared|mlir|llvm|asm|ptx|cubin|hsaco|spirv
+                         what to write; from mlir on, these hold only the kernels' code
   -L DIR, -l NAME        libraries to link
   -print-runtime         print the path of the runtime, an object for another linker
   -M, -MM, -MD, -MMD     write the headers used as a rule for make

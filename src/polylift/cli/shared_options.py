@@ -8,13 +8,20 @@ HELP = """\
   -I DIR, -D NAME[=VALUE], -std=STANDARD, -O0..3, -g, -W...
                          as in gcc; host code defaults to -O2, and kernels are always optimised
   -x c|c++|cu|cl|mlir    the language of the sources, whatever their suffix
-  -arch=sm_NN, -gencode  set __CUDA_ARCH__ (default 800); kernels still run on the CPU
+  -arch=sm_NN, -gencode  set __CUDA_ARCH__ (default 800); only --target moves kernels to a GPU
   --use_fast_math        allow faster, less exact floating point in kernels
   -march=CPU             the processor to build for (default: this machine's)
-  --target=cpu|spirv64   where kernels run; spirv64 takes OpenCL and writes SPIR-V
+  --target=cpu|sm_NN|gfxNNN|spirv64
+                         where kernels run (default: cpu)
+  --gpu-triple=T, --gpu-chip=C, --gpu-features=F
+                         the long form, such as nvptx64-nvidia-cuda, sm_80 and +ptx80
   -cl-std=CL1.1..CL3.0   the version of OpenCL C (default: CL3.0); other -cl-* options as usual
   --cpu-strategy=auto|simd|scalar|fibers
                          force one way of running a block
+  --coarsen-threads=N, --coarsen-blocks=N
+                         do the work of N threads, or of N blocks, together
+  --vector-width=N       the threads in one of the CPU's vectors
+  --tuning=FILE          make the choices that 'polylift tune' found
   --polyhedral           reschedule the loop nests of host code
   --parallel             the same, and run them on threads
   --tile-sizes=N[,N...]  fix their tiles, outermost loop first
@@ -32,8 +39,13 @@ def print_pipeline(options: Options) -> int:
     from polylift.driver.worker import device_compiler
 
     if options.settings.target != "cpu":
+        from polylift.driver.toolchain import Toolchain
+        from polylift.driver.unit import device_job
+
+        job = device_job(Toolchain.find(), options.settings, "", "obj", {})
+        lowered = job.target != "spirv64" and any(s.language == "cl" for s in options.sources)
         with device_compiler() as compiler:
-            print(compiler.gpu_pipeline_text())
+            print("lower-opencl," * lowered + compiler.gpu_pipeline_text(job))
         return 0
     if options.settings.loops and {s.language for s in options.sources} <= {"c", "c++"}:
         from polylift.driver.host_loops import STAGES
@@ -43,5 +55,6 @@ def print_pipeline(options: Options) -> int:
     with device_compiler() as compiler:
         from_mlir = any(source.language == "mlir" for source in options.sources)
         first = "lower-opencl," * any(source.language == "cl" for source in options.sources)
+        first += compiler.choices_text(options.settings.tuning.fixed, "cpu")
         print(first + compiler.pipeline_text(options.settings.strategy, from_mlir))
     return 0

@@ -5,16 +5,17 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar, cast
 
 from polylift.diagnostics import CompileError
-from polylift.driver import flag_tables, link
+from polylift.driver import device_link, flag_tables, libraries, link
 from polylift.driver.cache import write_atomically
 from polylift.driver.dependencies import escape_for_make
 from polylift.driver.device_job import DeviceOutput, KernelReport
-from polylift.driver.libraries import runtime_object
 from polylift.driver.options import Options, Source, UsageError
+from polylift.driver.target_flags import check_output
 from polylift.driver.toolchain import Toolchain
 from polylift.driver.unit import Product, Unit, is_system_header
 from polylift.frontend.clang import check
@@ -22,6 +23,9 @@ from polylift.frontend.clang import check
 T = TypeVar("T")
 
 _STANDARD_OUTPUT = "-"
+# Of the files that are written when there is no -o. Other text goes to standard output.
+_SUFFIXES = {"obj": ".o", "asm-file": ".s", "spirv": ".spv"}
+_SUFFIXES |= {"ptx-file": ".ptx", "cubin": ".cubin", "hsaco": ".hsaco"}
 
 
 class Build:
@@ -34,7 +38,6 @@ class Build:
             if not Path(path).exists() or Path(path).is_dir():
                 problem = "is a folder" if Path(path).is_dir() else "no such file"
                 raise CompileError.at(None, f"{path}: {problem}")
-        _check_target(options)
         self.options = options
         self.tools = Toolchain.find(options.settings.march, options.verbose)
         dump_after = frozenset(options.dump_after)
@@ -56,8 +59,6 @@ class Build:
         """Nothing is written until everything has been built."""
         suffix = Path(self.options.output or "").suffix
         kind = self.options.emit or flag_tables.OUTPUT_SUFFIXES.get(suffix, "exe")
-        if kind in flag_tables.GPU_OUTPUTS:
-            raise CompileError.at(None, f"GPU output ({self.options.output}) is not supported")
         kind = self._for_target(kind)
         if kind == "exe":
             self._check_has_program()
@@ -65,7 +66,7 @@ class Build:
             "exe": ("a.out", self._linked),
             "shared": ("a.out", lambda: self._linked("-shared")),
             "archive": ("a.a", self._archive),
-            "device-link": ("a_dlink.o", self._empty_object),
+            "device-link": ("a_dlink.o", self._device_link),
         }
         if kind in whole:
             default, build = whole[kind]
@@ -74,20 +75,22 @@ class Build:
             return
         if not self.units:
             raise UsageError("no source files to compile")
+        if self._links_device_code(kind):
+            name = self._output_name(self._beside(self.units[0], _SUFFIXES.get(kind, "")))
+            write_output(name, self._linked_device_code(cast("DeviceOutput", kind)))
+            return
         if self.options.output and len(self.units) > 1:
             raise UsageError("-o names one file, but several sources each give one")
         for name, data in self._separate_outputs(kind):
             write_output(name, data)
 
     def _for_target(self, kind: str) -> str:
-        if self.options.settings.target == "cpu":
-            if kind == "spirv":
-                raise UsageError("SPIR-V is the output of --target=spirv64, not of --target=cpu")
-            return kind
-        if kind in ("exe", "obj", "spirv"):
-            return "spirv"
-        if kind not in ("mlir", "preprocessed", "make-rule"):
-            raise UsageError("--target=spirv64 writes SPIR-V, or MLIR with --emit=mlir")
+        check_output(self.options.settings, kind.removesuffix("-file"))
+        gpu, sources = self.options.settings.gpu, self.options.sources
+        languages = {source.language for source in sources}
+        only_kernels = len(sources) == len(self.paths) and languages <= {"cl", "mlir"}
+        if gpu and only_kernels and kind in ("exe", "obj"):
+            return gpu.outputs[0].replace("ptx", "ptx-file")
         return kind
 
     def _check_has_program(self) -> None:
@@ -109,7 +112,7 @@ class Build:
         if kind == "make-rule":
             rules = [self._rule(self._beside(unit, ".o"), unit.list_files()) for unit in self.units]
             return [(rule.file or self._output_name(_STANDARD_OUTPUT), b"".join(rules))]
-        suffix = {"obj": ".o", "asm-file": ".s", "spirv": ".spv"}.get(kind)
+        suffix = _SUFFIXES.get(kind)
         names = [
             self._output_name(self._beside(unit, suffix) if suffix else _STANDARD_OUTPUT)
             for unit in self.units
@@ -167,11 +170,14 @@ class Build:
             write_output(self.options.make_rule.file or f"{os.path.splitext(target)[0]}.d", rules)
         objects = [str(product.path) for product in products]
         names = dict(zip(objects, (unit.source.path for unit in self.units), strict=True))
-        runtime = runtime_object(self.tools)
+        runtime = libraries.runtime_object(self.tools)
         names[str(runtime)] = "polylift's runtime"
         remaining = iter(objects)
         inputs = [next(remaining) if isinstance(i, Source) else i for i in self.options.inputs]
-        return link.with_runtime(runtime, [*flags, *inputs]), names
+        added, for_gpu = device_link.device_objects(self.tools, self.options.settings, inputs)
+        gpu_runtime = [libraries.gpu_runtime_object(self.tools)] if for_gpu else []
+        names |= dict.fromkeys(map(str, (*added, *gpu_runtime)), "polylift's GPU code")
+        return link.with_runtime(runtime, [*flags, *inputs, *map(str, added)], *gpu_runtime), names
 
     def _linked(self, *flags: str) -> bytes:
         data, warnings, _ = link.link(self.tools, *self._link_arguments(*flags))
@@ -184,19 +190,33 @@ class Build:
         given = [Path(i) for i in self.options.inputs if isinstance(i, str) and _is_file(i)]
         return link.archive(self.tools, members + [(path.name, path) for path in given])
 
-    def _empty_object(self) -> bytes:
-        """Each object holds finished device code, which leaves nvcc's device link nothing to do."""
+    def _links_device_code(self, kind: str) -> bool:
+        """Whether the output is the GPU code of all the sources together."""
+        settings = self.options.settings
+        if not (settings.gpu and settings.relocatable and kind in settings.gpu.outputs):
+            return False
+        only_cuda = all(unit.source.language == "cuda" for unit in self.units)
+        several = len(self.units) > 1 and self.options.output is not None
+        return only_cuda and (several or kind in ("hsaco", "spirv"))
+
+    def _linked_device_code(self, kind: DeviceOutput) -> bytes:
+        settings, halves = self.options.settings, []
+        for unit in self.units:
+            front = replace(unit, settings=settings.for_front_end())
+            product = front.device_ir()
+            _warn(product.warnings)
+            halves.append(device_link.DeviceHalf.of(settings, front.module_id, product.path))
+        return device_link.link_halves(self.tools, settings, halves, kind).read_bytes()
+
+    def _device_link(self) -> bytes:
+        """nvcc's step. Only GPU code built with -rdc is unfinished; without any, it is empty."""
+        inputs = [str(product.path) for product in self._compile("obj", self.units)]
+        inputs += [item for item in self.options.inputs if isinstance(item, str)]
+        for path in device_link.device_objects(self.tools, self.options.settings, inputs)[0]:
+            return path.read_bytes()
         outcome = self.tools.run(self.tools.clang.command("-x", "c", "-c", os.devnull, "-o-"))
         check(outcome)
         return outcome.output
-
-
-def _check_target(options: Options) -> None:
-    for item in filter(_is_file, options.inputs) if options.settings.target != "cpu" else ():
-        if isinstance(item, str) or item.language not in ("cl", "mlir"):
-            path = item if isinstance(item, str) else item.path
-            message = f"{path}: the GPU target 'spirv64' is not supported for this kind of file"
-            raise CompileError.at(None, message, "it takes OpenCL sources")
 
 
 def _is_file(item: Source | str) -> bool:

@@ -55,7 +55,7 @@ def device_command(clang: Clang, settings: Settings, source: Source) -> list[str
 
 
 def _opencl(clang: Clang, settings: Settings) -> list[str]:
-    command = opencl_command(clang, settings.opencl_standard, settings.target == "cpu")
+    command = opencl_command(clang, settings.opencl_standard, settings.target)
     command += settings.opencl_flags
     if settings.fast_math:
         command.append("-cl-fast-relaxed-math")
@@ -83,6 +83,8 @@ def find_openmp() -> tuple[Path, Path]:
 
 def _common(clang: Clang, settings: Settings, source: Source) -> list[str]:
     command = clang.source_command(source.language)
+    if settings.target == "cpu" and source.language in ("c", "c++", "cuda"):
+        command.append("-D__POLYLIFT_CPU__")
     standard = {"c": settings.c_standard, "c++": settings.cxx_standard}.get(source.language)
     if source.language == "cuda":
         # The CUDA headers need C++11, which accepts nearly all older code.

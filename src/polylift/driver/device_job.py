@@ -7,15 +7,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from polylift.diagnostics import Location, Remark
+from polylift.driver.tuning import Tuning
 from polylift.signature import KernelInfo, Parameter, Signature
+
+if TYPE_CHECKING:
+    from polylift.backend.gpu_records import GpuImage
+    from polylift.driver.gpu_tools import GpuTools
 
 BlockSize = tuple[int, int, int]
 Strategy = Literal["auto", "simd", "scalar", "fibers"]
-DeviceOutput = Literal["obj", "mlir", "llvm", "asm", "spirv", "report"]
-Target = Literal["cpu", "spirv64"]
+DeviceOutput = Literal["obj", "mlir", "llvm", "asm", "ptx", "cubin", "hsaco", "spirv", "report"]
 
 
 @dataclass(frozen=True)
@@ -39,10 +43,19 @@ class DeviceJob:
     relocatable: bool = False  # -rdc: device functions and variables link across files
     launches: Mapping[str, Launches] = field(default_factory=dict)  # by kernel symbol
     dump_after: frozenset[str] = frozenset()  # pass names, or "all"; written to standard error
-    target: Target = "cpu"
+    target: str = "cpu"  # or a GPU's chip
     debug: bool = False  # -g
     loops: Any = None  # the LoopSettings for the host functions of MLIR text, if there are any
     builtins: tuple[bytes, ...] = ()  # bitcode of the parts of OpenCL's library that are called
+    tuning: Tuning = field(default_factory=Tuning)  # with the entries for this device alone
+    gpu_tools: GpuTools | None = None  # unless the target is the CPU
+    fast_math: bool = False
+    services: Callable[[], str] | None = None  # clang's LLVM IR of runtime/gpu/services.cu
+
+    @property
+    def gpu(self) -> GpuTools:
+        assert self.gpu_tools is not None
+        return self.gpu_tools
 
 
 @dataclass(frozen=True)
@@ -55,6 +68,7 @@ class KernelReport:
     remarks: tuple[Remark, ...]
     fixed_sizes: tuple[int, ...] = ()  # of the grid, then the block; 0 where any size will do
     opencl: KernelInfo | None = None
+    digest: str = ""  # of its code, if tuning asked for it
 
 
 @dataclass(frozen=True)
@@ -65,3 +79,4 @@ class DeviceResult:
     host_output: bytes = b""
     functions: tuple[Signature, ...] = ()
     nests: tuple[KernelReport, ...] = ()  # of those functions, if they were rescheduled
+    image: GpuImage | None = None  # of a GPU target; an object for "obj" holds and registers it

@@ -27,8 +27,7 @@ UNSUPPORTED_LANGUAGES = {
     "hip": "HIP",
 }
 
-OUTPUTS = ("exe", "obj", "shared", "mlir", "llvm", "asm", "spirv")
-GPU_OUTPUTS = ("ptx", "cubin", "hsaco")
+OUTPUTS = ("exe", "obj", "shared", "mlir", "llvm", "asm", "ptx", "cubin", "hsaco", "spirv")
 OUTPUT_SUFFIXES = {
     ".mlir": "mlir",
     ".ll": "llvm",
@@ -43,7 +42,9 @@ STAGES = {
     "-M": "make-rule",
     "-MM": "make-rule",
     "-E": "preprocessed",
+    "-ptx": "ptx-file",
     "-S": "asm-file",
+    "-cubin": "cubin",
     "-c": "obj",
     "-dc": "obj",
     "-dw": "obj",
@@ -111,9 +112,7 @@ JOINED = (
 
 UNSUPPORTED = {
     "-m32": "32-bit code",
-    "-ptx": "GPU output",
-    "-cubin": "GPU output",
-    "-fatbin": "GPU output",
+    "-fatbin": "NVIDIA's container of GPU code",
     "-run": "use 'polylift run'",
     "--run": "use 'polylift run'",
 }

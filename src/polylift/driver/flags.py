@@ -12,9 +12,11 @@ from typing import cast, get_args
 
 from polylift.diagnostics import CompileError
 from polylift.driver import flag_tables as tables
-from polylift.driver.device_job import Strategy, Target
+from polylift.driver.device_job import Strategy
 from polylift.driver.loop_settings import LoopFlags
 from polylift.driver.options import Options, Source, UsageError
+from polylift.driver.target_flags import TargetFlags
+from polylift.driver.tuning import flag_handlers
 from polylift.frontend.opencl_flags import STANDARDS
 
 _MAX_OPTION_FILES = 100
@@ -57,7 +59,7 @@ class _Parser:
         self.files: list[int] = []  # positions in `inputs` of the files that no -x preceded
         self.stages: set[str] = set()
         self.option_files = 0
-        self.has_target = False
+        self.targets = TargetFlags(settings)
         self.loops = LoopFlags(settings)
         rule = options.make_rule
         # Handlers of the flags that take a value, by the names that `tables.ALIASES` leads to.
@@ -97,13 +99,11 @@ class _Parser:
             "-MT": rule.targets.append,
             "-MQ": lambda value: rule.targets.append(value.replace("$", "$$")),
             "--emit": self.emit,
-            "--target": self.target,
-            "--gpu-triple": self.gpu_triple,
-            "--gpu-chip": self.gpu_target,
-            "--gpu-features": self.gpu_target,
+            **self.targets.handlers(),
             "--cpu-strategy": self.strategy,
             "--dump-after": lambda value: options.dump_after.update(value.split(",")),
             **self.loops.handlers(),
+            **flag_handlers(settings),
             **dict.fromkeys(tables.IGNORED_WITH_VALUE, lambda _: None),
         }
 
@@ -235,8 +235,11 @@ class _Parser:
         stages = (stage for flag, stage in tables.STAGES.items() if flag in self.stages)
         self.options.emit = self.options.emit or next(stages, None)
         implied = tables.OUTPUT_SUFFIXES.get(Path(self.options.output or "").suffix)
-        if "spirv" in (self.options.emit, implied) and not self.has_target:
-            self.settings.target = "spirv64"
+        self.targets.finish("spirv" if implied == "spirv" else self.options.emit)
+        if (gpu := self.settings.gpu) and gpu.capability:
+            self.settings.cuda_architectures = self.settings.cuda_architectures or [
+                10 * gpu.capability
+            ]
         if self.options.emit == "shared" or "-shared" in self.stages:
             self.settings.host_flags.append("-fPIC")
         self.loops.finish()
@@ -294,22 +297,7 @@ class _Parser:
             self.settings.language_flags.append("-DCUDA_API_PER_THREAD_DEFAULT_STREAM=1")
 
     def emit(self, value: str) -> None:
-        if value in tables.GPU_OUTPUTS:
-            raise _unsupported(f"GPU output (--emit={value})")
         self.options.emit = _choose("output kind", value, tables.OUTPUTS)
-
-    def target(self, value: str) -> None:
-        if re.fullmatch(r"sm_\d+[af]?|gfx[\da-f]+", value):
-            self.gpu_target(value)
-        name = re.sub(r"^spirv64(-unknown)+$", "spirv64", value)
-        self.settings.target = cast("Target", _choose("target", name, get_args(Target)))
-        self.has_target = True
-
-    def gpu_triple(self, value: str) -> None:
-        (self.target if value.startswith("spirv64") else self.gpu_target)(value)
-
-    def gpu_target(self, value: str) -> None:
-        raise _unsupported(f"the GPU target '{value}'", "kernels run on the CPU: --target=cpu")
 
     def strategy(self, value: str) -> None:
         self.settings.strategy = cast("Strategy", _choose("strategy", value, get_args(Strategy)))

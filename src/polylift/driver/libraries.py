@@ -4,12 +4,19 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from polylift.diagnostics import CompileError, InternalError
 from polylift.driver.dependencies import digest, folder_fingerprint
 from polylift.driver.toolchain import Toolchain, scratch_folder
-from polylift.frontend.clang import INCLUDE_FOLDER, RUNTIME_FOLDER, embedded_tool
+from polylift.frontend.clang import (
+    DEVICE_FLAGS,
+    INCLUDE_FOLDER,
+    RUNTIME_FOLDER,
+    embedded_tool,
+    ir_text,
+)
 
 SYSTEM_LIBRARIES = ("-lpthread", "-ldl", "-lm")
 DEVELOPMENT_FILES_NOTE = "install the C and C++ development files: apt install g++"
@@ -64,6 +71,17 @@ def math_library(tools: Toolchain, vector_bits: int) -> bytes:
     return tools.cache.build_once(
         "math", key, lambda: run_on_own_source(tools, command)
     ).read_bytes()
+
+
+def device_services(tools: Toolchain) -> str:
+    """LLVM IR of printf and the heap, for the GPUs whose drivers have none."""
+    source = RUNTIME_FOLDER / "gpu" / "services.cu"
+    command = [*tools.clang.source_command("cuda"), *DEVICE_FLAGS, "-S", "-emit-llvm", "-o-"]
+    key = digest(
+        "services", tools.identity, source.read_bytes(), folder_fingerprint(INCLUDE_FOLDER)
+    )
+    build = partial(run_on_own_source, tools, [*command, str(source)])
+    return ir_text(tools.cache.build_once("services", key, build).read_bytes())
 
 
 def run_on_own_source(tools: Toolchain, command: Sequence[str]) -> bytes:

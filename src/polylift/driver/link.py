@@ -22,9 +22,10 @@ note: a host function in MLIR links with the C or C++ file that has main and cal
 """
 
 
-def with_runtime(runtime: Path, arguments: Sequence[str]) -> list[str]:
+def with_runtime(runtime: Path, arguments: Sequence[str], *gpu_runtime: Path) -> list[str]:
     """`arguments`, then the runtime if they need it, and the libraries that it needs."""
-    if_needed = ["-Wl,--no-whole-archive,--start-lib", str(runtime), "-Wl,--end-lib"]
+    objects = map(str, (*gpu_runtime, runtime))
+    if_needed = ["-Wl,--no-whole-archive,--start-lib", *objects, "-Wl,--end-lib"]
     openmp = []
     if any(commands.is_openmp(argument) for argument in arguments):
         folder = commands.find_openmp()[1]

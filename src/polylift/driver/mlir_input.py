@@ -46,7 +46,7 @@ def lowering_passes() -> list[ModulePass]:
 
 def compile_mlir(text: str, name: str, job: DeviceJob) -> DeviceResult:
     module = parse(text, name)
-    if job.target != "cpu":
+    if job.target == "spirv64" and opencl.VERSION in module.attributes:
         from polylift.driver.opencl_pipeline import compile_parsed
 
         return compile_parsed(module, name, job)
@@ -70,12 +70,13 @@ def compile_mlir(text: str, name: str, job: DeviceJob) -> DeviceResult:
         if all(sizes[3:]):
             launches[symbol] = Launches(((sizes[3], sizes[4], sizes[5]),), complete=True)
     result = DeviceResult(b"", ())
-    if body(module).first_op:
+    if body(module).first_op or job.target != "cpu":
         _complete_device(module, job.relocatable)
         parameters = {symbol: each.parameters for symbol, each in signatures.items()}
         result = pipeline.compile_module(module, parameters, replace(job, launches=launches))
     host_code = b""
-    if job.output not in ("mlir", "report") and (body(host).first_op or not result.output):
+    with_host = ("obj", "llvm", "asm") if job.target == "cpu" else ("obj",)
+    if job.output in with_host and (body(host).first_op or not result.output):
         CpuTarget(job.triple, job.cpu, job.features).attach(host)
         _check_handlers(host)
         pack_pairs(host)
@@ -87,6 +88,7 @@ def compile_mlir(text: str, name: str, job: DeviceJob) -> DeviceResult:
         host_code,
         tuple(signatures[symbols.name_of(function)] for function in exported),
         nests,
+        result.image,
     )
 
 

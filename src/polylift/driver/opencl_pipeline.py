@@ -8,9 +8,8 @@ from xdsl.dialects.builtin import ModuleOp
 
 from polylift.diagnostics import CompileError, Location
 from polylift.driver import pipeline
-from polylift.driver.device_job import DeviceJob, DeviceResult, KernelReport
+from polylift.driver.device_job import DeviceJob, DeviceResult
 from polylift.driver.opencl_input import read_module
-from polylift.ir import attributes as at
 from polylift.ir import opencl, ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.structure import walk
@@ -21,7 +20,7 @@ from polylift.transforms.simplify import Simplify
 
 
 def compile_opencl(ir_text: str, job: DeviceJob) -> DeviceResult:
-    module, parameters = read_module(ir_text, job.builtins if job.target == "cpu" else None)
+    module, parameters = read_module(ir_text, None if job.target == "spirv64" else job.builtins)
     if job.output == "mlir":
         pipeline.run_passes(module, [Simplify(), RaiseLoops()], job.dump_after)
         return DeviceResult(to_text(module, locations=job.debug).encode(), ())
@@ -32,26 +31,23 @@ def compile_module(
     module: ModuleOp, parameters: pipeline.Parameters, job: DeviceJob
 ) -> DeviceResult:
     pipeline.dump(module, "import", job.dump_after)
-    if job.target == "cpu":
-        pipeline.run_passes(module, [LowerOpenCL()], job.dump_after)
+    if job.target != "spirv64":
+        pipeline.run_passes(module, [LowerOpenCL(aligned=job.target != "cpu")], job.dump_after)
         later = replace(job, dump_after=job.dump_after - {"import"})
         return pipeline.compile_module(module, parameters, later)
+    from polylift.backend.gpu_image import describe_kernels, draft_image
+    from polylift.driver.gpu_pipeline import finish, report
     from polylift.driver.spirv_pipeline import compile_spirv
 
-    reports = tuple(
-        KernelReport(
-            symbols.name_of(kernel),
-            at.get_text(kernel, symbols.KERNEL),
-            at.location_of(kernel) or Location(""),
-            parameters.get(symbols.name_of(kernel), ()),
-            "gpu",
-            (),
-            opencl=opencl.info_of(kernel),
-        )
-        for kernel in symbols.kernels(module)
-    )
+    reports = tuple(report(kernel, parameters) for kernel in symbols.kernels(module))
     pipeline.run_passes(module, [], frozenset())
-    return DeviceResult(compile_spirv(module, job), reports)
+    image = draft_image(module, job.target, describe_kernels(module), {job.module_id: None})
+    # The OpenCL driver owns the program's variables and its printf.
+    (whole,) = image.modules
+    kernels = tuple(replace(kernel, uses_output=False) for kernel in whole.kernels)
+    modules = (replace(whole, kernels=kernels, variables=()),)
+    code = compile_spirv(module, job)
+    return finish(replace(image, code=code, modules=modules, variables=()), reports, job)
 
 
 def compile_parsed(module: ModuleOp, name: str, job: DeviceJob) -> DeviceResult:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from polylift.diagnostics import CompileError
-from polylift.driver.device_job import Strategy, Target
+from polylift.driver.device_job import Strategy
+from polylift.driver.tuning import Tuning
+from polylift.gpu_target import GpuTarget
 
 
 class UsageError(CompileError):
@@ -55,7 +57,8 @@ class Settings:
     cxx_standard: str | None = None
     opencl_standard: str | None = None
     opencl_flags: list[str] = field(default_factory=list)  # the -cl-* options that clang acts on
-    target: Target = "cpu"
+    target: str = "cpu"  # or a GPU's chip
+    gpu_features: str = ""
     optimisation: str | None = None  # of host code: what follows -O
     march: str | None = None
     cuda_architectures: list[int] = field(default_factory=list)  # values of __CUDA_ARCH__
@@ -64,6 +67,15 @@ class Settings:
     fused_multiply_add: bool = True
     relocatable: bool = False  # device code may use that of other sources
     loops: LoopSettings | None = None
+    tuning: Tuning = field(default_factory=Tuning)
+
+    @property
+    def gpu(self) -> GpuTarget | None:
+        return None if self.target == "cpu" else GpuTarget(self.target, self.gpu_features)
+
+    def for_front_end(self) -> Settings:
+        """For a GPU: without what only the device compiler reads, so that targets share clang."""
+        return replace(self, target="spirv64", gpu_features="", strategy="auto")
 
     @property
     def debug(self) -> bool:

@@ -15,11 +15,14 @@ from xdsl.passes import ModulePass
 
 from polylift.cpu import abi
 from polylift.diagnostics import CompileError
-from polylift.driver import pipeline
+from polylift.driver import gpu_pipeline, pipeline
+from polylift.driver.device_job import DeviceJob
 from polylift.driver.mlir_input import lowering_passes
 from polylift.driver.options import UsageError
 from polylift.driver.raising_passes import DropRemarks, NameKernels, RaiseToAffine, Upstream
 from polylift.driver.spirv_pipeline import gpu_passes
+from polylift.gpu.divergent_barriers import MarkDivergentBarriers
+from polylift.driver.tuning import Choice
 from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
 from polylift.ir import types as ty
@@ -40,7 +43,8 @@ _LOWERED_BY = {"affine": "lower-affine", "memref": "lower-memref"}
 _LOWERED_BY |= dict.fromkeys(("math", "gpu"), "lower-upstream")
 _ON_RAISED = (MarkParallel(), Upstream(), NameKernels(), DropRemarks())
 _NEED_GRID = ("raise-to-affine", "choose-strategy", "pass-thread-context", "make-variants")
-_TAKE_ADDRESS_SPACES = ("simplify", "raise-loops", "promote-arrays", "mark-constants")
+_TAKE_ADDRESS_SPACES: tuple[str, ...] = ("simplify", "raise-loops", "promote-arrays", "mark-constants")
+_TAKE_ADDRESS_SPACES += ("set-choices", "coarsen-threads", "coarsen-blocks")
 _CHOICES = {"strategy": ("auto", "simd", "scalar", "fibers")}
 
 
@@ -53,13 +57,17 @@ def pipeline_text(strategy: str, from_mlir: bool) -> str:
     return format_pipeline(standard_passes(strategy, from_mlir))
 
 
-def gpu_pipeline_text() -> str:
-    return format_pipeline(gpu_passes())
+def gpu_pipeline_text(job: DeviceJob) -> str:
+    return format_pipeline(gpu_pipeline.gpu_passes(job))
+
+
+def choices_text(choice: Choice, target: str) -> str:
+    return "".join(f"{format_pipeline([each])}," for each in choices.leading_passes(choice, target))
 
 
 def registry() -> dict[str, type[ModulePass]]:
     raising = (*_ON_RAISED, RaiseToAffine(), LowerOpenCL())
-    passes = (*raising, *standard_passes(from_mlir=True), *gpu_passes())
+    passes = (*raising, *standard_passes(from_mlir=True), *gpu_passes(), MarkDivergentBarriers())
     return {each.name: type(each) for each in passes}
 
 

@@ -33,6 +33,7 @@ from polylift.cpu.threads import FormWarps
 from polylift.cpu.trees import UnrollTrees
 from polylift.cpu.variants import ChooseStrategy, MakeVariants
 from polylift.diagnostics import Location
+from polylift.driver import choices
 from polylift.driver.device_job import DeviceJob, DeviceResult, KernelReport, Launches
 from polylift.frontend.import_module import import_program
 from polylift.ir import attributes as at
@@ -92,7 +93,8 @@ def cpu_passes(strategy: str) -> list[ModulePass]:
 
 
 def pass_names() -> list[str]:
-    return [each.name for each in (*raising_passes(), *cpu_passes("auto"))]
+    passes = (*raising_passes(), *cpu_passes("auto"), choices.CoarsenBlocks())
+    return [each.name for each in passes]
 
 
 def dump(module: ModuleOp, stage: str, dump_after: frozenset[str]) -> None:
@@ -110,12 +112,16 @@ def run_passes(module: ModuleOp, passes: Sequence[ModulePass], dump_after: froze
 
 
 def compile_device(ir_text: str, job: DeviceJob) -> DeviceResult:
-    program = import_program(ir_text, job.relocatable)
+    program = import_program(ir_text, job.relocatable, for_gpu=job.target != "cpu")
     module = ModuleOp([*program.variables, *map(structure, program.graphs)])
     return compile_module(module, program.parameters, job)
 
 
 def compile_module(module: ModuleOp, parameters: Parameters, job: DeviceJob) -> DeviceResult:
+    if job.target != "cpu":
+        from polylift.driver import gpu_pipeline
+
+        return gpu_pipeline.compile_module(module, parameters, job)
     CpuTarget(job.triple, job.cpu, job.features).attach(module)
     for kernel in symbols.kernels(module):
         seen = job.launches.get(symbols.name_of(kernel))
@@ -128,7 +134,8 @@ def compile_module(module: ModuleOp, parameters: Parameters, job: DeviceJob) -> 
             if seen.complete:
                 kernel.attributes[abi.ALL_SIZES_SEEN] = at.UNIT
     dump(module, "import", job.dump_after)
-    run_passes(module, raising_passes(), job.dump_after)
+    choices.attach(module, job)
+    run_passes(module, [*choices.cpu_passes(module), *raising_passes()], job.dump_after)
     raised = to_text(module).encode() if job.output == "mlir" else b""
     run_passes(module, cpu_passes(job.strategy), job.dump_after)
     reports = tuple(_report(module, kernel, parameters) for kernel in symbols.kernels(module))
@@ -141,7 +148,7 @@ def _report(module: Operation, kernel: Operation, parameters: Parameters) -> Ker
     symbol = symbols.name_of(kernel)
     fastest = next(f for f in functions(module) if at.get_text(f, abi.VARIANT_OF) == symbol)
     remarks = dict.fromkeys([*at.remarks_of(kernel), *at.remarks_of(fastest)])
-    return KernelReport(
+    report = KernelReport(
         symbol,
         at.get_text(kernel, symbols.KERNEL),
         at.location_of(kernel) or Location(""),
@@ -150,3 +157,4 @@ def _report(module: Operation, kernel: Operation, parameters: Parameters) -> Ker
         tuple(remarks),
         opencl=opencl.info_of(kernel),
     )
+    return choices.completed(report, kernel)

@@ -55,7 +55,7 @@ def _processor() -> str:
 
 def _opencl() -> str:
     tools = Toolchain.find()
-    command = opencl_command(tools.clang, None, for_cpu=False)
+    command = opencl_command(tools.clang, None, "spirv64")
     check(tools.run([*command, "-fsyntax-only", os.devnull]))
     return f"OpenCL C {STANDARDS[0][2:]} to {STANDARDS[-1][2:]}, which also runs on the CPU"
 

@@ -14,12 +14,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from polylift.diagnostics import CompileError
 from polylift.driver import commands
 from polylift.driver.dependencies import Dependencies, digest, read_make_rule
 from polylift.driver.device_job import DeviceJob, DeviceOutput, DeviceResult, KernelReport, Launches
-from polylift.driver.libraries import DEVELOPMENT_FILES_NOTE, math_library
+from polylift.driver.libraries import DEVELOPMENT_FILES_NOTE, device_services, math_library
 from polylift.driver.options import Settings, Source, UsageError
 from polylift.driver.precompiled import precompiled_header
 from polylift.driver.toolchain import (
@@ -29,6 +30,7 @@ from polylift.driver.toolchain import (
     machine_triple,
     scratch_folder,
 )
+from polylift.driver.tuning import Tuning, device_name
 from polylift.frontend.clang import (
     RUNTIME_FOLDER,
     Clang,
@@ -39,6 +41,9 @@ from polylift.frontend.clang import (
     ir_text,
 )
 from polylift.frontend.opencl_flags import name_missing_features
+
+if TYPE_CHECKING:
+    from polylift.driver.worker import DeviceCompiler
 
 _HOST_OUTPUT_FLAGS = {"obj": ["-c"], "llvm": ["-S", "-emit-llvm"], "asm": ["-S"]}
 _SHOWN = ("mlir", "report")  # what host code gives only for its rescheduled nests
@@ -64,6 +69,8 @@ def device_job(
     launches: Mapping[str, Launches],
     dump_after: frozenset[str] = frozenset(),
 ) -> DeviceJob:
+    from polylift.driver.gpu_tools import GpuTools
+
     return DeviceJob(
         module_id=module_id,
         triple=tools.processor.triple,
@@ -78,26 +85,38 @@ def device_job(
         loops=settings.loops,
         target=settings.target,
         debug=settings.debug,
+        tuning=tuning_for(tools, settings),
+        gpu_tools=GpuTools.find(settings.gpu) if settings.gpu else None,
+        fast_math=settings.fast_math,
+        services=partial(device_services, tools),
     )
+
+
+def tuning_for(tools: Toolchain, settings: Settings) -> Tuning:
+    return settings.tuning.on(device_name(settings.target, tools.processor.name))
 
 
 def with_builtins(tools: Toolchain, job: DeviceJob, opencl_ir: str) -> DeviceJob:
     from polylift.driver.opencl_library import library_parts
 
-    return replace(job, builtins=library_parts(tools, opencl_ir)) if job.target == "cpu" else job
+    native = job.target == "spirv64"
+    return job if native else replace(job, builtins=library_parts(tools, opencl_ir))
 
 
 def whole_output(tools: Toolchain, result: DeviceResult, output: DeviceOutput) -> bytes:
     """The kernels' code and the host functions', in one file."""
     if output != "obj" or not (result.output and result.host_output):
         return result.output + result.host_output
+    return merge_objects(tools, result.output, result.host_output)
+
+
+def merge_objects(tools: Toolchain, *objects: bytes) -> bytes:
     with scratch_folder() as scratch:
-        device, host, merged = (scratch / f"{name}.o" for name in ("device", "host", "merged"))
-        device.write_bytes(result.output)
-        host.write_bytes(result.host_output)
-        check(
-            tools.run([*embedded_tool("ld.lld"), "-r", str(device), str(host), "-o", str(merged)])
-        )
+        paths = [scratch / f"{number}.o" for number in range(len(objects))]
+        for path, data in zip(paths, objects, strict=True):
+            path.write_bytes(data)
+        merged = scratch / "merged.o"
+        check(tools.run([*embedded_tool("ld.lld"), "-r", *map(str, paths), "-o", str(merged)]))
         return merged.read_bytes()
 
 
@@ -118,6 +137,10 @@ class Unit:
         """Of a CUDA source, "obj" holds both halves, and the other outputs the device's."""
         if self.source.language == "cl":
             return self._cached(output, partial(self._compile_opencl, output))
+        if self.source.language == "cuda" and self.settings.gpu:
+            from polylift.driver.gpu_unit import compile_for_gpu
+
+            return compile_for_gpu(self, output)
         if self.source.language == "cuda":
             return self._cached(output, partial(self._compile_cuda, output))
         if self.source.language == "mlir":
@@ -138,6 +161,24 @@ class Unit:
             return outcome.output, _check(outcome), ()
 
         return self._cached("device-ir", build)
+
+    def host_object(self) -> Product:
+        """The host half of a CUDA source, alone."""
+
+        def build(scratch: Path) -> _Built:
+            (scratch / "id").write_bytes(self.module_id.encode() + b"\0")
+            half = partial(self._host_half, self.tools.clang, self.settings)
+            host = half(scratch / "host.d")
+            warnings, run = _check(host), partial(half, scratch / "nests")
+            faster, remarks, nests = self._rescheduled(run, "obj", _HOST_OUTPUT_FLAGS["llvm"])
+            code = self._assemble(faster or host.output, scratch).read_bytes()
+            return code, warnings + remarks.replace(warnings, "", 1), nests
+
+        return self._cached("host-object", build)
+
+    @property
+    def module_id(self) -> str:
+        return "m" + digest(self.source, self._content, self.settings)
 
     def preprocess(self) -> tuple[bytes, str]:
         """The text that the host compiler sees, and the warnings."""
@@ -220,6 +261,10 @@ class Unit:
     def _cached(self, kind: str, build: _Build) -> Product:
         started = time.time_ns()
         tools, source = self.tools, self.source
+        if self.settings.gpu and source.language in ("cl", "mlir"):
+            from polylift.driver.gpu_tools import GpuTools
+
+            kind += repr(GpuTools.find(self.settings.gpu).identity)
         what = (kind, source, self._content, self.settings, Path.cwd())
         key = digest(*what, tools.identity, tools.processor, compiler_fingerprint())
         entry = None if self.dump_after else tools.cache.lookup(key)
@@ -227,6 +272,9 @@ class Unit:
             with scratch_folder() as scratch:
                 data, warnings, kernels = build(scratch)
                 files = self._files_read(scratch)
+            if kernels:
+                remarks = [r for kernel in kernels for r in kernel.remarks if kind != "report"]
+                warnings += tuning_for(tools, self.settings).messages(remarks)
             dependencies = self._dependencies(files, started)
             entry = tools.cache.store(key, data, dependencies, (warnings, files, kernels))
         return Product(entry.path, *entry.details)
@@ -286,7 +334,7 @@ class Unit:
 
         tools = self.tools
         clang = tools.clang if output == "obj" else self._machine_clang
-        module_id = "m" + digest(self.source, self._content, self.settings)
+        module_id = self.module_id
         (scratch / "id").write_bytes(module_id.encode() + b"\0")
         revealing = _revealing_constants(self.settings)
 
@@ -317,13 +365,12 @@ class Unit:
     def _compile_opencl(self, output: DeviceOutput, scratch: Path) -> _Built:
         from polylift.driver.worker import device_compiler
 
-        module_id = "m" + digest(self.source, self._content, self.settings)
-        job = device_job(self.tools, self.settings, module_id, output, {}, self.dump_after)
+        job = device_job(self.tools, self.settings, self.module_id, output, {}, self.dump_after)
         with device_compiler() as compiler:
             outcome = self._device_half(self.tools.clang, scratch)
             warnings, text = _check(outcome), ir_text(outcome.output)
-            if self.dump_after and job.target != "cpu":
-                _check_pass_names(self.dump_after, compiler.gpu_pipeline_text().split(","))
+            if job.target != "cpu":
+                check_gpu_pass_names(compiler, job, "lower-opencl")
             elif self.dump_after:
                 _check_pass_names(self.dump_after, ["lower-opencl", *compiler.pass_names()])
             result = compiler.compile_opencl(text, with_builtins(self.tools, job, text))
@@ -333,12 +380,11 @@ class Unit:
         from polylift.driver.host_loops import shown_remarks
         from polylift.driver.worker import device_compiler
 
-        module_id = "m" + digest(self.source, self._content, self.settings)
-        job = device_job(self.tools, self.settings, module_id, output, {}, self.dump_after)
+        job = device_job(self.tools, self.settings, self.module_id, output, {}, self.dump_after)
         with device_compiler() as compiler:
             if self.dump_after:
                 names = f"lower-opencl,{compiler.pipeline_text('auto', True)}"
-                names = names if job.target == "cpu" else compiler.gpu_pipeline_text()
+                names += "" if job.target == "cpu" else f",{compiler.gpu_pipeline_text(job)}"
                 _check_pass_names(self.dump_after, names.split(","))
             text = self._content.decode(errors="replace")
             result = compiler.compile_mlir(text, self.source.path, job)
@@ -364,6 +410,12 @@ def _revealing_constants(settings: Settings) -> Settings:
     level = settings.optimisation if settings.optimisation in (None, "2", "3") else None
     flags = [f for f in settings.host_flags if not f.startswith(("-fno-inline", "-fsanitize"))]
     return replace(settings, optimisation=level, host_flags=flags)
+
+
+def check_gpu_pass_names(compiler: DeviceCompiler, job: DeviceJob, *earlier: str) -> None:
+    if job.dump_after:
+        names = re.sub(r"\{.*?\}", "", compiler.gpu_pipeline_text(job)).split(",")
+        _check_pass_names(job.dump_after, [*earlier, *names])
 
 
 def _check_pass_names(wanted: frozenset[str], known: Sequence[str]) -> None:

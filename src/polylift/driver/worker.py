@@ -62,6 +62,9 @@ class DeviceCompiler:
     def compile_mlir(self, text: str, name: str, job: DeviceJob) -> DeviceResult:
         return cast("DeviceResult", self._call("mlir_input.compile_mlir", text, name, job))
 
+    def link(self, texts: dict[str, str], job: DeviceJob) -> DeviceResult:
+        return cast("DeviceResult", self._call("gpu_pipeline.compile_linked", texts, job))
+
     def optimise_nests(self, ir_text: str, job: object) -> tuple[str, tuple[KernelReport, ...]]:
         result = self._call("nest_search.optimise_nests", ir_text, job)
         return cast("tuple[str, tuple[KernelReport, ...]]", result)
@@ -75,8 +78,11 @@ class DeviceCompiler:
     def pipeline_text(self, strategy: str, from_mlir: bool) -> str:
         return cast("str", self._call("passes.pipeline_text", strategy, from_mlir))
 
-    def gpu_pipeline_text(self) -> str:
-        return cast("str", self._call("passes.gpu_pipeline_text"))
+    def gpu_pipeline_text(self, job: DeviceJob) -> str:
+        return cast("str", self._call("passes.gpu_pipeline_text", job))
+
+    def choices_text(self, choice: object, target: str) -> str:
+        return cast("str", self._call("passes.choices_text", choice, target))
 
     def pass_names(self) -> list[str]:
         return cast("list[str]", self._call("pipeline.pass_names"))

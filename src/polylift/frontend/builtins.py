@@ -18,6 +18,7 @@ _REGISTER = re.compile(r"llvm\.nvvm\.read\.ptx\.sreg\.(n?tid|n?ctaid)\.([xyz])")
 _TYPE_SUFFIXES = re.compile(r"(\.(v\d+)?(i\d+|b?f\d+|p\d+))+$")
 _WARP = ("shuffle", "ballot", "match_any", "active_mask", "sync_warp")
 _BARRIERS = ("nvvm.barrier0", "nvvm.barrier.cta.sync.aligned.all", "nvvm.barrier.cta.sync.all")
+_FENCES = {"nvvm.membar.cta": "block", "nvvm.membar.gl": "device", "nvvm.membar.sys": "system"}
 _IGNORED = ("assume", "lifetime.", "experimental.noalias", "invariant.end", "prefetch", "donothing")
 _PASSED_ON = ("expect", "expect.with.probability", "launder.invariant.group", "canonicalize")
 _MIN_MAX: dict[str, type[Operation]] = {
@@ -82,6 +83,8 @@ def _intrinsic(
 ) -> Values | None:
     if stem in _BARRIERS and all(at.integer_value(value) == 0 for value in operands):
         return b.op(ops.Barrier).results
+    if stem in _FENCES:
+        return b.op(ops.Fence, (), (), {"scope": at.text(_FENCES[stem])}).results
     if stem.startswith(_IGNORED):
         return ()
     if stem in _PASSED_ON:

@@ -137,7 +137,7 @@ class Clang:
             return self.command("-x", language, "-Wno-unused-command-line-argument")
         return self.command(
             *("-x", language, *_LENIENT, *_LANGUAGE_FLAGS[language]),
-            *("-isystem", str(INCLUDE_FOLDER), "-D__POLYLIFT__", "-D__POLYLIFT_CPU__"),
+            *("-isystem", str(INCLUDE_FOLDER), "-D__POLYLIFT__"),
         )
 
 

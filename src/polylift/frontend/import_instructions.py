@@ -58,6 +58,8 @@ _CONVERSIONS: dict[str, type[Operation]] = {
 _ORDERINGS = ("unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst")
 # nnan and ninf would let LLVM make poison, which an idle lane must never hold.
 _FAST_FLAGS = frozenset({"contract", "reassoc", "arcp", "afn", "nsz"})
+# Clang drops the scopes of NVIDIA's atomics, so the headers pass each address through one of these.
+_AMONG = {f"__polylift_among_{scope}": scope for scope in ("block", "device", "system")}
 
 
 def leaf_types(kind: ll.Type) -> list[Attribute]:
@@ -73,11 +75,13 @@ class InstructionImporter:
         debug: DebugInfo,
         resolve: Callable[[Builder, str], SSAValue],
         callee: Callable[[str], tuple[str, bool]],
+        for_gpu: bool = False,
     ) -> None:
-        self.b = b
+        self.b, self.for_gpu = b, for_gpu
         self.locals: dict[str, Values] = {}
         self.objects: dict[str, ll.Type] = {}  # what a local points at, where that is known
         self.fast_flags = _FAST_FLAGS
+        self._scopes: dict[str, str] = {}  # by the local that is an atomic operation's address
         self._debug, self._resolve, self._callee = debug, resolve, callee
 
     def error(self, made: ll.Instruction, message: str, note: str = "") -> CompileError:
@@ -226,7 +230,12 @@ class InstructionImporter:
 
     def _ordering(self, made: ll.Instruction) -> dict[str, Attribute]:
         found = [word for word in made.words if word in _ORDERINGS]
-        return {"ordering": at.text(found[0])} if found else {}
+        if not (found and self.for_gpu):
+            return {"ordering": at.text(found[0])} if found else {}
+        # CUDA's own atomic functions are all relaxed, and C++'s concern the whole system.
+        scope = self._scopes.get(made.operands[made.opcode == "store"].name)
+        ordering = "monotonic" if scope else found[0]
+        return {"ordering": at.text(ordering), "among": at.text(scope or "system")}
 
     def _load(self, made: ll.Instruction, base: Values) -> Values:
         b, results = self.b, []
@@ -278,6 +287,9 @@ class InstructionImporter:
         operands = [leaf for argument in arguments for leaf in self.leaves(argument)]
         if target.kind != "global":
             return b.op(ops.CallIndirect, [*self.leaves(target), *operands], results).results
+        if target.name in _AMONG:
+            self._scopes[made.name] = _AMONG[target.name]
+            return operands
         name, defined = self._callee(target.name)
         if name.startswith(("llvm.memcpy", "llvm.memmove", "llvm.memset")):
             return self._transfer(made, name[5:11], operands)
@@ -314,7 +326,9 @@ class InstructionImporter:
         if kind == "memset":
             import_memory.fill(self.b, to, source, size, alignment, hint)
         elif kind == "memcpy":
-            import_memory.copy(self.b, to, source, size, alignment, hint)
+            # A GPU's compiler joins the pieces again, if it knows that they are aligned.
+            widest = alignment if self.for_gpu else 1
+            import_memory.copy(self.b, to, source, size, alignment, hint, widest)
         else:
             import_memory.move_bytes(self.b, to, source, size)
         return ()
@@ -325,8 +339,20 @@ class InstructionImporter:
         words = template.replace("{", " ").replace(";", " ").split()
         if not words and not results:
             # Programs write this to make the compiler read memory again.
-            return self.b.op(ops.Fence, (), (), {"scope": at.text("block")}).results
-        note = "guard it with #ifndef __POLYLIFT_CPU__, and give a C++ form under #else"
+            only_compiler = {"compiler_only": at.UNIT} if self.for_gpu else {}
+            return self.b.op(
+                ops.Fence, (), (), {"scope": at.text("block"), **only_compiler}
+            ).results
+        if self.for_gpu:
+            text, *arguments = made.operands
+            properties: dict[str, Attribute] = {
+                "template": at.text(template),
+                "constraints": at.text(text.data.decode()),
+            }
+            properties |= {"volatile": at.UNIT} if text.number else {}
+            operands = [leaf for argument in arguments for leaf in self.leaves(argument)]
+            return self.b.op(ops.InlinePtx, operands, results, properties).results
+        note = "build with --target=sm_NN, or guard it with #ifndef __POLYLIFT_CPU__"
         shown = next((w for w in words if w[0].isalpha() and "." in w), "".join(words[:1]))
         raise self.error(
             made, f"inline PTX instruction '{shown}' is not supported on the CPU", note

@@ -35,14 +35,25 @@ def alignment_at(alignment: int, offset: int) -> int:
 
 
 def copy(
-    b: Builder, to: SSAValue, source: SSAValue, size: SSAValue, alignment: int, hint: ll.Type | None
+    b: Builder,
+    to: SSAValue,
+    source: SSAValue,
+    size: SSAValue,
+    alignment: int,
+    hint: ll.Type | None,
+    widest: int = 1,
 ) -> None:
-    """The ranges do not overlap. `hint` is the type of an object at either end."""
+    """The ranges do not overlap. `hint` is the type of an object at either end.
+
+    An access promises no more alignment than its own size or `widest`.
+    """
 
     def move(offset: SSAValue | int, pieces: list[Piece]) -> None:
         start, end = b.offset(source, offset), b.offset(to, offset)
+        most = widest if isinstance(offset, int) else 1
         shifts = [
-            (shift, t, min(alignment_at(alignment, shift), ty.size_of(t))) for shift, t in pieces
+            (shift, t, min(alignment_at(alignment, shift), max(most, ty.size_of(t))))
+            for shift, t in pieces
         ]
         values = [b.load(b.offset(start, shift), t, aligned) for shift, t, aligned in shifts]
         for value, (shift, _, aligned) in zip(values, shifts, strict=True):

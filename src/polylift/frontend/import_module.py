@@ -37,13 +37,19 @@ class Program:
     parameters: dict[str, tuple[Parameter, ...]] = field(default_factory=dict)  # of each kernel
 
 
-def import_program(ir_text: str, relocatable: bool = False) -> Program:
-    return ModuleImporter(parse_module(clean(ir_text)), relocatable).run()
+def import_program(
+    ir_text: str, relocatable: bool = False, for_gpu: bool = False, linked: bool = False
+) -> Program:
+    """`for_gpu` keeps what only a GPU has a use for. A `linked` module is all the program's."""
+    importer = ModuleImporter(parse_module(clean(ir_text)), relocatable, for_gpu)
+    importer.linked = linked
+    return importer.run()
 
 
 class ModuleImporter:
-    def __init__(self, module: ll.Module, relocatable: bool) -> None:
-        self.module, self.relocatable = module, relocatable
+    def __init__(self, module: ll.Module, relocatable: bool, for_gpu: bool = False) -> None:
+        self.module, self.relocatable, self.for_gpu = module, relocatable, for_gpu
+        self.linked = False
         self.debug = DebugInfo(module)
         self._wanted: dict[str, None] = {}
         self._pending: list[str] = []
@@ -83,7 +89,7 @@ class ModuleImporter:
         return FunctionImporter(self, source, name)
 
     def instructions(self, b: Builder) -> InstructionImporter:
-        return InstructionImporter(b, self.debug, self.resolve, self.callee)
+        return InstructionImporter(b, self.debug, self.resolve, self.callee, self.for_gpu)
 
     def _want(self, name: str) -> None:
         if name not in self._wanted:
@@ -115,8 +121,9 @@ class ModuleImporter:
             variable and not variable.initialiser
         )
         if missing and not self.relocatable:
-            shown = (function and self.debug.qualified_name(function.debug)) or _demangled(name)
+            shown = (function and self.debug.qualified_name(function.debug)) or demangled(name)
             note = "if another file defines it, build every file with -rdc=true"
+            note = "link the file that defines it, built with -rdc=true" if self.linked else note
             raise CompileError.at(at.location_of(op), f"device code uses undefined '{shown}'", note)
 
 
@@ -176,6 +183,16 @@ class FunctionImporter:
                 p.by_value.size if p.by_value else 0 for p in source.parameters
             ),
         }
+        if self._owner.for_gpu:
+            facts[symbols.BY_VALUE_ALIGNMENT] = at.numbers(
+                (p.alignment or p.by_value.alignment) if p.by_value else 0
+                for p in source.parameters
+            )
+            if restricted := [i for i, p in enumerate(source.parameters) if p.no_alias]:
+                facts[symbols.RESTRICT] = at.numbers(restricted)
+            if most := bounds.get("nvvm.maxntid"):
+                given = (most.split(",")[0], bounds.get("nvvm.minctasm", "0"))
+                facts[symbols.LAUNCH_BOUNDS] = at.numbers(map(int, given))
         attributes.update(facts)
 
     def _receive_parameters(self) -> None:
@@ -256,7 +273,7 @@ class FunctionImporter:
         node.edges = [default]
 
 
-def _demangled(symbol: str) -> str:
+def demangled(symbol: str) -> str:
     """Only a definition has a debug record, so the C++ library is asked about a declaration."""
     try:
         demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]

@@ -196,9 +196,9 @@ class _Parser:
                 t.group()
             return Value(kind, "undefined")
         if token == "asm":
-            self._words(t, lambda word: word[0] == '"')
+            volatile = "sideeffect" in self._words(t, lambda word: word[0] == '"')
             template, _, constraints = t.take(), t.take(), t.take()
-            return Value(kind, "asm", bare(template), data=string_bytes(constraints))
+            return Value(kind, "asm", bare(template), volatile, data=string_bytes(constraints))
         if token == "splat":
             t.expect("(")
             return Value(kind, "aggregate", parts=tuple(self._list(t, ")")) * kind.count)
@@ -280,7 +280,7 @@ class _Parser:
 
     def _parameter(self, t: Tokens) -> Parameter:
         kind = self._type(t)
-        name, by_value, alignment = "", None, 0
+        name, by_value, alignment, no_alias = "", None, 0, False
         while t.peek() not in (",", ")"):
             token = t.take()
             if token == "byval":
@@ -289,11 +289,13 @@ class _Parser:
                 t.expect(")")
             elif token == "align":
                 alignment = int(t.take())
+            elif token == "noalias":
+                no_alias = True
             elif token[0] == "%":
                 name = bare(token)
             elif t.peek() == "(":
                 t.group()
-        return Parameter(name, kind, by_value, alignment)
+        return Parameter(name, kind, by_value, alignment, no_alias)
 
     def _body(self, function: Function, lines: Iterator[str]) -> None:
         # An entry block without a label takes the number after those of the unnamed parameters.

@@ -78,7 +78,7 @@ class Value:
         "local", "global", "number", "zero", "undefined", "bytes", "aggregate", "expression", "asm"
     ]
     name: str = ""
-    number: float = 0
+    number: float = 0  # of asm, whether it is volatile
     data: bytes = b""
     parts: tuple[Value, ...] = ()
     expression: Instruction | None = None
@@ -110,6 +110,7 @@ class Parameter:
     type: Type
     by_value: Type | None  # the struct that this pointer stands for a copy of
     alignment: int
+    no_alias: bool = False
 
 
 @dataclass

@@ -22,11 +22,13 @@ _ENQUEUE = re.compile(
 )
 
 
-def opencl_command(clang: Clang, standard: str | None, for_cpu: bool) -> list[str]:
+def opencl_command(clang: Clang, standard: str | None, target: str) -> list[str]:
     """The source is read for SPIR-V whatever the target, since that keeps its address spaces."""
     command = Clang(clang.program, "spirv64").command(*_FLAGS, *builtin_flags())
     command.append(f"-cl-std={standard or STANDARDS[-1]}")
-    return [*command, "-D__POLYLIFT_CPU__", "-U__opencl_c_pipes"] if for_cpu else command
+    if target == "cpu":
+        command.append("-D__POLYLIFT_CPU__")
+    return command if target == "spirv64" else [*command, "-U__opencl_c_pipes"]
 
 
 def name_missing_features(messages: str) -> str:

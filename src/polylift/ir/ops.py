@@ -97,16 +97,23 @@ class VolatileStore(_Bare):
 class Atomic(_Bare):
     """Operands: address, value, and for `kind` cas the expected value. Gives the old value.
 
-    The other kinds are those of LLVM's atomicrmw.
+    The other kinds are those of LLVM's atomicrmw. On a GPU it is atomic `among` the threads of
+    the block, the device (the default) or the system.
     """
 
     name = "polylift.atomic"
 
 
 class Fence(_Bare):
-    """Orders memory for the `scope` block or device."""
+    """Orders memory for the `scope` block, device or system."""
 
     name = "polylift.fence"
+
+
+class InlinePtx(_Bare):
+    """An `asm` statement, with LLVM's `template` and `constraints`. It may be `volatile`."""
+
+    name = "polylift.inline_ptx"
 
 
 class CallIndirect(_Bare):

@@ -8,7 +8,7 @@ from xdsl.ir import Operation, Region
 
 from polylift.ir import attributes as at
 from polylift.ir import ops
-from polylift.ir.structure import all_ops, body, functions, walk
+from polylift.ir.structure import all_ops, body, functions, parent, walk
 
 RUNTIME_PREFIX = "__polylift_rt_"
 TRAP = RUNTIME_PREFIX + "trap"
@@ -28,6 +28,21 @@ BY_VALUE_ALIGNMENT = "polylift.by_value_alignment"  # of an OpenCL kernel: likew
 MAX_THREADS = "polylift.max_threads"
 MAY_ASSUME = "polylift.may_assume"  # it has a twin without assumptions, for when they fail
 SLOW_TWIN = "polylift.slow_twin"  # so slow that only what seldom fails may be assumed
+# Of a kernel for a GPU.
+LAUNCH_BOUNDS = "polylift.launch_bounds"  # threads in a block, and blocks on a multiprocessor or 0
+RESTRICT = "polylift.restrict"  # the positions of its `__restrict__` pointers
+# If it is coarsened: thread factors, block factors, only block (x, y, z each) and flags, as in
+# runtime/gpu/abi.h. With VARIANT_OF it serves that kernel's launches.
+GPU_VERSION = "polylift.gpu_version"
+# Of a barrier that a warp's threads may reach at different times.
+DIVERGENT = "polylift.divergent"
+# Of a kernel: what the host code reveals, and the choices that were made for it.
+SEEN_BLOCK_SIZES = "polylift.seen_block_sizes"  # x, y and z of each
+ALL_SIZES_SEEN = "polylift.all_sizes_seen"
+COARSEN_THREADS = "polylift.coarsen_threads"
+COARSEN_BLOCKS = "polylift.coarsen_blocks"
+VECTOR_WIDTH = "polylift.vector_width"
+PREFERRED_STRATEGY = "polylift.preferred_strategy"  # taken if it is legal
 # Of a kernel's entry on the CPU: the fields of polylift_kernel in runtime/abi.h.
 ORDERED = "polylift.ordered"
 PARAMETER_SIZES = "polylift.parameter_sizes"
@@ -71,6 +86,32 @@ def relocations(variable: Operation) -> list[tuple[int, str, int]]:
         assert type(addend) is IntegerAttr
         result.append((offset.value.data, target.data, addend.value.data))
     return result
+
+
+def reached_from(start: Operation) -> list[Operation]:
+    """The function, and the functions and variables of its module that it may use."""
+    items = {name_of(op): op for op in all_ops(body(parent(start)))}
+    found = {start: None}
+    pending = [start]
+    for item in pending:
+        names = [target for _, target, _ in relocations(item)]
+        for op in walk(item):
+            if type(op) is ops.CallIndirect:
+                names += _address_taken(parent(start))
+            elif type(op) in (func.CallOp, ops.AddressOf):
+                names.append(at.get_text(op, "callee") or at.get_text(op, "symbol"))
+        for other in filter(None, map(items.get, names)):
+            if other not in found:
+                found[other] = None
+                pending.append(other)
+    return pending
+
+
+def _address_taken(module: Operation) -> list[str]:
+    """The functions that a call through a pointer may reach."""
+    named = {at.get_text(op, "symbol") for op in walk(module) if type(op) is ops.AddressOf}
+    named.update(target for v in globals_of(module).values() for _, target, _ in relocations(v))
+    return [name_of(f) for f in functions(module) if name_of(f) in named]
 
 
 def is_device_call(op: Operation) -> bool:

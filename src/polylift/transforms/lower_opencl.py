@@ -33,6 +33,8 @@ from polylift.transforms.generic_pointers import resolve_space_tests
 class LowerOpenCL(ModulePass):
     name = "lower-opencl"
 
+    aligned: bool = False  # buffers are aligned as their vectors are, as a GPU's allocations are
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if opencl.VERSION not in op.attributes:
             return
@@ -41,7 +43,7 @@ class LowerOpenCL(ModulePass):
         for kernel in symbols.kernels(op):
             _lower_parameters(kernel)
         for function in functions(op):
-            _flatten(function)
+            _flatten(function, self.aligned)
         for variable in symbols.globals_of(op).values():
             variable.properties.pop("relocation_spaces", None)
 
@@ -93,13 +95,15 @@ def _lower_parameters(kernel: Operation) -> None:
 
 def _flat(op: Operation, t: Attribute) -> Attribute:
     if isinstance(t, spaces.PipeType | spaces.ReserveIdType):
-        raise CompileError.at(at.location_of(op), "pipes are not supported on the CPU")
+        raise CompileError.at(
+            at.location_of(op), "pipes are not supported on the CPU, nor on NVIDIA or AMD"
+        )
     if isinstance(t, spaces.SamplerType):
         return ty.I32
     return ty.PTR if ty.is_opaque(t) or ty.space_of(t) else t
 
 
-def _flatten(function: Operation) -> None:
+def _flatten(function: Operation, aligned: bool) -> None:
     b, inner = Builder(function), walk(function)
     for op in inner:
         values: list[SSAValue] = [*op.results, *(v for block in blocks(op) for v in block.args)]
@@ -116,7 +120,7 @@ def _flatten(function: Operation) -> None:
         elif type(op) is llvm.GEPOp:
             stride = op.properties["elem_type"]
             op.properties["elem_type"] = ty.PTR if _flat(op, stride) is not stride else stride
-        elif type(op) in (llvm.LoadOp, llvm.StoreOp):
+        elif type(op) in (llvm.LoadOp, llvm.StoreOp) and not aligned:
             # The buffers are the caller's arrays, which are aligned only as their elements are.
             most = ty.size_of(effects.accessed(op).type)
             op.properties["alignment"] = at.number(min(at.get_number(op, "alignment", most), most))

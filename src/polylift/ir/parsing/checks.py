@@ -40,6 +40,7 @@ _SHAPES: dict[str, tuple[int, int, int | None, str]] = {
     "polylift.volatile_store": (2, 2, 0, ""),
     "polylift.atomic": (2, 3, 1, "kind"),
     "polylift.fence": (0, 0, 0, "scope"),
+    "polylift.inline_ptx": (0, 999, None, "template constraints"),
     "polylift.call_indirect": (1, 999, None, ""),
     "polylift.call_variadic": (0, 999, None, ""),
     "polylift.global": (0, 0, 0, "sym_name space size data"),

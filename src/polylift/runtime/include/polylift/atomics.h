@@ -3,21 +3,34 @@
 #ifndef POLYLIFT_ATOMICS_H
 #define POLYLIFT_ATOMICS_H
 
-#define __POLYLIFT_SCOPES(define, name, ...)               \
-  define(name, __MEMORY_SCOPE_DEVICE, __VA_ARGS__)         \
-  define(name##_block, __MEMORY_SCOPE_WRKGRP, __VA_ARGS__) \
-  define(name##_system, __MEMORY_SCOPE_SYSTEM, __VA_ARGS__)
+/* Each gives back the address, and tells the compiler the scope of the operation on it. */
+extern "C" {
+__device__ void *__polylift_among_block(void *address);
+__device__ void *__polylift_among_device(void *address);
+__device__ void *__polylift_among_system(void *address);
+}
 
-#define __POLYLIFT_UPDATE(name, scope, operation, T)                             \
-  __POLYLIFT_API T name(T *address, T value) {                                   \
-    return __scoped_atomic_##operation(address, value, __ATOMIC_RELAXED, scope); \
+#ifdef __POLYLIFT_CPU__
+#define __POLYLIFT_AMONG(scope, T) address
+#else
+#define __POLYLIFT_AMONG(scope, T) (T *)__polylift_among_##scope(address)
+#endif
+
+#define __POLYLIFT_SCOPES(define, name, ...) \
+  define(name, device, __VA_ARGS__)          \
+  define(name##_block, block, __VA_ARGS__)   \
+  define(name##_system, system, __VA_ARGS__)
+
+#define __POLYLIFT_UPDATE(name, scope, operation, T)                                  \
+  __POLYLIFT_API T name(T *address, T value) {                                        \
+    return __atomic_##operation(__POLYLIFT_AMONG(scope, T), value, __ATOMIC_RELAXED); \
   }
 
-#define __POLYLIFT_COMPARE(name, scope, T)                                                 \
-  __POLYLIFT_API T name(T *address, T expected, T value) {                                 \
-    __scoped_atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_RELAXED, \
-                                       __ATOMIC_RELAXED, scope);                           \
-    return expected;                                                                       \
+#define __POLYLIFT_COMPARE(name, scope, T)                                           \
+  __POLYLIFT_API T name(T *address, T expected, T value) {                           \
+    __atomic_compare_exchange_n(__POLYLIFT_AMONG(scope, T), &expected, value, false, \
+                                __ATOMIC_RELAXED, __ATOMIC_RELAXED);                 \
+    return expected;                                                                 \
   }
 
 #define __POLYLIFT_EXCHANGE_FLOAT(name, scope, T)                                        \
@@ -25,9 +38,9 @@
     return __polylift::from_bits(name((unsigned *)address, __polylift::to_bits(value))); \
   }
 
-#define __POLYLIFT_WRAP(name, scope, direction)                     \
-  __POLYLIFT_API unsigned name(unsigned *address, unsigned limit) { \
-    return __nvvm_atom_##direction##_gen_ui(address, limit);        \
+#define __POLYLIFT_WRAP(name, scope, direction)                                        \
+  __POLYLIFT_API unsigned name(unsigned *address, unsigned limit) {                    \
+    return __nvvm_atom_##direction##_gen_ui(__POLYLIFT_AMONG(scope, unsigned), limit); \
   }
 
 /* Each element is added atomically, not the vector as a whole. */
@@ -75,5 +88,6 @@ __POLYLIFT_SCOPES(__POLYLIFT_WRAP, atomicDec, dec)
 #undef __POLYLIFT_COMPARE
 #undef __POLYLIFT_UPDATE
 #undef __POLYLIFT_SCOPES
+#undef __POLYLIFT_AMONG
 
 #endif

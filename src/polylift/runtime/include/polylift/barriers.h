@@ -4,10 +4,9 @@
 
 __POLYLIFT_API void __syncwarp(unsigned members = ~0u) { __polylift_sync_warp(members); }
 
-/* One core runs a whole block, so only the compiler could reorder its accesses. */
-__POLYLIFT_API void __threadfence_block() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
-__POLYLIFT_API void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
-__POLYLIFT_API void __threadfence_system() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+__POLYLIFT_API void __threadfence_block() { __nvvm_membar_cta(); }
+__POLYLIFT_API void __threadfence() { __nvvm_membar_gl(); }
+__POLYLIFT_API void __threadfence_system() { __nvvm_membar_sys(); }
 
 /* Every thread clears the counter, since any one of them may have returned. The first barrier
  * waits for the readers of the previous count. */

@@ -1,0 +1,143 @@
+"""The whole order of the passes from the structured IR to any GPU's code."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+
+from polylift.backend.gpu_image import describe_kernels, draft_image, host_object
+from polylift.backend.gpu_records import GpuImage
+from polylift.diagnostics import CompileError, Location
+from polylift.driver import pipeline
+from polylift.driver.device_job import DeviceJob, DeviceResult, KernelReport
+from polylift.driver.gpu_tools import link_code_object
+from polylift.frontend.device_linking import link_halves
+from polylift.frontend.import_module import ModuleImporter, import_program
+from polylift.frontend.llvm_cleanup import clean
+from polylift.frontend.llvm_parser import parse_module
+from polylift.gpu.divergent_barriers import MarkDivergentBarriers
+from polylift.gpu.outline import OutlineKernels
+from polylift.ir import attributes as at
+from polylift.ir import opencl, ops, symbols
+from polylift.ir.structure import body, walk
+from polylift.ir.text import to_text
+from polylift.raising.rotation import RotateLoops
+from polylift.raising.structuring import structure
+
+Names = Mapping[str, Mapping[str, str] | None]  # see `draft_image`
+
+# What device code calls, and the function of runtime/gpu/services.cu that it needs.
+_SERVICES = {
+    symbols.TRAP: "__polylift_report_trap",
+    symbols.RUNTIME_PREFIX + "assert_fail": "__polylift_report_assert",
+    **{name: name for name in (symbols.RUNTIME_PREFIX + n for n in ("vprintf", "malloc", "free"))},
+}
+
+
+def gpu_passes(job: DeviceJob) -> list[ModulePass]:
+    last: list[ModulePass] = [MarkDivergentBarriers()] * (job.gpu.target.vendor == "nvidia")
+    return [OutlineKernels(), RotateLoops(), *last]
+
+
+def compile_linked(texts: Mapping[str, str], job: DeviceJob) -> DeviceResult:
+    """`texts` has clang's LLVM IR of each device half, by its module id."""
+    if not texts:
+        return compile_module(ModuleOp([]), {}, job)
+    text, names = link_halves(texts)
+    program = import_program(text, for_gpu=True, linked=True)
+    module = ModuleOp([*program.variables, *map(structure, program.graphs)])
+    return compile_module(module, program.parameters, job, names)
+
+
+def compile_module(
+    module: ModuleOp, parameters: pipeline.Parameters, job: DeviceJob, names: Names | None = None
+) -> DeviceResult:
+    """The module has flat pointers, and each kernel is the code of one thread."""
+    pipeline.dump(module, "import", job.dump_after)
+    kernels = describe_kernels(module)
+    reports = [report(kernel, parameters) for kernel in symbols.kernels(module)]
+    pipeline.run_passes(module, gpu_passes(job), job.dump_after)
+    reports = [_with_remarks(each, module) for each in reports]
+    if job.output == "mlir":
+        return DeviceResult(to_text(module, locations=job.debug).encode(), tuple(reports))
+    image = draft_image(module, job.target, kernels, names or {job.module_id: None})
+    if kernels or image.variables or job.output != "obj":
+        image = _with_code(module, image, job)
+    return finish(image, tuple(reports), job)
+
+
+def finish(image: GpuImage, reports: tuple[KernelReport, ...], job: DeviceJob) -> DeviceResult:
+    output = host_object(image, job.triple) if job.output == "obj" else image.code
+    return DeviceResult(output, reports, image=image)
+
+
+def _with_code(module: ModuleOp, image: GpuImage, job: DeviceJob) -> GpuImage:
+    """The code is what the job asks for, or else what a driver loads."""
+    tools, vendor = job.gpu, job.gpu.target.vendor
+    if vendor != "nvidia":
+        _refuse_inline_ptx(module, job.target)
+        add_services(module, job)
+    if vendor == "spirv":
+        from polylift.driver.spirv_pipeline import compile_image
+
+        return compile_image(module, image, job)
+    from polylift.backend.gpu.module import generate, with_image_names
+
+    form = job.output if job.output in ("llvm", "asm") else "asm" if vendor == "nvidia" else "obj"
+    relocatable = job.relocatable and form != "obj"
+    code = generate(module, tools.target, form, tools.math_library, job.fast_math, relocatable)
+    if form == "obj":
+        code = link_code_object(code)
+    elif job.output == "cubin":
+        code = tools.assemble(code, *["--compile-only"] * relocatable)[0]
+    return replace(with_image_names(image), code=code)
+
+
+def _refuse_inline_ptx(module: Operation, chip: str) -> None:
+    for op in walk(module):
+        if type(op) is ops.InlinePtx:
+            note = "build with --target=sm_NN, or write it in C++"
+            raise CompileError.at(
+                at.location_of(op), f"inline PTX is not supported on {chip}", note
+            )
+
+
+def add_services(module: ModuleOp, job: DeviceJob) -> None:
+    """Defines printf, the heap and the reports of faults, as far as the module calls them."""
+    called = {at.get_text(op, "callee") for op in walk(module)}
+    if not (wanted := [name for call, name in _SERVICES.items() if call in called]):
+        return
+    assert job.services is not None
+    source = parse_module(clean(job.services(), wanted))
+    program = ModuleImporter(source, relocatable=True, for_gpu=True).reached_from(wanted)
+    services = ModuleOp([*program.variables, *map(structure, program.graphs)])
+    pipeline.run_passes(services, [OutlineKernels(), RotateLoops()], frozenset())
+    for item in list(body(services).ops):
+        item.attributes[symbols.LINKAGE] = at.text("internal")
+        body(module).add_op(body(services).detach_op(item))
+
+
+def report(kernel: Operation, parameters: pipeline.Parameters) -> KernelReport:
+    return KernelReport(
+        symbols.name_of(kernel),
+        at.get_text(kernel, symbols.KERNEL),
+        at.location_of(kernel) or Location(""),
+        parameters.get(symbols.name_of(kernel), ()),
+        "gpu",
+        (),
+        opencl=opencl.info_of(kernel),
+    )
+
+
+def _with_remarks(kernel: KernelReport, module: Operation) -> KernelReport:
+    remarks = [
+        remark
+        for entry in symbols.kernels(module)
+        if kernel.symbol in (symbols.name_of(entry), at.get_text(entry, symbols.VARIANT_OF))
+        for remark in at.remarks_of(entry)
+    ]
+    return replace(kernel, remarks=tuple(dict.fromkeys(remarks)))
