@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import partial
 
 from xdsl.dialects import arith
 from xdsl.ir import Attribute, SSAValue
@@ -17,22 +16,8 @@ from polylift.ir import ops
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values
 from polylift.ir.structure import producer
+from polylift.ir.work_items import work_item_value
 
-# Each query: the launch values to multiply, those to add, and its value beyond the third axis.
-_QUERIES = {
-    "get_local_id": ((), ("thread",), 0),
-    "get_group_id": ((), ("block",), 0),
-    "get_local_size": ((), ("block_size",), 1),
-    "get_enqueued_local_size": ((), ("block_size",), 1),
-    "get_num_groups": ((), ("grid_size",), 1),
-    "get_global_id": (("block", "block_size"), ("thread",), 0),
-    "get_global_size": (("grid_size", "block_size"), (), 1),
-    "get_global_offset": ((), (), 0),
-}
-_LINEAR = {
-    "get_global_linear_id": ("get_global_id", "get_global_size"),
-    "get_local_linear_id": ("get_local_id", "get_local_size"),
-}
 _FENCES = ("mem_fence", "read_mem_fence", "write_mem_fence", "atomic_work_item_fence")
 _LOCAL_FENCE, _GLOBAL_FENCE = 1, 2
 _NEAR_SCOPES = (0, 1, 4)  # the work-item, the work-group and the sub-group
@@ -46,14 +31,12 @@ def import_primitive(
 ) -> Values | None:
     """The call's results, or None if `symbol` is no primitive."""
     name = source_name(symbol)
-    if symbol.startswith("_Z") and name in _QUERIES:
-        return [_query(b, name, operands[0])]
+    if symbol.startswith("_Z") and (found := work_item_value(b, name, operands)):
+        return [found]
     if name.startswith(_CASTS):
         return [b.apply(ops.OpaqueCast, operands, results[0])]
     if not symbol.startswith("_Z"):
         return None
-    if name in _LINEAR:
-        return [_linear(b, *_LINEAR[name])]
     if name == "get_work_dim":
         return [b.apply(ops.WorkDimensions, (), ty.I32)]
     if name in ("barrier", "work_group_barrier"):
@@ -85,30 +68,6 @@ def _within_group(flags: SSAValue, scope: SSAValue | None) -> bool:
 def _fence_for(b: Builder, pointer: SSAValue) -> SSAValue:
     local = b.reinterpret(b.apply(ops.ToSpace, [pointer], ty.pointer("local")), ty.I64)
     return b.select(b.compare("ne", local, 0), b.constant(_LOCAL_FENCE, ty.I32), _GLOBAL_FENCE)
-
-
-def _linear(b: Builder, index: str, size: str) -> SSAValue:
-    number = _query(b, index, b.constant(2, ty.I32))
-    for axis in (b.constant(1, ty.I32), b.constant(0, ty.I32)):
-        number = b.add(b.mul(number, _query(b, size, axis)), _query(b, index, axis))
-    return number
-
-
-def _query(b: Builder, name: str, dimension: SSAValue) -> SSAValue:
-    factors, terms, beyond = _QUERIES[name]
-
-    def read(axis: int, kind: str) -> SSAValue:
-        properties = {"kind": at.text(kind), "axis": at.number(axis)}
-        return b.resize(b.apply(ops.LaunchValue, (), ty.I32, properties), ty.I64, signed=False)
-
-    result = b.constant(beyond, ty.I64)
-    for axis in (2, 1, 0):
-        if at.integer_value(dimension) in (None, axis):
-            value = b.mul(*map(partial(read, axis), factors)) if factors else b.constant(0, ty.I64)
-            for kind in terms:
-                value = b.add(value, read(axis, kind))
-            result = b.select(b.compare("eq", dimension, axis), value, result)
-    return result
 
 
 def narrowed(b: Builder, value: SSAValue) -> SSAValue | None:

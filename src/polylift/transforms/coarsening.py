@@ -20,8 +20,11 @@ from polylift.ir.builder import Builder, Values
 from polylift.ir.structure import ValueMap, blocks, body, parallel_bounds, statements, terminator
 
 
-def coarsened(b: Builder, loop: Operation, axis: int, factor: int) -> Operation:
-    """A copy of the loop whose body does `factor` iterations; its caller must step by that."""
+def coarsened(b: Builder, loop: Operation, axis: int, factor: int, distance: int = 1) -> Operation:
+    """A copy of the loop whose body does `factor` iterations, `distance` apart.
+
+    Its caller must step over them.
+    """
     source = body(loop)
     shapes = Shapes(source, {source.args[axis]: VARYING})
     copy = b.parallel_loop(*parallel_bounds(loop))
@@ -30,12 +33,14 @@ def coarsened(b: Builder, loop: Operation, axis: int, factor: int) -> Operation:
         maps: list[ValueMap] = []
         for k in range(factor):
             maps.append(dict(zip(source.args, body(copy).args, strict=True)))
-            maps[k][source.args[axis]] = b.add(body(copy).args[axis], k, nsw=True)
-        _Interleaver(b, shapes, maps).block(source)
+            maps[k][source.args[axis]] = b.add(body(copy).args[axis], k * distance, nsw=True)
+        Interleaver(b, shapes, maps).block(source)
     return copy
 
 
-class _Interleaver:
+class Interleaver:
+    """Writes a block once for each of `maps`, which say what its values are in that copy."""
+
     def __init__(self, b: Builder, shapes: Shapes, maps: list[ValueMap]) -> None:
         self._b, self._shapes, self._maps = b, shapes, maps
 
@@ -55,16 +60,19 @@ class _Interleaver:
                 mapping[old] = shared or next(supply)
 
     def block(self, block: Block) -> None:
-        b, shapes = self._b, self._shapes
         for op in statements(block):
-            b.location = op.location
-            if type(op) in (scf.IfOp, scf.ForOp) and not shapes.is_divergent(op):
-                self._control(op)
-            elif (type(op) in PURE or type(op) is llvm.LoadOp) and shapes.is_uniform(op.results[0]):
-                self._bind(op.results, b.copy(op, self._maps[0]).results)
-            else:
-                for mapping in self._maps:
-                    b.copy(op, mapping)
+            self._b.location = op.location
+            self._statement(op)
+
+    def _statement(self, op: Operation) -> None:
+        b, shapes = self._b, self._shapes
+        if type(op) in (scf.IfOp, scf.ForOp) and not shapes.is_divergent(op):
+            self._control(op)
+        elif (type(op) in PURE or type(op) is llvm.LoadOp) and shapes.is_uniform(op.results[0]):
+            self._bind(op.results, b.copy(op, self._maps[0]).results)
+        else:
+            for mapping in self._maps:
+                b.copy(op, mapping)
 
     def _control(self, op: Operation) -> None:
         b = self._b
