@@ -37,8 +37,12 @@ class Bands:
     def __init__(self) -> None:
         self._scheduled: dict[tuple[object, ...], list[Row]] = {}
 
+    @staticmethod
+    def as_written(group: Group) -> list[Row]:
+        return _usable(group, _as_written(group))
+
     def of(self, group: Group) -> list[Row]:
-        best = _usable(group, _as_written(group))
+        best = self.as_written(group)
         if len(best) < group.rank:
             best = max(best, _usable(group, group.hints), key=len)
         if len(best) < group.rank > 1 and len(group.statements) <= _MOST_STATEMENTS:

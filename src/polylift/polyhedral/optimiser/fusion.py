@@ -31,13 +31,13 @@ _SIZES = (4096, 1024, 192, 48, 8)
 _FRESH_CYCLES = 1.0  # for each byte of a temporary that the system must first map and clear
 
 
-def fuse(planner: Planner, group: Group, parts: Sequence[Part]) -> Option:
+def fuse(planner: Planner, group: Group, parts: Sequence[Part], by_strips: bool = True) -> Option:
     """The cheapest way to cut the parts into runs, by dynamic programming."""
     best: list[list[Option]] = [[]]
     for end in range(len(parts)):
         ways = [
             [*best[start], replace(option, cost=option.cost + _handed_on(planner, group, run))]
-            for start, run, option in _runs(planner, group, parts[: end + 1])
+            for start, run, option in _runs(planner, group, parts[: end + 1], by_strips)
         ]
         totals = [in_series(way) for way in ways]
         chosen = totals[-1] if planner.choices.fusion == "max" else cheapest(totals)
@@ -46,7 +46,7 @@ def fuse(planner: Planner, group: Group, parts: Sequence[Part]) -> Option:
 
 
 def _runs(
-    planner: Planner, group: Group, parts: Sequence[Part]
+    planner: Planner, group: Group, parts: Sequence[Part], by_strips: bool
 ) -> Iterator[tuple[int, Group, Option]]:
     """The ways to run the last few parts together, each with the index of its first."""
     alone = group.only(parts[-1])
@@ -54,14 +54,19 @@ def _runs(
     if planner.choices.fusion == "none":
         return
     for start in reversed(range(max(0, len(parts) - _MOST_PARTS), len(parts) - 1)):
-        run = group.only(s for each in parts[start:] for s in each)
-        first, *others = run.statements
-        if run.rank and all(s.places[:-1] == first.places[:-1] for s in others):
-            yield start, run, planner.in_one_body(run)
-        if not (rows := list(_rows(run, parts[start:]))):
+        members = [s for each in parts[start:] for s in each]
+        one_body = all(s.places[:-1] == members[0].places[:-1] for s in members)
+        if not (one_body or by_strips):
             return
-        for row in () if group.tiled else rows:
-            yield from ((start, run, each) for each in _strips(planner, run, parts[start:], row))
+        run = group.only(members)
+        if one_body and run.rank:
+            yield start, run, planner.in_one_body(run)
+        if by_strips and not group.tiled:
+            if not (rows := list(_rows(run, parts[start:]))):
+                return
+            yield from (
+                (start, run, o) for x in rows for o in _strips(planner, run, parts[start:], x)
+            )
 
 
 def _handed_on(planner: Planner, group: Group, run: Group) -> Cost:
@@ -76,7 +81,7 @@ def _strips(planner: Planner, group: Group, parts: Sequence[Part], row: Row) -> 
     memory = planner.memory
 
     def in_turn(inner: Group) -> Option:
-        return in_series(planner.joined(inner.only(part)) for part in parts)
+        return fuse(planner, inner, parts, by_strips=False)
 
     def strips(outer: Group) -> Option:
         room = memory.near if outer.rank == 1 else memory.far / 2

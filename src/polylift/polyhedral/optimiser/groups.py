@@ -130,6 +130,12 @@ class Group:
     def moves(self, row: Row) -> bool:
         return any(frame.pivot(row[s]) for s, frame in self.frames.items())
 
+    def is_straight(self, row: Row) -> bool:
+        frames = self.frames.items()
+        return all(
+            len(set(f.free) & set(row[s].substitute(f.known).variables)) < 2 for s, f in frames
+        )
+
     def runs_along(self, row: Row) -> bool:
         """Whether the row moves along the last dimension of the largest array."""
         s = max(self.statements, key=lambda each: self.frames[each].volume)

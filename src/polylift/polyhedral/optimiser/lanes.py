@@ -16,7 +16,7 @@ from polylift.polyhedral.optimiser.scopes import Scope
 from polylift.polyhedral.optimiser.storage import Storage
 from polylift.polyhedral.optimiser.terms import Condition, Term
 
-_AHEAD = 2048  # bytes
+_AHEAD, _STRIP_AHEAD = 2048, 160 << 10  # bytes
 
 
 @dataclass(frozen=True)
@@ -54,30 +54,33 @@ class _Body:
             found += code.assignment(s.substitute(change), test, self.lanes)
         return found
 
-    def ahead(self, body: Sequence[Code]) -> list[Code]:
-        """The body, after a prefetch for each row of an array that it streams through.
+    def streams(self) -> list[Element]:
+        """An element of each row that the loop runs along, if the row is worth prefetching.
 
         The processor's own prefetcher stops at the end of each page.
         """
-        streams: dict[object, Element] = {}
-        for each in body if self.prefetches else ():
-            assert isinstance(each, code.Assign)
-            for x in ex.elements(each.target, each.value, *each.tests):
-                if x.array.view and x.step(LANE) in (1, -1):
-                    streams.setdefault((x.array, *x.subscripts[:-1]), x)
-        most = max((len(x.variables) for x in streams.values()), default=0)
-        hints = [
-            code.Prefetch(ex.moved(x, {LANE: terms.term(offset // ty.size_of(x.type))}))
-            for x in streams.values()
-            if len(x.variables) == most  # the others are met again before they leave the cache
-            for offset in range(_AHEAD, _AHEAD + self.lanes * ty.size_of(x.type), LINE_BYTES)
-        ]
-        return [*hints, *body]
+        found = {
+            (x.array, *x.subscripts[:-1]): x
+            for s, _ in (self.statements if self.prefetches else ())
+            for x in s.references
+            if x.array.view and x.step(self.variable) in (1, -1)
+        }.values()
+        most = max((len(x.variables) for x in found), default=0)
+        # The others are met again before they leave the cache.
+        return [x for x in found if len(x.variables) == most]
+
+    def hints(self, each: Element, ahead: Term, values: Mapping[str, Term]) -> list[Code]:
+        """Prefetches for one turn of the loop, `ahead` elements on."""
+        offsets = range(0, self.lanes, max(1, LINE_BYTES // ty.size_of(each.type)))
+        places = (terms.term(self.variable) + ahead + offset for offset in offsets)
+        return [code.Prefetch(ex.moved(each, {**values, self.variable: x})) for x in places]
 
     def over(self, first: Term, last: Term) -> list[Code]:
         """Whole vectors, and then one with idle lanes."""
         name, lanes = self.variable, self.lanes
-        whole = code.loop(name, first, last - lanes + 1, self.ahead(self.at({})), lanes)
+        streams = self.streams() if lanes > 1 else ()
+        hints = [c for x in streams for c in self.hints(x, terms.term(_ahead(x)), {})]
+        whole = code.loop(name, first, last - lanes + 1, [*hints, *self.at({})], lanes)
         if lanes == 1:
             return [whole]
         rest = code.Let(name, first + terms.greatest(last - first + 1, 0) // lanes * lanes)
@@ -128,12 +131,13 @@ def jam(storage: Storage, plan: plans.Jam, scope: Scope) -> list[Code]:
     first = terms.pick(-after, columns.first, terms.greatest(columns.first, high + 1))
     last = terms.pick(-after, terms.least(columns.last, low - 1), columns.last)
     apart = code.guarded(columns.needs, body.over(first, last))
-    together = code.loop(
-        variable, low, high, body.ahead([c for x in copies for c in body.at(x)]), lanes
-    )
+    hints = _jammed_hints(body, name, start, count, high - low)
+    turn = [c for each in copies for c in body.at(each)]
+    preload, turn = _carry(turn, variable, low) if lanes == 1 else ([], turn)
+    together = [*preload, code.loop(variable, low, high, [*hints, *turn], lanes)]
     phase = [
         code.loop(name, start, terms.least(start + count - 1, rows.last), apart),
-        *code.guarded(((-after,),), [together]),
+        *code.guarded(((-after, high - low),), together),
     ]
     strip = [
         code.Let(*low.variables, lowest),
@@ -144,6 +148,66 @@ def jam(storage: Storage, plan: plans.Jam, scope: Scope) -> list[Code]:
     plain = code.guarded(columns.needs, [body.shown(columns.first, columns.last)])
     shown = replace(code.loop(name, rows.first, rows.last, plain), note=f"{count} at a time")
     return code.guarded(rows.needs, [Explained(actual, [shown])])
+
+
+def _carry(turn: Sequence[Code], variable: str, first: Term) -> tuple[list[Code], list[Code]]:
+    """Keeps in a register what one turn writes and the next reads. Also gives the first loads."""
+    assignments = [each for each in turn if isinstance(each, code.Assign)]
+    earlier = {variable: terms.term(variable) - 1}
+    sure = {x for a in assignments if not a.tests for x in ex.elements(a.value, surely=True)}
+    before: list[Code] = []
+    after: list[Code] = []
+    kept: dict[Expression, Element] = {}
+    for each in assignments:
+        target, read = each.target, ex.moved(each.target, earlier)
+        others = (a.target for a in assignments if a is not each and a.target.array is target.array)
+        if each.tests or read not in sure or target.step(variable) not in (1, -1):
+            continue
+        if all(_in_other_rows(target, other) for other in others):
+            kept[read] = ex.element(Array.temporary("previous", target.type, registers=True))
+            before.append(code.Declare(kept[read].array))
+            before.append(code.Assign(kept[read], ex.moved(read, {variable: first})))
+            after.append(code.Assign(kept[read], target))
+    changed = [
+        replace(
+            a,
+            value=ex.rewrite(a.value, kept.get),
+            tests=tuple(ex.rewrite(t, kept.get) for t in a.tests),
+        )
+        for a in assignments
+    ]
+    # Right after its store, the element is still in a register.
+    found: list[Code] = []
+    ending: list[Code] = []
+    for each in changed:
+        found.append(each)
+        for copy in (c for c in after if isinstance(c, code.Assign) and c.value == each.target):
+            latest = ex.element(Array.temporary("latest", copy.target.type, registers=True))
+            found += [code.Declare(latest.array), code.Assign(latest, copy.value)]
+            ending.append(code.Assign(copy.target, latest))
+    return before, [*found, *ending]
+
+
+def _in_other_rows(x: Element, y: Element) -> bool:
+    gaps = (p - q for p, q in zip(x.subscripts[:-1], y.subscripts, strict=False))
+    return any(gap.constant and not gap.factors for gap in gaps)
+
+
+def _ahead(each: Element) -> int:
+    return _AHEAD // ty.size_of(each.type)
+
+
+def _jammed_hints(body: _Body, name: str, start: Term, count: int, length: Term) -> list[Code]:
+    """Short rows are fetched a strip ahead. Scalar loops take the rows in rotation."""
+    column = terms.term(body.variable)
+    offsets = range(count) if body.lanes > 1 else [column - column // count * count]
+    found: list[Code] = []
+    streams = {x.array: x for x in body.streams() if name in x.variables}
+    for each in streams.values():
+        is_short = -length + _STRIP_AHEAD // (count * ty.size_of(each.type))
+        ahead, row = terms.pick(is_short, 0, _ahead(each)), start + terms.pick(is_short, count, 0)
+        found += [c for offset in offsets for c in body.hints(each, ahead, {name: row + offset})]
+    return found
 
 
 def reduce(storage: Storage, plan: plans.Reduce, scope: Scope, reassociate: bool) -> list[Code]:

@@ -70,11 +70,19 @@ class Planner:
         return fusion.fuse(self, group, parts)
 
     def joined(self, group: Group) -> Option:
-        if group.key not in self._best:
+        return self._cheapest(group, self._options)
+
+    def in_one_body(self, group: Group) -> Option:
+        """For statements of one innermost loop of the source, which could also be apart."""
+        return self._cheapest(group, self._one_body_options)
+
+    def _cheapest(self, group: Group, options: Callable[[Group], Iterator[Option]]) -> Option:
+        key = options, group.key
+        if key not in self._best:
             if len(self._best) > _MOST_GROUPS:
                 raise UnsupportedError("it has too many schedules to compare")
-            self._best[group.key] = cheapest(self._options(group))
-        return self._best[group.key]
+            self._best[key] = cheapest(options(group))
+        return self._best[key]
 
     def _options(self, group: Group) -> Iterator[Option]:
         band = self.bands.of(group) if group.rank else []
@@ -89,7 +97,9 @@ class Planner:
             return
         if not (band and self.choices.fusion == "max"):
             yield self._next_in_source(group, self.best)
-        for row in band[: 3 if len(band) == 3 else 2]:
+        # A skewed row waits for the rows that skew it: a loop along a diagonal seldom pays.
+        straight = [row for row in band if group.is_straight(row)]
+        for row in straight[: 3 if len(band) == 3 else 2]:
             yield self.loop(group, row, self.best)
         if len(band) == group.rank == 2:
             yield from self._sweeps.jammed(group, band[0], band[1])
@@ -131,18 +141,16 @@ class Planner:
         body = inside(inner)
         return Option(Loop(row, body.plan), self.memory.around(group, inner, body.cost))
 
-    def in_one_body(self, group: Group) -> Option:
-        """For statements of one innermost loop of the source, which could also be apart."""
-        band = self.bands.of(group)
-        options = [self._next_in_source(group, self.in_one_body)]
-        options += reductions.options(group, self.choices, self.memory)
+    def _one_body_options(self, group: Group) -> Iterator[Option]:
+        band = self.bands.as_written(group)
+        yield self._next_in_source(group, self.in_one_body)
+        yield from reductions.options(group, self.choices, self.memory)
         if len(band) == group.rank == 2:
-            options += self._sweeps.jammed(group, band[0], band[1])
-            options += self._sweeps.jammed(group, band[1], band[0])
-            options.append(self.loop(group, band[1], self.in_one_body))
+            yield from self._sweeps.jammed(group, band[0], band[1])
+            yield from self._sweeps.jammed(group, band[1], band[0])
+            yield self.loop(group, band[1], self.in_one_body)
         if group.threads:
-            options += sharing.options(self, group, band, self.in_one_body)
-        return cheapest(options)
+            yield from sharing.options(self, group, band, self.in_one_body)
 
     # Tiles.
 

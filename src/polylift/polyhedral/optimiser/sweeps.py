@@ -19,7 +19,8 @@ from polylift.polyhedral.optimiser.program import Statement
 _CLANG_VECTOR_BITS = 256
 _UNROLLED_TRIPS = 12  # clang unrolls such a loop whole
 _JAMMED_OPERATIONS = 160
-_GATHER_CYCLES, _COLUMN_CYCLES, _FORWARDING_CYCLES = 1.2, 1.5, 5.0
+_POINTERS, _SPILL_CYCLES = 11, 1.0  # rows beyond so many have their addresses on the stack
+_GATHER_CYCLES, _COLUMN_CYCLES = 1.2, 1.5
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,14 @@ class Sweeps:
     def jammed(self, group: Group, outer: Row, row: Row) -> Iterator[Option]:
         """Both rows are of one band, and they are the last two."""
         middle = group.fix(outer)
-        if not middle.moves(row) or not _alike(group, outer, row):
+        if not (group.is_straight(outer) and middle.moves(row)) or not _alike(group, outer, row):
             return
         rows = [row]
         if any(distance(d, row)[0] == 0 for d in group.carried(outer)) and middle.carried(row):
             # Each copy would wait for the one before it, unless it runs a step behind.
             rows.append({s: row[s] + outer[s] for s in group.statements})
         size = sum(1 for s in group.statements for n in ex.nodes(s.value, *s.tests) if n.operands)
+        turns = max(frame.volume for frame in group.frames.values())
         for each in rows:
             inner = middle.fix(each)
             if (order := _order(inner)) is None:
@@ -61,12 +63,11 @@ class Sweeps:
                     if count * size > _JAMMED_OPERATIONS or count > group.trips(outer):
                         break
                     work = self._work(middle, inner, each, lanes, count, waits)
+                    pointers = sum(middle.variable in r.variables for r in _moving(inner)) * count
+                    work += max(0, pointers - _POINTERS) * _SPILL_CYCLES * turns / lanes / count
                     work += entries(middle) * LOOP_CYCLES * 3
                     strip = group.strip(outer, count)
                     cost = self.memory.around(group, strip, self.memory.once(strip, work))
-                    # Each row of an array is a stream for the prefetcher, which has only so many.
-                    streams = sum(middle.variable in r.variables for r in _moving(inner)) * count
-                    cost += Cost(work * 0.02 * max(0, streams - 16))
                     yield Option(
                         Jam(outer, count, Loop(each, Run(order), lanes, not group.tiled)), cost
                     )
@@ -126,8 +127,8 @@ class Sweeps:
                 cycles *= unaligned / lanes if step in (1, -1) else 2 * _GATHER_CYCLES
             if step is None and each.step(group.variable) not in (0, 1, -1):
                 cycles += _COLUMN_CYCLES
-            elif step is None and trips > 64:
-                cycles += _COLUMN_CYCLES / count
+            elif step is None:
+                cycles += _COLUMN_CYCLES / count if trips > 64 else 0.7
             accesses += cycles / (1 if group.variable in each.variables else count)
         return max(arithmetic, accesses) + 0.3 * min(arithmetic, accesses) + 0.3 / lanes / count
 
@@ -187,7 +188,7 @@ def _recurrence(group: Group, inner: Group, row: Row) -> float:
             sources = [d.source for d in carried if d.sink is s and d.array is each.array]
             earlier = [ex.moved(inner.references[t][0], back) for t in sources]
             if moved in earlier:
-                starts[each] = _FORWARDING_CYCLES * (inner.variable in moved.variables) / 2
+                starts[each] = 0.0
             elif (
                 each.array in ready
                 and each in s.reads
