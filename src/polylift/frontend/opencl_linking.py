@@ -168,17 +168,19 @@ def link_builtins(ir_text: str, parts: Sequence[bytes]) -> str:
 
 
 def _define(body: _Body, overload: Overload, library: _Library) -> _Value | None:
+    """A program may declare overloads of its own, so each kind checks the parameters."""
     name, parameters = overload.name, overload.parameters
+    if len(parameters) != len(body.arguments):
+        return None
     if move := _MOVE.fullmatch(name):
         return _load_or_store(body, move, parameters, library)
     if conversion := _CONVERSION.fullmatch(name):
+        saturate = bool(conversion[3])
         rounding = conversion[4] or ("_rte" if conversion[2] in _REALS else "_rtz")
-        convert = _converter(
-            body, conversion[1], parameters, bool(conversion[3]), rounding, library
-        )
+        convert = _converter(body, conversion[1], parameters, saturate, rounding, library)
         return convert and body.each_lane(lambda i: convert(body.lane(body.arguments[0], i)))
-    if name in ("shuffle", "shuffle2"):
-        return _shuffle(body)
+    if len(parameters) == {"shuffle": 2, "shuffle2": 3}.get(name):
+        return _shuffle(body) if all(p.lanes and p.space is None for p in parameters) else None
     if callee := library.find(name, parameters):
         return body.call(callee, body.arguments) if callee.result == body.function.result else None
     return _lane_by_lane(body, overload, library)
@@ -224,6 +226,8 @@ def _load_or_store(
     direction, aligned, halves, width, rounding = name.groups()
     if len(parameters) != 2 + (direction == "store") or parameters[-1].space is None:
         return None
+    if parameters[-2].element != "ulong" or parameters[-1].element.removeprefix("u") not in _BITS:
+        return None
     *data, offset, pointer = body.arguments
     element, size = _llvm_scalar(parameters[-1].element)
     lanes = int(width or 1)
@@ -236,15 +240,12 @@ def _load_or_store(
 
     if direction == "load":
         return body.each_lane(load)
-    convert: Callable[[_Value], _Value] | None = lambda x: x  # noqa: E731
-    if halves:
-        convert = _converter(
-            body, "convert_half", parameters[:1], False, rounding or "_rte", library
-        )
-    if convert is None:
+    convert = _converter(body, "convert_half", parameters[:1], False, rounding or "_rte", library)
+    if halves and convert is None:
         return None
     for i in range(lanes):
-        value = convert(body.lane(data[0], i))
+        value = body.lane(data[0], i)
+        value = convert(value) if halves and convert else value
         body.let("void", f"store {value}, {body.step(start, element, i)}, align {size}")
     return _Value("void", "")
 

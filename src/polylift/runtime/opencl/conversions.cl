@@ -6,10 +6,10 @@
 #include "library.h"
 #include "rounding.h"
 
-#define WHOLE(T, ...)                                           \
-  HELPER T whole(T x, int mode) {                               \
-    if (mode == TO_NEAREST) return __builtin_elementwise_rint(x); \
-    if (mode == UPWARD) return __builtin_elementwise_ceil(x);   \
+#define WHOLE(T, ...)                                                                          \
+  HELPER T whole(T x, int mode) {                                                              \
+    if (mode == TO_NEAREST) return __builtin_elementwise_rint(x);                              \
+    if (mode == UPWARD) return __builtin_elementwise_ceil(x);                                  \
     return mode == DOWNWARD ? __builtin_elementwise_floor(x) : x; /* the cast will truncate */ \
   }
 WHOLE(float)
@@ -18,22 +18,22 @@ WHOLE(double)
 #define CONVERSION(To, From) BUILTIN To convert_##To(From x, int saturate, int mode)
 
 /* A limit applies only where it lies inside the source's range, and there the cast keeps it. */
-#define FROM_INTEGER(To, least, greatest, From, from_least, from_greatest)              \
-  CONVERSION(To, From) {                                                                \
-    if (saturate && (long)from_least < (long)least) x = larger(x, (From)least);         \
+#define FROM_INTEGER(To, least, greatest, From, from_least, from_greatest)                  \
+  CONVERSION(To, From) {                                                                    \
+    if (saturate && (long)from_least < (long)least) x = larger(x, (From)least);             \
     if (saturate && (ulong)from_greatest > (ulong)greatest) x = smaller(x, (From)greatest); \
-    return (To)x;                                                                       \
+    return (To)x;                                                                           \
   }
 
 /* The greatest value of a wide integer is no floating-point number, but the next one is. */
-#define FROM_REAL(To, least, greatest, From)                            \
-  CONVERSION(To, From) {                                                \
-    x = whole(x, mode);                                                 \
-    if (!saturate) return (To)x;                                        \
-    if (least < 0) x = pick(x == x, x, (From)0);                        \
+#define FROM_REAL(To, least, greatest, From)                                \
+  CONVERSION(To, From) {                                                    \
+    x = whole(x, mode);                                                     \
+    if (!saturate) return (To)x;                                            \
+    if (least < 0) x = pick(x == x, x, (From)0);                            \
     if (sizeof(To) < 4) return (To)between(x, (From)least, (From)greatest); \
-    From beyond = (From)(greatest / 2 + 1) * 2;                         \
-    return pick(x >= beyond, (To)greatest, (To)at_least(x, (From)least)); \
+    From beyond = (From)(greatest / 2 + 1) * 2;                             \
+    return pick(x >= beyond, (To)greatest, (To)at_least(x, (From)least));   \
   }
 
 #define TO_INTEGER(To, S, U, least, greatest)                  \
@@ -51,13 +51,13 @@ WHOLE(double)
 EACH_INTEGER(TO_INTEGER)
 
 /* Rounding may carry a number just beyond the range of its own unsigned type. */
-#define INTEGER_TO_REAL(To, digits, From, U)                          \
-  CONVERSION(To, From) {                                              \
-    To nearest = (To)x, size = magnitude(nearest);                    \
-    if (BITS_IN(From) <= digits) return nearest;                      \
-    U exact = pick(x < 0, (U)-(U)x, (U)x);                            \
-    bool beyond = size >= (To)((U)-1 / 2 + 1) * 2;                    \
-    U rounded = (U)pick(beyond, (To)0, size);                         \
+#define INTEGER_TO_REAL(To, digits, From, U)                                                 \
+  CONVERSION(To, From) {                                                                     \
+    To nearest = (To)x, size = magnitude(nearest);                                           \
+    if (BITS_IN(From) <= digits) return nearest;                                             \
+    U exact = pick(x < 0, (U)-(U)x, (U)x);                                                   \
+    bool beyond = size >= (To)((U)-1 / 2 + 1) * 2;                                           \
+    U rounded = (U)pick(beyond, (To)0, size);                                                \
     return directed(nearest, beyond | (rounded > exact), !beyond & (rounded < exact), mode); \
   }
 

@@ -80,70 +80,73 @@ HELPER float4 sample(description image, int dimensions, int axes, int sampler, f
   return sum;
 }
 
-#define COORDINATES(T)                                     \
-  HELPER T##3 in_space(T at) { return (T##3)(at, 0, 0); }  \
-  HELPER T##3 in_space(T##2 at) { return (T##3)(at, 0); }  \
+#define COORDINATES(T)                                    \
+  HELPER T##3 in_space(T at) { return (T##3)(at, 0, 0); } \
+  HELPER T##3 in_space(T##2 at) { return (T##3)(at, 0); } \
   HELPER T##3 in_space(T##4 at) { return at.xyz; }
 COORDINATES(int)
 COORDINATES(float)
 
 #define IMAGE __polylift_cast(image)
+#define SAMPLER __polylift_cast(s)
 
 /* `parameters` name the image and the coordinates `at`. */
-#define READ_COLOR(dimensions, axes, parameters, sampler)                                  \
-  BUILTIN float4 read_imagef parameters {                                                  \
-    return sample(IMAGE, dimensions, axes, sampler, in_space(at));                         \
-  }                                                                                        \
-  BUILTIN half4 read_imageh parameters {                                                   \
+#define READ_COLOR(dimensions, axes, parameters, sampler)                                          \
+  BUILTIN float4 read_imagef parameters {                                                          \
+    return sample(IMAGE, dimensions, axes, sampler, in_space(at));                                 \
+  }                                                                                                \
+  BUILTIN half4 read_imageh parameters {                                                           \
     return __builtin_convertvector(sample(IMAGE, dimensions, axes, sampler, in_space(at)), half4); \
-  }                                                                                        \
-  BUILTIN uint4 read_imageui parameters {                                                  \
-    return nearest_fields(IMAGE, dimensions, axes, sampler, in_space(at));                 \
-  }                                                                                        \
-  BUILTIN int4 read_imagei parameters {                                                    \
-    return as_signed(IMAGE, nearest_fields(IMAGE, dimensions, axes, sampler, in_space(at))); \
+  }                                                                                                \
+  BUILTIN uint4 read_imageui parameters {                                                          \
+    return nearest_fields(IMAGE, dimensions, axes, sampler, in_space(at));                         \
+  }                                                                                                \
+  BUILTIN int4 read_imagei parameters {                                                            \
+    return as_signed(IMAGE, nearest_fields(IMAGE, dimensions, axes, sampler, in_space(at)));       \
   }
-#define READ_DEPTH(dimensions, axes, parameters, sampler) \
-  BUILTIN float read_imagef parameters { return sample(IMAGE, dimensions, axes, sampler, in_space(at)).x; }
+#define READ_DEPTH(dimensions, axes, parameters, sampler)            \
+  BUILTIN float read_imagef parameters {                             \
+    return sample(IMAGE, dimensions, axes, sampler, in_space(at)).x; \
+  }
 
-#define WRITE(name, Image, At, axes, Color, widened)                  \
-  BUILTIN void name(Image image, At at, Color color) {                \
-    store_fields(IMAGE, in_space(at), axes, encode(IMAGE, widened));  \
+#define WRITE(name, Image, At, axes, Color, widened)                 \
+  BUILTIN void name(Image image, At at, Color color) {               \
+    store_fields(IMAGE, in_space(at), axes, encode(IMAGE, widened)); \
   }
-#define WRITE_COLOR(Image, At, axes)                                  \
-  WRITE(write_imagef, Image, At, axes, float4, color)                 \
-  WRITE(write_imagei, Image, At, axes, int4, color)                   \
-  WRITE(write_imageui, Image, At, axes, uint4, color)                 \
+#define WRITE_COLOR(Image, At, axes)                  \
+  WRITE(write_imagef, Image, At, axes, float4, color) \
+  WRITE(write_imagei, Image, At, axes, int4, color)   \
+  WRITE(write_imageui, Image, At, axes, uint4, color) \
   WRITE(write_imageh, Image, At, axes, half4, __builtin_convertvector(color, float4))
 #define WRITE_DEPTH(Image, At, axes) WRITE(write_imagef, Image, At, axes, float, (float4)color)
 
-#define QUERIES_1(Image, axes)                                                        \
-  BUILTIN __attribute__((const)) description __polylift_cast(Image);                  \
-  BUILTIN int get_image_channel_order(Image image) { return IMAGE->order; }           \
-  BUILTIN int get_image_channel_data_type(Image image) { return IMAGE->type; }        \
-  BUILTIN int get_image_width(Image image) { return IMAGE->size[0]; }                 \
-  BUILTIN int get_image_height(Image image) { return IMAGE->size[1]; }                \
+#define QUERIES_1(Image, axes)                                                 \
+  BUILTIN __attribute__((const)) description __polylift_cast(Image);           \
+  BUILTIN int get_image_channel_order(Image image) { return IMAGE->order; }    \
+  BUILTIN int get_image_channel_data_type(Image image) { return IMAGE->type; } \
+  BUILTIN int get_image_width(Image image) { return IMAGE->size[0]; }          \
+  BUILTIN int get_image_height(Image image) { return IMAGE->size[1]; }         \
   BUILTIN size_t get_image_array_size(Image image) { return IMAGE->size[axes - 1]; }
 #define QUERIES_2(Image, axes) \
   QUERIES_1(Image, axes)       \
   BUILTIN int2 get_image_dim(Image image) { return (int2)(IMAGE->size[0], IMAGE->size[1]); }
-#define QUERIES_3(Image, axes)                                         \
-  QUERIES_1(Image, axes)                                               \
-  BUILTIN int get_image_depth(Image image) { return IMAGE->size[2]; }  \
-  BUILTIN int4 get_image_dim(Image image) {                            \
-    return (int4)(IMAGE->size[0], IMAGE->size[1], IMAGE->size[2], 0);  \
+#define QUERIES_3(Image, axes)                                        \
+  QUERIES_1(Image, axes)                                              \
+  BUILTIN int get_image_depth(Image image) { return IMAGE->size[2]; } \
+  BUILTIN int4 get_image_dim(Image image) {                           \
+    return (int4)(IMAGE->size[0], IMAGE->size[1], IMAGE->size[2], 0); \
   }
 
 /* `lanes` is the width of the coordinates' type. */
-#define FUNCTIONS(Image, kind, dimensions, axes, lanes)                                           \
-  QUERIES_##dimensions(read_only Image, axes)                                                     \
-  QUERIES_##dimensions(write_only Image, axes)                                                    \
-  QUERIES_##dimensions(read_write Image, axes)                                                    \
-  READ_##kind(dimensions, axes, (read_only Image image, sampler_t s, float##lanes at), __polylift_cast(s)) \
-  READ_##kind(dimensions, axes, (read_only Image image, sampler_t s, int##lanes at), __polylift_cast(s))   \
-  READ_##kind(dimensions, axes, (read_only Image image, int##lanes at), NO_SAMPLER)               \
-  READ_##kind(dimensions, axes, (read_write Image image, int##lanes at), NO_SAMPLER)              \
-  WRITE_##kind(write_only Image, int##lanes, axes)                                                \
+#define FUNCTIONS(Image, kind, dimensions, axes, lanes)                                         \
+  QUERIES_##dimensions(read_only Image, axes)                                                   \
+  QUERIES_##dimensions(write_only Image, axes)                                                  \
+  QUERIES_##dimensions(read_write Image, axes)                                                  \
+  READ_##kind(dimensions, axes, (read_only Image image, sampler_t s, float##lanes at), SAMPLER) \
+  READ_##kind(dimensions, axes, (read_only Image image, sampler_t s, int##lanes at), SAMPLER)   \
+  READ_##kind(dimensions, axes, (read_only Image image, int##lanes at), NO_SAMPLER)             \
+  READ_##kind(dimensions, axes, (read_write Image image, int##lanes at), NO_SAMPLER)            \
+  WRITE_##kind(write_only Image, int##lanes, axes)                                              \
   WRITE_##kind(read_write Image, int##lanes, axes)
 
 FUNCTIONS(image1d_t, COLOR, 1, 1, )

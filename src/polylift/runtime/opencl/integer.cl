@@ -2,12 +2,12 @@
 
 #include "library.h"
 
-#define HIGH_PRODUCT(T, Wide)                                                             \
-  BUILTIN T mul_hi(T x, T y) { return (T)((Wide)x * y >> BITS_IN(T)); }                   \
-  BUILTIN T mad_sat(T x, T y, T z) {                                                      \
-    Wide greatest = (T)-1 < 0 ? ((Wide)1 << (BITS_IN(T) - 1)) - 1 : (T)-1;                \
-    Wide least = (T)-1 < 0 ? -greatest - 1 : 0;                                           \
-    return (T)smaller(larger((Wide)x * y + z, least), greatest);                          \
+#define HIGH_PRODUCT(T, Wide)                                              \
+  BUILTIN T mul_hi(T x, T y) { return (T)((Wide)x * y >> BITS_IN(T)); }    \
+  BUILTIN T mad_sat(T x, T y, T z) {                                       \
+    Wide greatest = (T)-1 < 0 ? ((Wide)1 << (BITS_IN(T) - 1)) - 1 : (T)-1; \
+    Wide least = (T)-1 < 0 ? -greatest - 1 : 0;                            \
+    return (T)smaller(larger((Wide)x * y + z, least), greatest);           \
   }
 HIGH_PRODUCT(char, int)
 HIGH_PRODUCT(uchar, uint)
@@ -38,20 +38,20 @@ BUILTIN long mad_sat(long x, long y, long z) {
   return pick(high == (long)low >> 63, (long)low, high >> 63 ^ LONG_MAX);
 }
 
-#define FUNCTIONS(T, S, U, ...)                                                       \
-  BUILTIN T max(T x, T y) { return larger(x, y); }                                    \
-  BUILTIN T min(T x, T y) { return smaller(x, y); }                                   \
-  BUILTIN T clamp(T x, T low, T high) { return min(max(x, low), high); }              \
-  BUILTIN U abs(T x) { return pick(x < 0, (U)-(U)x, (U)x); }                          \
-  BUILTIN U abs_diff(T x, T y) { return (U)max(x, y) - (U)min(x, y); }                \
-  BUILTIN T add_sat(T x, T y) { return __builtin_elementwise_add_sat(x, y); }         \
-  BUILTIN T sub_sat(T x, T y) { return __builtin_elementwise_sub_sat(x, y); }         \
-  BUILTIN T hadd(T x, T y) { return (x & y) + ((x ^ y) >> 1); }                       \
-  BUILTIN T rhadd(T x, T y) { return (x | y) - ((x ^ y) >> 1); }                      \
-  BUILTIN T mad_hi(T x, T y, T z) { return (U)mul_hi(x, y) + (U)z; }                  \
-  BUILTIN T clz(T x) { return __builtin_clzg((U)x, BITS_IN(T)); }                     \
-  BUILTIN T ctz(T x) { return __builtin_ctzg((U)x, BITS_IN(T)); }                     \
-  BUILTIN T popcount(T x) { return __builtin_popcountg((U)x); }                       \
+#define FUNCTIONS(T, S, U, ...)                                               \
+  BUILTIN T max(T x, T y) { return larger(x, y); }                            \
+  BUILTIN T min(T x, T y) { return smaller(x, y); }                           \
+  BUILTIN T clamp(T x, T low, T high) { return min(max(x, low), high); }      \
+  BUILTIN U abs(T x) { return pick(x < 0, (U)-(U)x, (U)x); }                  \
+  BUILTIN U abs_diff(T x, T y) { return (U)max(x, y) - (U)min(x, y); }        \
+  BUILTIN T add_sat(T x, T y) { return __builtin_elementwise_add_sat(x, y); } \
+  BUILTIN T sub_sat(T x, T y) { return __builtin_elementwise_sub_sat(x, y); } \
+  BUILTIN T hadd(T x, T y) { return (x & y) + ((x ^ y) >> 1); }               \
+  BUILTIN T rhadd(T x, T y) { return (x | y) - ((x ^ y) >> 1); }              \
+  BUILTIN T mad_hi(T x, T y, T z) { return (U)mul_hi(x, y) + (U)z; }          \
+  BUILTIN T clz(T x) { return __builtin_clzg((U)x, BITS_IN(T)); }             \
+  BUILTIN T ctz(T x) { return __builtin_ctzg((U)x, BITS_IN(T)); }             \
+  BUILTIN T popcount(T x) { return __builtin_popcountg((U)x); }               \
   BUILTIN T rotate(T x, T count) { return __builtin_elementwise_fshl(x, x, count); }
 EACH_INTEGER(FUNCTIONS)
 

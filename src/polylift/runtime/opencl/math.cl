@@ -4,19 +4,19 @@
 #include "rounding.h"
 
 /* library_NAME is the vector math library's function, in either precision. */
-#define PRIMITIVE(T, name, symbol, parameters, arguments)    \
+#define PRIMITIVE(T, name, symbol, parameters, arguments)       \
   __attribute__((const)) T __polylift_math_##symbol parameters; \
   HELPER T library_##name parameters { return __polylift_math_##symbol arguments; }
 #define DECLARE_UNARY(name) \
   PRIMITIVE(float, name, name##f, (float x), (x)) PRIMITIVE(double, name, name, (double x), (x))
-#define DECLARE_BINARY(name)                                    \
-  PRIMITIVE(float, name, name##f, (float x, float y), (x, y))   \
+#define DECLARE_BINARY(name)                                  \
+  PRIMITIVE(float, name, name##f, (float x, float y), (x, y)) \
   PRIMITIVE(double, name, name, (double x, double y), (x, y))
 
-#define EACH_UNARY(apply)                                                                   \
-  apply(acos) apply(acosh) apply(asin) apply(asinh) apply(atan) apply(atanh) apply(cbrt)    \
-  apply(cos) apply(cosh) apply(cospi) apply(erf) apply(erfc) apply(exp) apply(exp2)         \
-  apply(exp10) apply(expm1) apply(log) apply(log2) apply(log10) apply(log1p) apply(rsqrt)   \
+#define EACH_UNARY(apply)                                                                 \
+  apply(acos) apply(acosh) apply(asin) apply(asinh) apply(atan) apply(atanh) apply(cbrt)  \
+  apply(cos) apply(cosh) apply(cospi) apply(erf) apply(erfc) apply(exp) apply(exp2)       \
+  apply(exp10) apply(expm1) apply(log) apply(log2) apply(log10) apply(log1p) apply(rsqrt) \
   apply(sin) apply(sinh) apply(sinpi) apply(tan) apply(tanh)
 #define EACH_BINARY(apply) apply(atan2) apply(fmod) apply(hypot) apply(pow)
 
@@ -72,8 +72,8 @@ BUILTIN double fma(double x, double y, double z) { return __builtin_elementwise_
 
 /* The native_ forms are CUDA's fast intrinsics. The half_ forms must hold their bound over a wider
  * domain than those do, and are the full functions. */
-#define FAST(name)                                                     \
-  PRIMITIVE(float, fast_##name, fast_##name##f, (float x), (x))        \
+#define FAST(name)                                                        \
+  PRIMITIVE(float, fast_##name, fast_##name##f, (float x), (x))           \
   BUILTIN float native_##name(float x) { return library_fast_##name(x); } \
   BUILTIN float half_##name(float x) { return name(x); }
 FAST(cos) FAST(sin) FAST(tan) FAST(exp) FAST(exp10) FAST(log) FAST(log2) FAST(log10)

@@ -71,7 +71,7 @@ BUILTIN T lgamma_r(T x, int *sign) {
   return lgamma(x);
 }
 
-/* Rounds the quotient of a / b to even, given the remainder and the low bits of the truncated one. */
+/* Turns the truncated quotient of |x| / b, and its remainder, into the nearest. */
 HELPER T nearest_remainder(T x, WORK rest, WORK b, private int *quotient) {
   WORK to_next = b - rest;
   bool up = (rest > to_next) | ((rest == to_next) & *quotient);

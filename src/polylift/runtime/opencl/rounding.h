@@ -6,9 +6,9 @@
 enum { TO_NEAREST, TO_ZERO, UPWARD, DOWNWARD }; /* in the linker's order */
 
 /* `above` and `below` compare the magnitude of `nearest` with that of the exact value. */
-#define DIRECTED(T, S, U, ...)                                      \
-  HELPER T directed(T nearest, bool above, bool below, int mode) {  \
-    if (mode == TO_NEAREST) return nearest;                         \
+#define DIRECTED(T, S, U, ...)                                                       \
+  HELPER T directed(T nearest, bool above, bool below, int mode) {                   \
+    if (mode == TO_NEAREST) return nearest;                                          \
     bool outward = (mode != TO_ZERO) & (is_negative(nearest) == (mode == DOWNWARD)); \
     return AS(T, (U)(AS(U, nearest) + (outward & below) - (!outward & above)));      \
   }

@@ -38,11 +38,11 @@ HELPER bool is_four_words(description image) {
 HELPER int locate(description image, int3 at, int axes, private bool *inside) {
   int offset = image->start;
   *inside = true;
-#define AXIS(i, c)                                         \
-  if (i < axes) {                                          \
-    int nearest = between(at.c, 0, image->size[i] - 1);    \
-    *inside &= nearest == at.c;                            \
-    offset += nearest * image->pitch[i];                   \
+#define AXIS(i, c)                                      \
+  if (i < axes) {                                       \
+    int nearest = between(at.c, 0, image->size[i] - 1); \
+    *inside &= nearest == at.c;                         \
+    offset += nearest * image->pitch[i];                \
   }
   AXIS(0, x) AXIS(1, y) AXIS(2, z)
 #undef AXIS
@@ -60,20 +60,21 @@ HELPER uint4 load_fields(description image, int3 at, int axes, bool bordered) {
   }
   uint first = *(global uint *)(image->words + (offset & ~3)) >> (offset & 3) * 8;
   uint4 bits;
-#define LOAD(i, c)                                                            \
-  {                                                                           \
-    constant struct field *field = &image->fields[i];                         \
-    uint word = first;                                                        \
+#define LOAD(i, c)                                                                 \
+  {                                                                                \
+    constant struct field *field = &image->fields[i];                              \
+    uint word = first;                                                             \
     if (field->word) word = *(global uint *)(image->words + field->word + offset); \
-    bits.c = (word >> field->shift & field->mask & kept) | field->absent;     \
+    bits.c = (word >> field->shift & field->mask & kept) | field->absent;          \
   }
   EACH_FIELD(LOAD)
 #undef LOAD
   return bits;
 }
 
-#define OF_FIELDS(image, member) \
-  (image->fields[0].member, image->fields[1].member, image->fields[2].member, image->fields[3].member)
+#define OF_FIELDS(image, member)                     \
+  (image->fields[0].member, image->fields[1].member, \
+   image->fields[2].member, image->fields[3].member)
 
 /* In a signed format all components have the size of the widest. */
 HELPER int greatest_signed(description image) {
@@ -90,7 +91,8 @@ HELPER float4 decode(description image, uint4 bits) {
   if (image->encoding == HALF_BITS)
     return __builtin_convertvector(as_half4(__builtin_convertvector(bits, ushort4)), float4);
   int4 whole = as_int4(bits);
-  if (image->encoding == SIGNED_BITS) whole = larger(as_signed(image, bits), (int4)-greatest_signed(image));
+  if (image->encoding == SIGNED_BITS)
+    whole = larger(as_signed(image, bits), (int4)-greatest_signed(image));
   return __builtin_convertvector(whole, float4) / (float4)OF_FIELDS(image, unit);
 }
 
@@ -99,11 +101,11 @@ HELPER uint4 encode(description image, float4 color) {
   if (image->encoding == HALF_BITS)
     return __builtin_convertvector(as_ushort4(__builtin_convertvector(color, half4)), uint4);
   uint4 bits;
-#define QUANTISE(i, c)                                                            \
-  {                                                                               \
+#define QUANTISE(i, c)                                                                           \
+  {                                                                                              \
     float unit = image->fields[i].unit, scaled = pick(color.c == color.c, color.c, 0.0f) * unit; \
-    float least = pick(image->encoding == SIGNED_BITS, -unit - 1, 0.0f);          \
-    bits.c = (int)__builtin_elementwise_rint(between(scaled, least, unit));       \
+    float least = pick(image->encoding == SIGNED_BITS, -unit - 1, 0.0f);                         \
+    bits.c = (int)__builtin_elementwise_rint(between(scaled, least, unit));                      \
   }
   EACH_FIELD(QUANTISE)
 #undef QUANTISE
@@ -130,12 +132,12 @@ HELPER void store_fields(description image, int3 at, int axes, uint4 bits) {
     return;
   }
   uint first = 0;
-#define STORE(i, c)                                                                   \
-  {                                                                                   \
-    constant struct field *field = &image->fields[i];                                 \
+#define STORE(i, c)                                                                              \
+  {                                                                                              \
+    constant struct field *field = &image->fields[i];                                            \
     if (!field->word) first |= pick(field->written, (bits.c & field->mask) << field->shift, 0u); \
-    else if (field->mask >> 16) *(global uint *)(pixel + field->word) = bits.c;       \
-    else *(global ushort *)(pixel + field->word + field->shift / 8) = bits.c;         \
+    else if (field->mask >> 16) *(global uint *)(pixel + field->word) = bits.c;                  \
+    else *(global ushort *)(pixel + field->word + field->shift / 8) = bits.c;                    \
   }
   EACH_FIELD(STORE)
 #undef STORE
