@@ -51,6 +51,7 @@ class DeviceJob:
     gpu_tools: GpuTools | None = None  # unless the target is the CPU
     fast_math: bool = False
     services: Callable[[], str] | None = None  # clang's LLVM IR of runtime/gpu/services.cu
+    special_math: Callable[[], str] | None = None  # and of runtime/math/special.c
 
     @property
     def gpu(self) -> GpuTools:

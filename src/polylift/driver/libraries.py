@@ -14,6 +14,7 @@ from polylift.frontend.clang import (
     DEVICE_FLAGS,
     INCLUDE_FOLDER,
     RUNTIME_FOLDER,
+    Clang,
     embedded_tool,
     ir_text,
 )
@@ -82,6 +83,22 @@ def device_services(tools: Toolchain) -> str:
     )
     build = partial(run_on_own_source, tools, [*command, str(source)])
     return ir_text(tools.cache.build_once("services", key, build).read_bytes())
+
+
+def special_math(tools: Toolchain) -> str:
+    """LLVM IR of the scalar math functions, for a GPU whose own library lacks some."""
+    folder = RUNTIME_FOLDER / "math"
+    flags = (
+        *_MATH_FLAGS,
+        "-Xclang",
+        "-disable-llvm-passes",
+        "-Xclang",
+        "-disable-lifetime-markers",
+    )
+    command = Clang(tools.clang.program, "nvptx64-nvidia-cuda").command(*flags, "-S", "-o-")
+    key = digest("special-math", tools.identity, flags, folder_fingerprint(folder))
+    build = partial(run_on_own_source, tools, [*command, str(folder / "special.c")])
+    return ir_text(tools.cache.build_once("math", key, build).read_bytes())
 
 
 def run_on_own_source(tools: Toolchain, command: Sequence[str]) -> bytes:

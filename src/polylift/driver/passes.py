@@ -20,7 +20,7 @@ from polylift.driver.device_job import DeviceJob
 from polylift.driver.mlir_input import lowering_passes
 from polylift.driver.options import UsageError
 from polylift.driver.raising_passes import DropRemarks, NameKernels, RaiseToAffine, Upstream
-from polylift.driver.spirv_pipeline import gpu_passes
+from polylift.driver.spirv_pipeline import cuda_passes, gpu_passes
 from polylift.gpu.divergent_barriers import MarkDivergentBarriers
 from polylift.driver.tuning import Choice
 from polylift.ir import attributes as at
@@ -58,7 +58,8 @@ def pipeline_text(strategy: str, from_mlir: bool) -> str:
 
 
 def gpu_pipeline_text(job: DeviceJob) -> str:
-    return format_pipeline(gpu_pipeline.gpu_passes(job))
+    last = cuda_passes() if job.target == "spirv64" else []
+    return format_pipeline([*gpu_pipeline.gpu_passes(job), *last])
 
 
 def choices_text(choice: Choice, target: str) -> str:
@@ -68,7 +69,7 @@ def choices_text(choice: Choice, target: str) -> str:
 def registry() -> dict[str, type[ModulePass]]:
     raising = (*_ON_RAISED, RaiseToAffine(), LowerOpenCL())
     passes = (*raising, *standard_passes(from_mlir=True), *gpu_passes(), MarkDivergentBarriers())
-    return {each.name: type(each) for each in passes}
+    return {each.name: type(each) for each in (*passes, *cuda_passes())}
 
 
 def _options(kind: Any) -> dict[str, Any]:

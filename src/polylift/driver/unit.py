@@ -20,7 +20,12 @@ from polylift.diagnostics import CompileError
 from polylift.driver import commands
 from polylift.driver.dependencies import Dependencies, digest, read_make_rule
 from polylift.driver.device_job import DeviceJob, DeviceOutput, DeviceResult, KernelReport, Launches
-from polylift.driver.libraries import DEVELOPMENT_FILES_NOTE, device_services, math_library
+from polylift.driver.libraries import (
+    DEVELOPMENT_FILES_NOTE,
+    device_services,
+    math_library,
+    special_math,
+)
 from polylift.driver.options import Settings, Source, UsageError
 from polylift.driver.precompiled import precompiled_header
 from polylift.driver.toolchain import (
@@ -89,6 +94,7 @@ def device_job(
         gpu_tools=GpuTools.find(settings.gpu) if settings.gpu else None,
         fast_math=settings.fast_math,
         services=partial(device_services, tools),
+        special_math=partial(special_math, tools),
     )
 
 

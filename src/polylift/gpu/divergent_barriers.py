@@ -28,7 +28,7 @@ class MarkDivergentBarriers(FunctionPass):
         return has_barrier(function)
 
     def run(self, function: Operation) -> None:
-        shapes = _AcrossBlock(body(function), {})
+        shapes = AcrossBlock(body(function), {})
         for barrier in walk(function):
             if type(barrier) is not ops.Barrier:
                 continue
@@ -40,7 +40,9 @@ class MarkDivergentBarriers(FunctionPass):
                 barrier.attributes[symbols.DIVERGENT] = at.UNIT
 
 
-class _AcrossBlock(Shapes):
+class AcrossBlock(Shapes):
+    """Of the code of one thread."""
+
     def _result(self, op: Operation) -> Shape:
         is_thread = type(op) is ops.LaunchValue and at.get_text(op, "kind") == "thread"
         return VARYING if is_thread or type(op) is ops.VolatileLoad else super()._result(op)

@@ -12,6 +12,7 @@ from polylift.ir.structure import all_ops, body, functions, parent, walk
 
 RUNTIME_PREFIX = "__polylift_rt_"
 TRAP = RUNTIME_PREFIX + "trap"
+EXIT = RUNTIME_PREFIX + "exit"  # ends a thread of a GPU
 PRINT = RUNTIME_PREFIX + "vprintf"
 NEVER_RETURN = frozenset({TRAP, RUNTIME_PREFIX + "assert_fail"})
 # The C library's functions that compiled code calls by their own names.
@@ -34,6 +35,9 @@ RESTRICT = "polylift.restrict"  # the positions of its `__restrict__` pointers
 # If it is coarsened: thread factors, block factors, only block (x, y, z each) and flags, as in
 # runtime/gpu/abi.h. With VARIANT_OF it serves that kernel's launches.
 GPU_VERSION = "polylift.gpu_version"
+# Its hidden arguments, for SPIR-V.
+TAKES_STATE = "polylift.takes_state"
+TAKES_SHARED = "polylift.takes_shared"
 # Of a barrier that a warp's threads may reach at different times.
 DIVERGENT = "polylift.divergent"
 # Of a kernel: what the host code reveals, and the choices that were made for it.

@@ -1,4 +1,4 @@
-"""Write the IR's arithmetic, with OpenCL's meaning: what overflows a conversion is unspecified."""
+"""Write the IR's arithmetic. In CUDA, conversions saturate, shifts clamp and division is safe."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from polylift.backend.spirv import nodes
 from polylift.backend.spirv.code import Code
 from polylift.backend.spirv.nodes import BOOL, I32, I64, Node, Type
 from polylift.ir import attributes as at
-from polylift.ir import ops
+from polylift.ir import folding, ops
 
 INTEGER: dict[type[Operation], str] = {
     arith.AddiOp: "IAdd",
@@ -96,7 +96,11 @@ def _convert(code: Code, kind: type[Operation], x: Node, t: Type) -> Node | None
         return code.let("ConvertSToF" if signed else "ConvertUToF", t, x)
     if kind in (arith.FPToSIOp, arith.FPToUIOp):
         name = "ConvertFToS" if kind is arith.FPToSIOp else "ConvertFToU"
-        return code.resize(code.let(name, I32 if t is BOOL else t, x), t, signed=False)
+        widened = t is BOOL or (code.is_cuda and t.bits < 32)
+        result = code.let(name, I32 if widened else t, x)
+        if code.is_cuda:
+            result.decorate("SaturatedConversion")
+        return code.resize(result, t, signed=False)
     if kind in (arith.BitcastOp, ops.Bitcast):
         return code.reinterpret(x, t)
     if kind is llvm.IntToPtrOp:
@@ -106,7 +110,11 @@ def _convert(code: Code, kind: type[Operation], x: Node, t: Type) -> Node | None
 
 def _integer(code: Code, op: Operation, x: Node, y: Node) -> Node:
     name = INTEGER[type(op)]
+    if x.type is not BOOL and code.is_cuda and type(op) in folding.SHIFTS:
+        return _clamped_shift(code, name, x, y)
     if x.type is not BOOL:
+        if code.is_cuda and type(op) in folding.DIVISIONS:
+            y = _safe_divisor(code, name[0] == "S", x, y)
         result = code.binary(name, x, y)
         exact = name[0] == "I" and at.never_wraps(op, signed=True)
         return without_wrap(result) if exact else result
@@ -119,6 +127,27 @@ def _integer(code: Code, op: Operation, x: Node, y: Node) -> Node:
     if name in ("BitwiseXor", "IAdd", "ISub"):
         return code.let("LogicalNot", BOOL, x) if y.number else code.binary("LogicalNotEqual", x, y)
     return _truth(False) if name in ("SRem", "UMod") else x
+
+
+def _clamped_shift(code: Code, name: str, x: Node, amount: Node) -> Node:
+    if amount.number is not None and amount.number < x.type.bits:
+        return code.binary(name, x, amount)
+    last = nodes.constant(x.type, x.type.bits - 1)
+    fits = code.compare("ULessThanEqual", amount, last)
+    shifted = code.binary(name, x, code.select(fits, amount, last))
+    return shifted if "Arithmetic" in name else code.select(fits, shifted, nodes.null(x.type))
+
+
+def _safe_divisor(code: Code, signed: bool, x: Node, y: Node) -> Node:
+    """As on the CPU, dividing by zero gives what dividing by one does."""
+    if y.number not in (None, 0, (1 << y.type.bits) - 1):
+        return y
+    traps = code.compare("IEqual", y, 0)
+    if signed:
+        least = code.compare("IEqual", x, 1 << x.type.bits - 1)
+        overflows = code.binary("LogicalAnd", least, code.compare("IEqual", y, -1))
+        traps = code.binary("LogicalOr", traps, overflows)
+    return code.select(traps, nodes.constant(y.type, 1), y)
 
 
 def _compare(code: Code, test: str, x: Node, y: Node) -> Node:

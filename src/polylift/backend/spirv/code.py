@@ -21,7 +21,8 @@ def label() -> Node:
 
 
 class Code:
-    def __init__(self) -> None:
+    def __init__(self, is_cuda: bool) -> None:
+        self.is_cuda = is_cuda  # its arithmetic defines what OpenCL's leaves open
         self.block = self._entry = label()
         self._variables: list[Node] = []
         self._instructions: list[Node] = []

@@ -17,9 +17,9 @@ from polylift.backend.spirv.types import filler, is_odd, lowered
 from polylift.backend.spirv.variables import Variables, array_type
 from polylift.diagnostics import CompileError, Location
 from polylift.ir import attributes as at
-from polylift.ir import ops, symbols
+from polylift.ir import opencl, ops, symbols
 from polylift.ir import types as ty
-from polylift.ir.structure import blocks, body, is_poison, statements, terminator
+from polylift.ir.structure import blocks, body, is_poison, parent, statements, terminator
 
 _DO_NOT_INLINE = 2
 _HANDLES = ("TypeImage", "TypeSampler", "TypePipe", "TypeReserveId")
@@ -40,7 +40,8 @@ def inexpressible(op: Operation, what: object) -> CompileError:
 
 class FunctionWriter:
     def __init__(self, function: Operation, around: Surroundings) -> None:
-        self._function, self._around, self._code = function, around, Code()
+        self._function, self._around = function, around
+        self._code = Code(is_cuda=opencl.VERSION not in parent(function).attributes)
         self._values: dict[SSAValue, Node] = {}
         self._lines: Lines | None = None
 
@@ -191,6 +192,10 @@ class FunctionWriter:
             return code.variable(array_type(op.results, size, alignment), alignment)
         if kind is ops.AddressOf:
             return self._around.variables.address(at.get_text(op, "symbol"))
+        if kind is ops.DynamicShared:
+            return self._values[body(self._function).args[-1]]
+        if kind is llvm.IntToPtrOp and (space := at.get_text(op, "space")):
+            t = nodes.pointer(space, t.element)
         if kind is ops.SpaceCast:
             return (
                 x[0] if t.space == "generic" and x[0].op != "ConstantNull" else code.coerce(x[0], t)

@@ -27,11 +27,14 @@ def parameters(kernel: Operation) -> list[Node]:
     for i, value in enumerate(body(kernel).args):
         t = nodes.vector(types.lowered(ty.element(value.type)), ty.lanes(value.type) or 1)
         made = Node("FunctionParameter", t, in_function=True, name=value.name_hint or "")
-        if described:
+        if i < len(described):
             _describe(made, described[i])
-        if sizes and sizes[i]:
+        elif t.space == "local":
+            # Drivers align dynamic shared memory for its pointee.
+            made.typed = nodes.pointer("local", nodes.vector(nodes.I32, 4))
+        if any(sizes[i : i + 1]):
             alignment = alignments[i] if alignments else 8
-            name = described[i].type if described else ""
+            name = described[i].type if i < len(described) else ""
             made.typed = nodes.pointer("private", _struct(name, sizes[i], alignment))
             made.decorate("FuncParamAttr", _BY_VALUE).decorate("Alignment", alignment)
         found.append(made)

@@ -18,7 +18,7 @@ from polylift.backend.spirv.builtins import (
     work_items,
 )
 from polylift.backend.spirv.builtins.calls import Call, Handler
-from polylift.backend.spirv.code import Code
+from polylift.backend.spirv.code import Code, label
 from polylift.backend.spirv.nodes import I64, VOID, InexpressibleError, Node, word
 from polylift.backend.spirv.types import lowered
 from polylift.diagnostics import CompileError
@@ -52,6 +52,10 @@ def call(code: Code, op: Operation, x: Sequence[Node]) -> list[Node]:
     symbol = at.get_text(op, "callee")
     if symbol == symbols.TRAP:
         # It ends a path that the source promises never to take.
+        return []
+    if symbol == symbols.EXIT:
+        code.do("Return")
+        code.start(label())
         return []
     overload = demangle(symbol) or Overload(symbol, ())
     scalars, arguments = iter(x), []
@@ -105,8 +109,15 @@ def primitive(code: Code, op: Operation, x: Sequence[Node]) -> list[Node]:
     return [made] if made and op.results else []
 
 
-def _atomic(code: Code, op: Operation, x: Sequence[Node], t: nodes.Type) -> Node:
+def _atomic(code: Code, op: Operation, x: Sequence[Node], t: nodes.Type) -> Node | None:
     order, kind = word(_ORDERS.get(at.get_text(op, "ordering"), 0)), at.get_text(op, "kind")
+    moved = x[0].type if type(op) is ops.VolatileStore else t
+    if type(op) is not ops.Atomic and (moved.bits < 32 or moved.space):
+        # SPIR-V has no such atomics, and every device moves these in one piece.
+        if type(op) is ops.VolatileLoad:
+            return code.load(x[0], t, t.size, volatile=True)
+        code.store(code.coerce(x[0], lowered(op.operands[0].type)), x[1], moved.size, volatile=True)
+        return None
     if type(op) is ops.VolatileStore:
         return atomics.Access(code, x[1], order).apply("Store", x[0].type, x[0])
     access = atomics.Access(code, x[0], order)

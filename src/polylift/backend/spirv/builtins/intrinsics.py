@@ -9,6 +9,7 @@ from polylift.backend.spirv.code import Code
 from polylift.backend.spirv.nodes import InexpressibleError, Node, Type
 
 _SYNONYMS = {
+    "fast_pow": "native_powr",
     "minnum": "fmin",
     "maxnum": "fmax",
     "roundeven": "rint",
@@ -21,15 +22,22 @@ _SYNONYMS = {
 _LEFT, _RIGHT = "ShiftLeftLogical", "ShiftRightLogical"
 
 
+def instruction_for(callee: str) -> str | None:
+    name = callee.removeprefix("llvm.")
+    name = _SYNONYMS.get(name, name)
+    name = "native_" + name[5:] if name.startswith("fast_") else name
+    return name if name in grammar.OPENCL_STD else None
+
+
 def function(code: Code, callee: str, x: Sequence[Node], t: Type) -> Node:
     name = callee.removeprefix("llvm.")
     if name in ("bswap", "bitreverse"):
         return _reversed(code, x[0], 8 if name == "bswap" else 1)
     if name in ("fshl", "fshr"):
         return _funnel(code, name == "fshl", *x)
-    if (name := _SYNONYMS.get(name, name)) not in grammar.OPENCL_STD:
+    if (instruction := instruction_for(callee)) is None:
         raise InexpressibleError(f"the function '{name}'")
-    return code.library(name, t, *x)
+    return code.library(instruction, t, *x)
 
 
 def _reversed(code: Code, x: Node, unit: int) -> Node:
