@@ -10,7 +10,7 @@ from xdsl.ir import Operation
 
 from polylift.backend.llvm_text import Code, Type, Value, constant
 from polylift.ir import attributes as at
-from polylift.ir import ops
+from polylift.ir import ops, symbols
 from polylift.ir.structure import made_by
 
 _BINARY: dict[type[Operation], str] = {
@@ -84,7 +84,8 @@ def lower_arithmetic(code: Code, op: Operation, x: Sequence[Value], t: Type) -> 
     if kind in _DIVISIONS:
         return _divide(code, op, x[0], x[1])
     if kind in (arith.FPToSIOp, arith.FPToUIOp):
-        return _to_integer(code, kind is arith.FPToSIOp, x[0], t)
+        convert = _as_clang_converts if symbols.HOST in op.attributes else _to_integer
+        return convert(code, kind is arith.FPToSIOp, x[0], t)
     return None
 
 
@@ -126,6 +127,13 @@ def _divide(code: Code, op: Operation, x: Value, y: Value) -> Value:
         ratio = code.binary("fdiv", top, bottom)
     quotient = code.let(t, f"freeze {code.cast(f'fpto{letter}i', ratio, t)}")
     return quotient if opcode[1] == "d" else code.binary("sub", x, code.binary("mul", quotient, y))
+
+
+def _as_clang_converts(code: Code, signed: bool, x: Value, t: Type) -> Value:
+    """C leaves a value out of range undefined, but programs count on the narrow types to wrap."""
+    wide = t.of("i32") if t.bits < 32 else t
+    whole = code.cast("fptosi" if signed or t.bits < 32 else "fptoui", x, wide)
+    return code.cast("trunc", code.let(wide, f"freeze {whole}"), t)
 
 
 def _to_integer(code: Code, signed: bool, x: Value, t: Type) -> Value:

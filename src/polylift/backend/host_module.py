@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from xdsl.dialects import arith
 from xdsl.ir import Operation
 
 from polylift.backend.functions import METADATA, FunctionWriter, Surroundings
 from polylift.ir import attributes as at
 from polylift.ir import symbols
-from polylift.ir.structure import functions
+from polylift.ir.structure import functions, walk
 from polylift.ir.target import CpuTarget
 
 
@@ -20,6 +21,9 @@ def host_module_text(module: Operation, entry: str, settings: Mapping[str, str])
     for function in functions(module):
         linkage = "public" if symbols.name_of(function) == entry else "internal"
         function.attributes.update({symbols.HOST: at.UNIT, symbols.LINKAGE: at.text(linkage)})
+    for op in walk(module):
+        if type(op) in (arith.FPToSIOp, arith.FPToUIOp):
+            op.attributes[symbols.HOST] = at.UNIT
     # The caller's registers and frame stay as they were for its own loops.
     lines = [
         FunctionWriter(f, around).write("noinline #0" if symbols.name_of(f) == entry else "#0")

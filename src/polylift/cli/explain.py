@@ -65,7 +65,7 @@ def _with_expressions(nest: KernelReport, raised: Sequence[KernelReport]) -> Ker
     """A quick check knows only the line that stops a nest. Raising names the expression."""
 
     def line(place: Location | None) -> tuple[str, int] | None:
-        return place and (place.file, place.line)
+        return (place.file, place.line) if place else None
 
     own = (each for each in raised if each.symbol == nest.symbol)
     known = [r for each in own for r in each.remarks if r.id.startswith(("not-", "pointer-"))]

@@ -69,15 +69,15 @@ def optimise_host(
             parts += found
             if said := [each for each in remarks if each.id in ("not-static-control", "isl-quota")]:
                 reports += [_report(function, said[0].location, "unchanged", said)] * (not found)
-    schedules, misfits = [], list[Remark]()
+    schedules, misfits = list[UserSchedule](), list[Remark]()
     if loops.schedule_name:
         schedules, misfits = match_schedules(loops, [part.scop for part in parts])
     for part in parts:
         schedule = next((each for each in schedules if each.scop is part.scop), None)
-        changed, remarks = _attempt(module, part, choices, schedule)
+        changed, outcome = _attempt(module, part, choices, schedule)
         strategy = "polyhedral" if changed else "unchanged"
         reports.append(
-            _report(part.nest.function, part.scop.location, strategy, [*remarks, *misfits])
+            _report(part.nest.function, part.scop.location, strategy, [*outcome, *misfits])
         )
         misfits = []
     return tuple(reports)

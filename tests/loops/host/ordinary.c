@@ -104,6 +104,11 @@ void swapping(int steps, int n, double *x, double *y) {
   }
 }
 
+void in_parts(int n, int total, int parts, unsigned char *y, const double *x) {
+  for (int i = 0; i < n; i++) /* polyhedral */
+    for (int j = 0; j < total; j++) y[i * 64 + j] = (int)(x[j * 64 + i] * 999) / parts;
+}
+
 void gathers(int n, double *y, const int *at) {
   for (int i = 0; i < n; i++) /* unchanged: 'at[j]' is read from memory */
     for (int j = 0; j < n; j++) y[at[j]] += i;
@@ -155,7 +160,8 @@ int main(void) {
   with_helper(n, y, x, y), show("helper, overlapping", y, all);
   local_rows(n, A), show("local rows", A, sizeof A);
   swapping(3, n, x, y), show("swapping", y, all);
-  gathers(n, y, cells), show("gathers", y, all);
+  in_parts(n, m, 3, (void *)cells, x), in_parts(0, m, 0, NULL, NULL), show("parts", cells, 4096);
+  clears(&n, cells), gathers(n, y, cells), show("gathers", y, all);
   is_volatile(n, y), show("volatile", y, all);
   prints(2);
   return 0;

@@ -22,6 +22,7 @@ from polylift.frontend.nests.plain import PURE, THREAD_LOCAL
 from polylift.frontend.nests.text import NAME, spelled, split_attachments, substitute
 
 GIVE_UP = "%give_up"
+_DIVISIONS = ("sdiv", "udiv", "srem", "urem")
 
 
 class UnreachableError(Exception):
@@ -50,6 +51,7 @@ class _Step:
 class _Code:
     lines: list[str] = field(default_factory=list)
     steps: list[_Step] = field(default_factory=list)
+    may_divide: bool = True  # only where the region is known to divide too
 
 
 def type_text(kind: ll.Type) -> str:
@@ -83,7 +85,7 @@ class EarlyReads:
 
     def value(self, value: ll.Value) -> str:
         """Of one that the region does not change."""
-        code = _Code()
+        code = _Code(may_divide=False)
         text = self._compute(value, code)
         self.lines += code.lines
         return text
@@ -109,10 +111,13 @@ class EarlyReads:
                 raise UnreachableError  # no bound or address needs it
             self._approach(steps, code)
         address, value = self._compute(load.operands[0], code), self.fresh()
-        code.lines.append(
-            f"  {value} = load {type_text(load.type)}, ptr {address}, align {load.alignment}"
-        )
-        self.lines += code.lines
+        kind = type_text(load.type)
+        # The variable may have no value yet, if the region would not have read it.
+        self.lines += [
+            *code.lines,
+            f"  {value}.read = load {kind}, ptr {address}, align {load.alignment}",
+            f"  {value} = freeze {kind} {value}.read",
+        ]
         return Read(load, address, value)
 
     def _is_valid(self, load: ll.Instruction) -> bool:
@@ -190,11 +195,11 @@ class EarlyReads:
     def _close(self, step: _Step, code: _Code) -> None:
         """Writes the counters that the tests have turned out to need."""
         assert step.loop
-        name, lines = step.label[1:], code.lines
+        name, lines, inside = step.label[1:], code.lines, step.loop.blocks
         lines.append(f"{name}.next:")
         for phi, text in step.phis:
             pairs = zip(phi.operands, phi.labels, strict=True)
-            start, *later = sorted(pairs, key=lambda pair: pair[1] in step.loop.blocks)
+            start, *later = sorted(pairs, key=lambda pair: pair[1] in inside)
             if len(later) != 1:
                 raise UnreachableError
             first = _Code(steps=code.steps[:-1])
@@ -220,6 +225,8 @@ class EarlyReads:
         if made.opcode == "phi":
             return self._counter(made, code)
         if made.opcode not in PURE and not callee(made).startswith(THREAD_LOCAL):
+            raise UnreachableError
+        if made.opcode in _DIVISIONS and not code.may_divide and made.operands[1].number <= 0:
             raise UnreachableError
         names = {v.name: self._compute(v, code) for v in made.operands if v.kind == "local"}
         names[made.name] = self.fresh()

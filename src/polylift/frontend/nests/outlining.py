@@ -10,6 +10,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 
 from polylift.frontend import llvm_syntax as ll
@@ -221,7 +222,9 @@ class _Outliner:
         values = [ll.Value(ll.BOOLEAN, "number", number=1)]
         for read in list(self._early.reads.values()):
             kind, hint = ll.Type("int", bits=8 * read.load.type.size), self._hint(_local(read.load))
-            address = self._parameter(read, ll.POINTER, f"{hint}_address", lambda r=read: r.address)
+            address = self._parameter(
+                read, ll.POINTER, f"{hint}_address", partial(str, read.address)
+            )
             ending.append(
                 ll.Instruction(
                     "load", f"{address.name}.again", kind, [address], alignment=kind.size

@@ -126,7 +126,7 @@ def _computes(invariants: Invariants) -> bool:
 
 
 def _shares_an_array(invariants: Invariants) -> bool:
-    blocks, arrays = invariants.region.function.parsed.blocks, []
+    blocks, arrays = invariants.region.function.parsed.blocks, list[object]()
     for loop in invariants.region.loops:
         addresses = (a for label in loop.blocks for i in blocks[label] for a in address_of(i))
         arrays += {invariants.array(a) for a in addresses if invariants.key(a) is None}

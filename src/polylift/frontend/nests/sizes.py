@@ -56,7 +56,7 @@ def size_test(invariants: Invariants, early: EarlyReads, least: int) -> list[str
         return let(f"select i1 {let(f'icmp ult i64 {value}, {least}')}, i64 {value}, i64 {least}")
 
     def number(value: ll.Value) -> str:
-        text = early.value(value)
+        text = let(f"freeze {type_text(value.type)} {early.value(value)}")
         if value.type.kind == "pointer" or value.type.bits != 64:
             cast = (
                 "sext" if value.type.bits < 64 else "trunc" if value.type.bits > 64 else "ptrtoint"
