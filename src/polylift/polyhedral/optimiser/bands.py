@@ -24,6 +24,7 @@ _SCHEDULER_OPERATIONS = 300_000
 _MOST_WEIGHT = 64
 _NEAR = 12
 _IN, _OUT = isl.dim_type.in_, isl.dim_type.out
+_BAND: object = isl.schedule_node_type.band
 _SETTINGS = {
     "schedule_serialize_sccs": 0,
     "schedule_whole_component": 1,
@@ -107,7 +108,7 @@ def _schedule(group: Group) -> list[Row]:
     finally:
         for key, value in earlier.items():
             getattr(context, f"set_{key}")(value)
-    if node.get_type() != isl.schedule_node_type.band:
+    if node.get_type() != _BAND:
         return []
     members = node.band_get_partial_schedule()
     rows = (_row(members.get_at(i), names, group) for i in range(members.dim(isl.dim_type.out)))

@@ -44,7 +44,7 @@ class Operands:
 def operands_of(
     update: Expression, target: Element, lane: str, across: str, summed: Sequence[str]
 ) -> Operands:
-    of_lanes, of_across, direct = [], [], []
+    of_lanes, of_across, direct = list[Expression](), list[Expression](), list[Element]()
     pending, seen = [update], {target, update}
     for node in pending:
         whole = target not in ex.elements(node) and ex.elements(node) and node.type != ty.I1

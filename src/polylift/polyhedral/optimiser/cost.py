@@ -159,7 +159,7 @@ def _footprint(group: Group) -> Footprint:
 
 
 def _extents(each: Element, spans: dict[str, float]) -> list[float]:
-    extents, seen = [], set[str]()
+    extents, seen = list[float](), set[str]()
     for subscript in each.subscripts:
         moving = [v for v in subscript.variables if v in spans and v not in seen]
         reach = 1 + sum(abs(subscript.step(v) or 1) * (spans[v] - 1) for v in moving)

@@ -219,6 +219,10 @@ def rewrite(root: Expression, change: Callable[[Expression], Expression | None])
     return visit(root)
 
 
+def swap(old: Expression, new: Expression) -> Callable[[Expression], Expression | None]:
+    return lambda node: new if node == old else None
+
+
 def substitute(root: Expression, values: Mapping[str, Term]) -> Expression:
     def change(node: Expression) -> Expression | None:
         if node.variables.isdisjoint(values):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
 
 import islpy as isl
 
@@ -100,7 +99,10 @@ def _order(s: Statement, statements: Sequence[Statement]) -> schedule.Order:
     """The pieces of a split statement share their places, so each gets a last one of its own."""
     places = [place * len(statements) for place in s.places]
     places[-1] += statements.index(s)
-    return (*chain.from_iterable(zip(places, s.counters, strict=False)), places[-1])
+    order: list[int | str] = [places[0]]
+    for name, place in zip(s.counters, places[1:], strict=True):
+        order += [name, place]
+    return tuple(order)
 
 
 def _access(s: Statement, name: str, each: Element) -> isl.Map:

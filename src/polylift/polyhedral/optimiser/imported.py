@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 
 import islpy as isl
@@ -31,7 +32,9 @@ def rows_of(
             if each.get_tuple_name(isl.dim_type.in_) != s.name:
                 continue
             own = each.intersect_domain(polyhedra.as_set(s.domain, s.counters, s.name))
-            pieces = isl.PwMultiAff.from_map(each if each.is_single_valued() else own).get_pieces()
+            pieces: list[tuple[isl.Set, isl.MultiAff]] = []
+            function = isl.PwMultiAff.from_map(each if each.is_single_valued() else own)
+            function.foreach_piece(partial(_note, pieces))
             for where, time in pieces:
                 domain = polyhedra.as_condition(
                     where.intersect(own.domain()).coalesce(), s.counters
@@ -47,6 +50,10 @@ def rows_of(
         for i in range(depth)
     ]
     return list(times), rows
+
+
+def _note(pieces: list[tuple[isl.Set, isl.MultiAff]], where: isl.Set, time: isl.MultiAff) -> None:
+    pieces.append((where, time))
 
 
 def follow(planner: Planner, group: Group, rows: Sequence[Row]) -> Option:

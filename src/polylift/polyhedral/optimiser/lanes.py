@@ -140,11 +140,11 @@ def jam(storage: Storage, plan: plans.Jam, scope: Scope) -> list[Code]:
         *code.guarded(((-after, high - low),), together),
     ]
     strip = [
-        code.Let(*low.variables, lowest),
-        code.Let(*high.variables, low + length - 1),
-        code.loop(*after.variables, 0, 1, phase),
+        code.Let(str(low), lowest),
+        code.Let(str(high), low + length - 1),
+        code.loop(str(after), 0, 1, phase),
     ]
-    actual = [*body.declared, code.loop(*start.variables, rows.first, rows.last, strip, count)]
+    actual = [*body.declared, code.loop(str(start), rows.first, rows.last, strip, count)]
     plain = code.guarded(columns.needs, [body.shown(columns.first, columns.last)])
     shown = replace(code.loop(name, rows.first, rows.last, plain), note=f"{count} at a time")
     return code.guarded(rows.needs, [Explained(actual, [shown])])
@@ -252,7 +252,7 @@ def _in_lanes(
         ending.append(code.If(plain, [store], in_order))
     else:
         ending.append(store)
-    update = sticky(ex.rewrite(found.update, {target: each}.get))
+    update = sticky(ex.rewrite(found.update, ex.swap(target, each)))
     return (
         [code.Declare(partial), *code.guarded(present, [start])],
         replace(s, target=each, value=update, tests=()),

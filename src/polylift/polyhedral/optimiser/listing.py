@@ -61,7 +61,8 @@ def _lines(statements: Sequence[Code]) -> Iterator[str]:
                 guards = (
                     f"if ({_condition(t.condition)}) " for t in own if isinstance(t, ex.Holds)
                 )
-                yield f"{''.join(guards)}{source.name}({', '.join(map(_term, source.loop_values))});"
+                counters = ", ".join(map(_term, source.loop_values))
+                yield f"{''.join(guards)}{source.name}({counters});"
             case code.For(name, first, last, step, inside, note):
                 advance = "++" if step == Term(None, 1) else f" += {_term(step)}"
                 test = f"< {_term(last + 1)}" if last.constant < 0 else f"<= {_term(last)}"

@@ -187,7 +187,7 @@ def _extreme(
     predicate = (at.FLOAT_PREDICATES if real else at.INTEGER_PREDICATES)[code]
     if _mentions(value, target) or predicate[1:] not in ("lt", "le", "gt", "ge"):
         return None
-    combination = ex.rewrite(update, {value: other}.get)
+    combination = ex.rewrite(update, ex.swap(value, other))
     fussy = real and not reassociate
     keeps_own = (sides[1] == target) == (predicate[0] == "o")  # when either is a NaN
     return Reduction(update, combination, other, None, fussy, keeps_own or not fussy)

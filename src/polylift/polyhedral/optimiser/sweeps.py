@@ -10,7 +10,7 @@ from polylift.ir import types as ty
 from polylift.polyhedral.optimiser import expressions as ex
 from polylift.polyhedral.optimiser import operations, polyhedra, terms
 from polylift.polyhedral.optimiser.choices import Choices
-from polylift.polyhedral.optimiser.cost import LOOP_CYCLES, Cost, Memory, Option, entries
+from polylift.polyhedral.optimiser.cost import LOOP_CYCLES, Memory, Option, entries
 from polylift.polyhedral.optimiser.expressions import Element, Expression
 from polylift.polyhedral.optimiser.groups import Group, Row, distance
 from polylift.polyhedral.optimiser.plans import Jam, Loop, Run

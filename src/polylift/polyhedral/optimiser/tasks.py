@@ -72,7 +72,7 @@ def threads(plan: plans.Threads, scope: Scope, scan: Scan, reassociate: bool) ->
         combined = code.Assign(target, reduction.combine(target, result, target))
         after += code.guarded(present, [code.loop(item, 0, items - 1, [combined])])
         private = replace(inner.live[s], value=reduction.update, tests=()).rewrite(
-            {target: own}.get
+            ex.swap(target, own)
         )
         inner = replace(inner, live={**inner.live, s: private})
     body = scan(plan.body, inner)

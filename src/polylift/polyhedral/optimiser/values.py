@@ -23,7 +23,7 @@ from polylift.polyhedral.optimiser.code import LANE, Assign
 from polylift.polyhedral.optimiser.expressions import Apply, Array, Element, Expression
 from polylift.polyhedral.optimiser.terms import Call, Condition, Term, term
 
-# What a function takes from outside: a variable, an array's address, or a value from before the nest.
+# What a function takes from outside: a variable, an array's address, or one of the nest's inputs.
 Capture = str | Array | SSAValue
 Mask = SSAValue | None
 
@@ -86,8 +86,8 @@ class ValueWriter:
             if value.constant:
                 found = b.add(self.term(value - value.constant), value.constant, nsw=True)
             elif others:
-                parts = self.term(Term(dict(others))), self.term(Term({atom: factor}))
-                found = b.add(*self._alike(parts), nsw=True)
+                x, y = self._alike([self.term(Term(dict(others))), self.term(Term({atom: factor}))])
+                found = b.add(x, y, nsw=True)
             elif factor != 1:
                 found = b.mul(self.term(Term({atom: 1})), factor)
             elif atom == LANE:
@@ -161,7 +161,7 @@ class ValueWriter:
         return found
 
     def _run_of(self, each: Element) -> tuple[SSAValue, bool] | None:
-        """Where the lanes' elements start if they are neighbours, and whether they run backwards."""
+        """Where the lanes' elements start, if they are neighbours; and whether they run back."""
         if (step := each.step(LANE)) not in (1, -1):
             return None
         return self.address(ex.moved(each, {LANE: term((self._lanes - 1) * (step < 0))})), step < 0

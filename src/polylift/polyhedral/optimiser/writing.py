@@ -196,7 +196,8 @@ class _Function:
                 values.bind(loop.variable, index)
                 self.write(loop.body)
 
-        self.b.counted_loop(*map(values.term, (loop.first, loop.last + 1, loop.step)), turn)
+        first, end, step = map(values.term, (loop.first, loop.last + 1, loop.step))
+        self.b.counted_loop(first, end, step, turn)
 
     def _spawn(self, spawn: code.Spawn) -> None:
         b, values = self.b, self.values
@@ -225,8 +226,10 @@ class _Function:
         given = {each: next(loaded) for each in task.captured if each != item}
         for each in own:
             given[each] = b.offset(given[each], b.mul(worker, next(loaded)))
-        b.counted_loop(
-            first, end, 1, lambda i: b.call(task.name, [given.get(x, i) for x in task.captured])
-        )
+
+        def run(index: SSAValue) -> None:
+            b.call(task.name, [given.get(each, index) for each in task.captured])
+
+        b.counted_loop(first, end, 1, run)
         entry.finish()
         return entry.name
