@@ -95,6 +95,10 @@ def test_integers_of_widths_that_spirv_lacks():
             p[6] = int((signed(p[0], 24) >> 3) / -5) % 2**64
             p[7] = int.from_bytes(p[0].to_bytes(8), "little") ^ int(f"{p[1] % 2**32:032b}"[::-1], 2)
             p[7] ^= (p[2] << 64 | p[2]) >> by % 64 & 2**64 - 1
+            sign = -1 if x < 0 else 1
+            p[0] = abs(x) // abs(y) * sign * (-1 if y < 0 else 1) % 2**64
+            p[1] = (abs(x) % abs(y << 20) * sign >> 30) % 2**64
+            p[2] = (int(float(x >> by)) >> 20) % 2**64
         program.check("widths", 1, 16, [data, np.int32(by)], {0: np.array(expected, "u8")})
 
 

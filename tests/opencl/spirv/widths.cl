@@ -12,4 +12,6 @@ kernel void widths(global ulong *data, int by) {
   _BitInt(24) n = p[0];
   p[6] = (n >> 3) / (_BitInt(24))-5;
   p[7] = __builtin_bswap64(p[0]) ^ __builtin_bitreverse32(p[1]) ^ __builtin_rotateright64(p[2], by);
+  p[0] = x / y, p[1] = x % (y << 20) >> 30;
+  p[2] = (Wide)(double)(x >> by) >> 20;
 }

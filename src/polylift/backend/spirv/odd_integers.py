@@ -12,7 +12,7 @@ from xdsl.ir import Attribute, Operation
 
 from polylift.backend.spirv import arithmetic, nodes
 from polylift.backend.spirv.code import Code
-from polylift.backend.spirv.nodes import BOOL, I8, I64, InexpressibleError, Node
+from polylift.backend.spirv.nodes import BOOL, I8, I64, InexpressibleError, Node, Type
 from polylift.backend.spirv.types import is_odd, lowered
 from polylift.ir import attributes as at
 from polylift.ir import types as ty
@@ -39,6 +39,13 @@ def lower(code: Code, op: Operation, x: Sequence[Node]) -> list[Node]:
         return [code.select(*x)]
     if kind is llvm.LoadOp:
         return [_pack(code, _load(code, x[0], ty.size_of(t)), t)]
+    if kind in (arith.SIToFPOp, arith.UIToFPOp) and x[0].type.lanes <= 2:
+        signed = kind is arith.SIToFPOp
+        a = _unpack(code, x[0], op.operands[0].type, signed)
+        a.append(code.binary(_SIGNED_RIGHT, a[-1], 63) if signed else _ZERO)
+        return [_to_real(code, a[:2], signed, lowered(t))]
+    if kind in (arith.FPToSIOp, arith.FPToUIOp) and ty.bits(t) <= 128 and x[0].type.bits > 16:
+        return [_pack(code, _from_real(code, x[0]), t)]
     name, test = arithmetic.INTEGER.get(kind, ""), arithmetic.MIN_MAX.get(kind, "")
     test = at.predicate(op) if kind is arith.CmpiOp else test
     if not (name or test or kind in arithmetic.RESIZES):
@@ -62,7 +69,7 @@ def lower(code: Code, op: Operation, x: Sequence[Node]) -> list[Node]:
     elif name in ("IAdd", "ISub"):
         a = _add(code, a, b, subtract=name == "ISub")
     else:
-        raise _beyond(op)
+        a = _divide(code, a, b, signed)[name in ("SRem", "UMod")]
     return [_pack(code, a, t)]
 
 
@@ -115,6 +122,55 @@ def _multiply(code: Code, a: _Limbs, b: _Limbs) -> _Limbs:
         high = [code.library("u_mul_hi", I64, p, q) for q in b[: len(b) - i - 1]]
         total = _add(code, _add(code, total, [_ZERO] * i + low), [_ZERO] * (i + 1) + high)
     return total
+
+
+def _negated_if(code: Code, negative: Node, a: _Limbs) -> _Limbs:
+    negated = _add(code, [_ZERO] * len(a), a, subtract=True)
+    return [code.select(negative, p, q) for p, q in zip(negated, a, strict=True)]
+
+
+def _is_negative(code: Code, a: _Limbs, signed: bool) -> Node:
+    return code.compare("SLessThan", a[-1], 0) if signed else nodes.constant(BOOL, 0)
+
+
+def _divide(code: Code, a: _Limbs, b: _Limbs, signed: bool) -> tuple[_Limbs, _Limbs]:
+    """The quotient and the remainder, a bit at a time."""
+    count, signs = len(a), [_is_negative(code, each, signed) for each in (a, b)]
+    divisor = [*_negated_if(code, signs[1], b), _ZERO]
+
+    def turn(carried: list[Node]) -> list[Node]:
+        shifted = _shift(code, _LEFT, carried[1:], _ZERO, 1)
+        rest, fits = shifted[count:], _compare(code, "uge", shifted[count:], divisor)
+        less = _add(code, rest, divisor, subtract=True)
+        shifted[0] = code.binary("BitwiseOr", shifted[0], code.from_truth(fits, I64))
+        rest = [code.select(fits, p, q) for p, q in zip(less, rest, strict=True)]
+        return [code.binary("IAdd", carried[0], 1), *shifted[:count], *rest]
+
+    initial = [_ZERO, *_negated_if(code, signs[0], a), *[_ZERO] * (count + 1)]
+    _, *found, _ = code.loop(initial, lambda c: code.compare("ULessThan", c[0], 64 * count), turn)
+    differ = code.binary("LogicalNotEqual", *signs)
+    return _negated_if(code, differ, found[:count]), _negated_if(code, signs[0], found[count:])
+
+
+def _to_real(code: Code, a: _Limbs, signed: bool, t: Type) -> Node:
+    """Of two limbs. What is shifted out stays as one low bit, so the result is rounded once."""
+    negative = _is_negative(code, a, signed)
+    a = _negated_if(code, negative, a)
+    excess = code.binary("ISub", nodes.constant(I64, 64), code.library("clz", I64, a[1]))
+    top = _shift(code, _RIGHT, a, excess, None)
+    inexact = _compare(code, "ne", _shift(code, _LEFT, top, excess, None), a)
+    bits = code.binary("BitwiseOr", top[0], code.from_truth(inexact, I64))
+    exponent = code.resize(excess, nodes.I32, signed=False)
+    size = code.library("ldexp", t, code.let("ConvertUToF", t, bits), exponent)
+    return code.select(negative, code.let("FNegate", t, size), size)
+
+
+def _from_real(code: Code, x: Node) -> _Limbs:
+    t, size = x.type, code.library("fabs", x.type, x)
+    high = code.library("trunc", t, code.binary("FMul", size, nodes.constant(t, 2.0**-64)))
+    low = code.library("fma", t, high, nodes.constant(t, -(2.0**64)), size)
+    limbs = [code.let("ConvertFToU", I64, part) for part in (low, high)]
+    return _negated_if(code, code.compare("FOrdLessThan", x, 0), limbs)
 
 
 def _shift(code: Code, name: str, a: _Limbs, amount: Node, known: int | None) -> _Limbs:
