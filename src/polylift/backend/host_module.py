@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from xdsl.dialects import arith
 from xdsl.ir import Operation
 
-from polylift.backend.functions import METADATA, FunctionWriter, Surroundings
+from polylift.backend.control_flow import METADATA
+from polylift.backend.functions import FunctionWriter, Surroundings
 from polylift.ir import attributes as at
 from polylift.ir import symbols
 from polylift.ir.structure import functions, walk

@@ -19,7 +19,7 @@ from polylift.driver.device_job import KernelReport
 from polylift.driver.host_loops import FAILED, NestJob, failure
 from polylift.frontend.nests import cleaning, screening, sizes, splicing
 from polylift.frontend.nests.flow import Loop
-from polylift.frontend.nests.helpers import own_bodies
+from polylift.frontend.nests.helpers import Helpers, own_bodies
 from polylift.frontend.nests.invariants import Invariants
 from polylift.frontend.nests.outlining import Outline, outline
 from polylift.frontend.nests.regions import HostFunction, NotANestError, Region, read_variables
@@ -47,7 +47,8 @@ def optimise_nests(ir_text: str, job: NestJob) -> tuple[str, tuple[KernelReport,
 class _Search:
     def __init__(self, listing: Listing, job: NestJob) -> None:
         self._listing, self._job = listing, job
-        self._functions = [HostFunction(listing, body) for body in own_bodies(listing)]
+        helpers = Helpers(listing)
+        self._functions = [HostFunction(listing, body, helpers) for body in own_bodies(listing)]
         self._variables = read_variables(listing).globals
         self._said: dict[Loop, list[Remark]] = {}  # by outermost loop, as is the next
         self._changed: set[Loop] = set()

@@ -106,7 +106,12 @@ void swapping(int steps, int n, double *x, double *y) {
 
 void in_parts(int n, int total, int parts, unsigned char *y, const double *x) {
   for (int i = 0; i < n; i++) /* polyhedral */
-    for (int j = 0; j < total; j++) y[i * 64 + j] = (int)(x[j * 64 + i] * 999) / parts;
+    for (int j = 0; j < total / parts; j++) y[i * 64 + j] = (int)(x[j * 64 + i] * 999);
+}
+
+void row_tables(int n, double **y, double **x) {
+  for (int j = 0; j < n; j++) /* polyhedral */
+    for (int i = 1; i < j; i++) y[i][j] += x[i - 1][j] * x[j][i] + y[0][j] * x[i][0];
 }
 
 void gathers(int n, double *y, const int *at) {
@@ -161,6 +166,12 @@ int main(void) {
   local_rows(n, A), show("local rows", A, sizeof A);
   swapping(3, n, x, y), show("swapping", y, all);
   in_parts(n, m, 3, (void *)cells, x), in_parts(0, m, 0, NULL, NULL), show("parts", cells, 4096);
+  double *xs[40], *ys[40];
+  for (int i = 0; i < 40; i++) xs[i] = x + 50 * i, ys[i] = y + 41 * i;
+  row_tables(n, ys, xs), show("rows", y, all);
+  row_tables(n, ys, ys), show("rows, overlapping", y, all);
+  xs[20] = xs[3], row_tables(n, ys, xs), show("rows, uneven", y, all);
+  row_tables(2, NULL, NULL);
   clears(&n, cells), gathers(n, y, cells), show("gathers", y, all);
   is_volatile(n, y), show("volatile", y, all);
   prints(2);

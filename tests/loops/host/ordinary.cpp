@@ -49,6 +49,13 @@ template <class F> void each_cell(int n, F f) {
     for (int i = 0; i < n; i++) f(i, j);
 }
 
+using Rows = std::vector<std::vector<double>>;
+
+void add_transposed(Rows &y, const Rows &x) {
+  for (size_t i = 0; i < y.size(); i++) // polyhedral
+    for (size_t j = 0; j < x.size(); j++) y[i][j] += x[j][i];
+}
+
 struct Noisy {
   ~Noisy() { puts("unwound"); }
 };
@@ -75,6 +82,10 @@ int main() {
   filled(in.data(), 700), filled(taps.data(), n);
   convolve(out, in, taps), show("convolve", out.data(), 600 * sizeof(double));
   convolve(out, none, none), convolve(none, none, taps);
+
+  Rows x(n, taps), y(n, taps);
+  add_transposed(y, x), x[5].swap(x[6]), x[5][1] = 1, add_transposed(y, x);
+  for (const auto &row : y) show("row", row.data(), n * sizeof(double));
 
   Grid grid;
   filled(&grid[0][0], 1600), shortest(grid), show("shortest", &grid, sizeof grid);

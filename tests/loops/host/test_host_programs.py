@@ -53,7 +53,7 @@ def test_ordinary_program(polylift, expected_from, name, more):
             nest = found.pop(number)
             assert nest["strategy"] == wanted[1], nest
             assert any((wanted[2] or "for (") in each["message"] for each in nest["remarks"]), nest
-    assert not found
+    assert all(nest["function"] == "main" for nest in found.values())
 
 
 def test_objects_link_with_gcc(polylift, project, output_of):

@@ -12,7 +12,7 @@ is surely valid, the loops and conditions around the load run first, empty, unti
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from polylift.frontend import llvm_syntax as ll
@@ -32,7 +32,7 @@ class UnreachableError(Exception):
 @dataclass(frozen=True)
 class Read:
     load: ll.Instruction
-    address: str
+    address: str  # empty for a division
     value: str
 
 
@@ -44,6 +44,8 @@ class _Step:
     holds: bool
     loop: Loop | None
     label: str = ""
+    otherwise: str = ""  # where to go when it fails
+    matters: bool = False  # whether more than its own test depends on its counters
     phis: list[tuple[ll.Instruction, str]] = field(default_factory=list)
 
 
@@ -51,7 +53,12 @@ class _Step:
 class _Code:
     lines: list[str] = field(default_factory=list)
     steps: list[_Step] = field(default_factory=list)
-    may_divide: bool = True  # only where the region is known to divide too
+    testing: _Step | None = None
+
+
+def is_early(made: ll.Instruction) -> bool:
+    """Whether to run it before the region if that can be done. A division too may trap."""
+    return made.opcode == "load" or (made.opcode in _DIVISIONS and made.operands[1].number <= 0)
 
 
 def type_text(kind: ll.Type) -> str:
@@ -69,11 +76,12 @@ class EarlyReads:
         self.inputs: dict[str, str] = {}  # each one's type
         self.reads: dict[Hashable, Read] = {}
         self.lines: list[str] = []
+        self.variables: list[str] = []  # each the address of a number
         self._tried: set[Hashable] = set()
         self._count = 0
         self._loads: dict[Hashable, list[ll.Instruction]] = {}
         for made in self._region.instructions:
-            if made.opcode == "load" and (key := self._key(made)):
+            if is_early(made) and (key := self._key(made)):
                 self._loads.setdefault(key, []).append(made)
 
     def _key(self, made: ll.Instruction) -> Hashable:
@@ -83,9 +91,23 @@ class EarlyReads:
         self._count += 1
         return f"%.{self._count}"
 
+    def variable(self) -> str:
+        self.variables.append(self.fresh())
+        return self.variables[-1]
+
+    def for_each_value(
+        self, made: ll.Instruction, value: ll.Value, visit: Callable[[str, list[str]], None]
+    ) -> None:
+        """Runs the lines that `visit` adds for each value that `value` has when `made` runs."""
+        code, end = _Code(), self.fresh()
+        onward = self._enter(self._steps(self._function.home[made.name]), code, end)
+        visit(self._compute(value, code), code.lines)
+        self._leave(code, onward, end)
+        self.lines += code.lines
+
     def value(self, value: ll.Value) -> str:
         """Of one that the region does not change."""
-        code = _Code(may_divide=False)
+        code = _Code()
         text = self._compute(value, code)
         self.lines += code.lines
         return text
@@ -105,11 +127,16 @@ class EarlyReads:
 
     def _read(self, load: ll.Instruction) -> Read:
         code = _Code()
-        if not self._is_valid(load):
+        if load.opcode != "load" or not self._is_valid(load):
             steps = self._steps(self._function.home[load.name])
             if load.type.kind == "float" and steps:
                 raise UnreachableError  # no bound or address needs it
-            self._approach(steps, code)
+            self._enter(steps, code, GIVE_UP)
+            self._leave(code, reached := self.fresh(), reached)
+        if load.opcode != "load":
+            value = self._copy(load, code)
+            self.lines += code.lines
+            return Read(load, "", value)
         address, value = self._compute(load.operands[0], code), self.fresh()
         kind = type_text(load.type)
         # The variable may have no value yet, if the region would not have read it.
@@ -169,11 +196,11 @@ class EarlyReads:
                     pending.append(target)
         return True
 
-    def _approach(self, steps: list[_Step], code: _Code) -> None:
-        """Leaves the code at the point that the steps lead to."""
-        lines, otherwise = code.lines, GIVE_UP
+    def _enter(self, steps: list[_Step], code: _Code, otherwise: str) -> str:
+        """Leaves the code where the steps lead, and gives the label that goes on from there."""
+        lines = code.lines
         for step in steps:
-            step.label = self.fresh()
+            step.label, step.otherwise, code.testing = self.fresh(), otherwise, step
             name = step.label[1:]
             code.steps.append(step)
             if step.loop:
@@ -181,22 +208,26 @@ class EarlyReads:
                 lines.append(f"{name}.test:")
             targets = (step.label, otherwise)[:: 1 if step.holds else -1]
             condition = self._compute(step.condition, code)
-            lines.append(f"  br i1 {condition}, label {targets[0]}, label {targets[1]}")
-            lines.append(f"{name}:")
+            lines += [f"  br i1 {condition}, label {targets[0]}, label {targets[1]}", f"{name}:"]
             otherwise = f"%{name}.next" if step.loop else otherwise
-        reached = self.fresh()
-        lines.append(f"  br label {reached}")
+        code.testing = None
+        return otherwise
+
+    def _leave(self, code: _Code, target: str, end: str) -> None:
+        """Jumps to `target`, completes the loops, and starts the block `end`."""
+        code.lines.append(f"  br label {target}")
         while code.steps:
             if code.steps[-1].loop:
                 self._close(code.steps[-1], code)
             code.steps.pop()
-        lines.append(f"{reached[1:]}:")
+        code.lines.append(f"{end[1:]}:")
 
     def _close(self, step: _Step, code: _Code) -> None:
         """Writes the counters that the tests have turned out to need."""
         assert step.loop
         name, lines, inside = step.label[1:], code.lines, step.loop.blocks
         lines.append(f"{name}.next:")
+        code.testing = step
         for phi, text in step.phis:
             pairs = zip(phi.operands, phi.labels, strict=True)
             start, *later = sorted(pairs, key=lambda pair: pair[1] in inside)
@@ -210,7 +241,9 @@ class EarlyReads:
             lines.insert(
                 lines.index(f"{name}.test:") + 1, f"  {text} = phi {type_text(phi.type)} {incoming}"
             )
-        lines.append(f"  br label %{name}.test")
+        # If nothing else depends on the counters, the later turns would repeat the first.
+        again = "true" if step.matters else "false"
+        lines.append(f"  br i1 {again}, label %{name}.test, label {step.otherwise}")
 
     def _compute(self, value: ll.Value, code: _Code) -> str:
         made = self._invariants.source(value)
@@ -218,7 +251,7 @@ class EarlyReads:
             return self._given(value)
         if not made.name:
             return self._constant_address(made, code)
-        if made.opcode == "load":
+        if is_early(made):
             if read := self.read(made):
                 return read.value
             raise UnreachableError
@@ -226,8 +259,9 @@ class EarlyReads:
             return self._counter(made, code)
         if made.opcode not in PURE and not callee(made).startswith(THREAD_LOCAL):
             raise UnreachableError
-        if made.opcode in _DIVISIONS and not code.may_divide and made.operands[1].number <= 0:
-            raise UnreachableError
+        return self._copy(made, code)
+
+    def _copy(self, made: ll.Instruction, code: _Code) -> str:
         names = {v.name: self._compute(v, code) for v in made.operands if v.kind == "local"}
         names[made.name] = self.fresh()
         code.lines.append(substitute(split_attachments(self._function.line_of[made])[0], names.get))
@@ -260,6 +294,7 @@ class EarlyReads:
         step = next((s for s in code.steps if s.loop and s.loop.header == home), None)
         if step is None:
             raise UnreachableError
+        step.matters |= step is not code.testing
         if phi not in dict(step.phis):
             step.phis.append((phi, self.fresh()))
         return dict(step.phis)[phi]

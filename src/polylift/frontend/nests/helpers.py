@@ -63,6 +63,10 @@ class Helpers:
             self._mark_calls(body, inside)
         return found
 
+    def is_called(self, body: Body, line: str) -> bool:
+        """Whether the line, which is one of that function's, calls a helper."""
+        return self._helper(body, line, callee_of(line) or "") is not None
+
     def _depth(self, body: Body, loop: Loop) -> int:
         """Of the nest once its helpers are inlined, or 0 if it holds anything else."""
         lines = (line for label in loop.blocks for line in body.blocks[label])

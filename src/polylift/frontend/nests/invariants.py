@@ -23,6 +23,17 @@ class Array:
     base: ll.Value = field(compare=False)
 
 
+@dataclass(frozen=True)
+class Table:
+    """Pointers to rows, `stride` bytes apart, from `offset` bytes after `base` on."""
+
+    key: Hashable
+    stride: int
+    offset: int
+    element_size: int
+    base: ll.Value = field(compare=False)
+
+
 def callee(made: ll.Instruction) -> str:
     return made.operands[0].name if made.opcode == "call" else ""
 
@@ -48,8 +59,17 @@ class Invariants:
         self.private = dict.fromkeys(made.operands[-1].name for made in starts)  # local arrays
         self._keys: dict[str, Hashable] = {}
         self._written: set[Array | None] = set()
+        self._rows: dict[ll.Instruction, tuple[Table, ll.Value]] = {}
+        if any(loop.children for loop in region.loops):
+            self._rows = self._find_rows()
+            self._keys.clear()
         writes = (i for i in region.instructions if i.opcode != "load" and address_of(i))
         self._written = {self.array(address_of(made)[0]) for made in writes}
+        self._keys.clear()
+        rows = self._rows.items()
+        self._rows = {
+            i: row for i, row in rows if self.array(row[0].base) not in {None, *self._written}
+        }
         self._keys.clear()
 
     def source(self, value: ll.Value) -> ll.Instruction | None:
@@ -72,7 +92,12 @@ class Invariants:
     def _key(self, made: ll.Instruction) -> Hashable:
         if made.opcode == "load":
             array = self.array(made.operands[0])
-            if made.type.is_aggregate or array is None or array in self._written:
+            if (
+                made.type.is_aggregate
+                or made in self._rows
+                or array is None
+                or array in self._written
+            ):
                 return None
         elif made.opcode not in PURE and not callee(made).startswith(THREAD_LOCAL):
             return None
@@ -125,8 +150,57 @@ class Invariants:
                 address = made.operands[0]
             else:
                 break
+        if made and (found := self.row(made)):
+            return Array(found[0], 0, found[0].base)
         base, offset = self.member(address) or (address, 0)
         return None if (key := self.key(base)) is None else Array(key, offset, base)
+
+    def row(self, made: ll.Instruction) -> tuple[Table, ll.Value] | None:
+        """If it loads a row's address from a table that does not change: that, and the index."""
+        return self._rows.get(made)
+
+    def _find_rows(self) -> dict[ll.Instruction, tuple[Table, ll.Value]]:
+        """A table is known by an entry that varies, and whose row has a subscript that varies."""
+        sizes, subscripted = {}, set()
+        for made in self.region.instructions:
+            if made.opcode == "getelementptr" and made.pointee.kind in ("int", "float"):
+                sizes[made.operands[0].name] = made.pointee.size
+                subscripted.update([made.operands[0].name] * (not self.key(made.operands[1])))
+            elif made.opcode in ("load", "store") and made.type.kind != "pointer":
+                moved = made.type if made.opcode == "load" else made.operands[0].type
+                sizes.setdefault(made.operands[-1].name, moved.size)
+        loads = (i for i in self.region.instructions if i.opcode == "load" and i.name in sizes)
+        entries = {i: self._entry(i.operands[0]) for i in loads if i.alignment >= 8}
+        tables, found = {}, {}
+        for made, (base, index, stride, offset) in entries.items():
+            varies = made.name in subscripted and not self.key(index)
+            if varies and (key := self.key(base)) and stride and not stride % 8:
+                tables[key, offset] = Table(key, stride, offset, sizes[made.name], base)
+        for made, (base, index, stride, offset) in entries.items():
+            table = tables.get((self.key(base), offset))
+            if table and stride in (0, table.stride) and index.type.bits == 64:
+                found[made] = table, index
+        return found
+
+    def _entry(self, address: ll.Value) -> tuple[ll.Value, ll.Value, int, int]:
+        """The address as a base, an index, its stride (0 if there is no index) and an offset."""
+        step = self.source(address)
+        if step and step.opcode == "getelementptr":
+            base, *indices = step.operands
+            if len(indices) == 1:
+                return base, indices[0], step.pointee.size, 0
+            if indices[0].kind == "number" and not indices[0].number and len(indices) == 2:
+                if step.pointee.kind == "array":
+                    return base, indices[1], step.pointee.members[0].size, 0
+                if step.pointee.kind == "struct":
+                    base, index, stride, offset = self._entry(base)
+                    return (
+                        base,
+                        index,
+                        stride,
+                        offset + step.pointee.offsets[int(indices[1].number)],
+                    )
+        return address, ll.Value(ll.Type("int", bits=64), "number"), 0, 0
 
     def _is_fixed_member(self, address: ll.Value) -> bool:
         found = self.member(address)

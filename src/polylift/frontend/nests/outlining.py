@@ -14,10 +14,12 @@ from functools import partial
 from itertools import count
 
 from polylift.frontend import llvm_syntax as ll
-from polylift.frontend.nests.early_reads import EarlyReads, UnreachableError, type_text
-from polylift.frontend.nests.invariants import Invariants, callee
+from polylift.frontend.nests.early_reads import EarlyReads, UnreachableError, is_early, type_text
+from polylift.frontend.nests.invariants import Invariants, Table, callee
 from polylift.frontend.nests.plain import LIFETIME, THREAD_LOCAL
 from polylift.frontend.nests.regions import Region
+from polylift.frontend.nests.rows import Spacing, measure
+from polylift.frontend.nests.text import result_of
 
 _I64 = ll.Type("int", bits=64)
 # Computed again inside, so that raising sees how a row's length and a loop's bound are related.
@@ -61,6 +63,7 @@ class _Outliner:
         self._entry: list[ll.Instruction] = []
         self._recomputed: set[str] = set()
         self._hints: set[str] = set()
+        self._tables: dict[Table, Spacing] = {}
 
     def run(self, name: str) -> Outline:
         region, source = self._region, self._function.parsed
@@ -122,7 +125,7 @@ class _Outliner:
     def _operand(self, value: ll.Value) -> ll.Value:
         invariants, early = self._invariants, self._early
         made = invariants.source(value)
-        if made and made.opcode == "load" and (read := early.read(made)):
+        if made and is_early(made) and (read := early.read(made)):
             hint = self._hint(_local(read.load))
             return self._parameter(invariants.key(value), made.type, hint, lambda: read.value)
         if made and made.opcode == "getelementptr" and (found := self._member(value)):
@@ -177,9 +180,13 @@ class _Outliner:
         name = callee(made)
         if name.startswith((LIFETIME, THREAD_LOCAL, "llvm.assume", "llvm.experimental.noalias")):
             return []
-        if made.opcode == "load" and self._early.read(made):
+        if is_early(made) and self._early.read(made):
             return []
-        if made.opcode == "getelementptr" and self._is_replaced(made):
+        if row := self._invariants.row(made):
+            return self._row(made, *row)
+        if made.opcode == "getelementptr" and (
+            self._is_replaced(made) or self._only_finds_rows(made)
+        ):
             return []
         operands = list(map(self._operand, made.operands[bool(name) :]))
         if name.startswith(_CONTRACTION) and not self._has_fma:
@@ -192,6 +199,34 @@ class _Outliner:
             inputs = [ll.Parameter("", value.type, None, 0) for value in operands]
             self._module.functions[name] = ll.Function(name, made.type, inputs, [], "", "")
         return [replace(made, operands=made.operands[: bool(name)] + operands)]
+
+    def _row(self, made: ll.Instruction, table: Table, index: ll.Value) -> list[ll.Instruction]:
+        if table not in self._tables:
+            try:
+                self._tables[table] = measure(self._invariants, self._early, table)
+            except UnreachableError:
+                raise self._region.refusal("the rows that this reads are not known", made) from None
+        spacing, hint = self._tables[table], self._hint(table.base)
+        origin = self._parameter((table, "origin"), ll.POINTER, hint, lambda: spacing.origin)
+        pitch = self._parameter((table, "pitch"), _I64, f"{hint}_pitch", lambda: spacing.pitch)
+        operands = [self._operand(index), pitch]
+        start = ll.Instruction(
+            "mul", f"{made.name}.start", _I64, operands, ["nsw"], debug=made.debug
+        )
+        element, operands = ll.Type("int", bits=8 * table.element_size), [origin, _local(start)]
+        return [start, replace(made, opcode="getelementptr", pointee=element, operands=operands)]
+
+    def _only_finds_rows(self, made: ll.Instruction) -> bool:
+        uses = self._function.users.get(made.name, ())
+        users = [self._region.defined.get(result_of(line)) for _, line in uses]
+        return all(
+            user
+            and (
+                self._invariants.row(user)
+                or (user.opcode == made.opcode and self._only_finds_rows(user))
+            )
+            for user in users
+        )
 
     def _is_replaced(self, made: ll.Instruction) -> bool:
         """Whether it chooses a member, which becomes a parameter only if something uses it."""
@@ -220,17 +255,32 @@ class _Outliner:
 
     def _finish(self, ending: list[ll.Instruction]) -> ll.Type:
         values = [ll.Value(ll.BOOLEAN, "number", number=1)]
-        for read in list(self._early.reads.values()):
-            kind, hint = ll.Type("int", bits=8 * read.load.type.size), self._hint(_local(read.load))
-            address = self._parameter(
-                read, ll.POINTER, f"{hint}_address", partial(str, read.address)
-            )
-            ending.append(
-                ll.Instruction(
-                    "load", f"{address.name}.again", kind, [address], alignment=kind.size
-                )
-            )
+
+        def load(address: ll.Value, kind: ll.Type) -> None:
+            name = f"{address.name}.again"
+            ending.append(ll.Instruction("load", name, kind, [address], alignment=kind.size))
             values.append(_local(ending[-1]))
+
+        for read in [each for each in self._early.reads.values() if each.address]:
+            hint, given = f"{self._hint(_local(read.load))}_address", partial(str, read.address)
+            load(
+                self._parameter(read, ll.POINTER, hint, given),
+                ll.Type("int", bits=8 * read.load.type.size),
+            )
+        for table, spacing in self._tables.items():
+            hint = self._hint(table.base)
+            first = self._parameter(
+                (table, "first"), ll.POINTER, f"{hint}_rows", partial(str, spacing.first_entry)
+            )
+            distance = self._parameter(
+                (table, "last"), _I64, f"{hint}_last", partial(str, spacing.last_entry)
+            )
+            last = ll.Instruction(
+                "getelementptr", f"{first.name}.last", ll.POINTER, [first, distance], pointee=_I64
+            )
+            ending.append(last)
+            load(first, _I64)
+            load(_local(last), _I64)
         result = ll.Type("struct", members=tuple(value.type for value in values))
         ending.append(
             ll.Instruction("ret", operands=[ll.Value(result, "aggregate", parts=tuple(values))])

@@ -11,6 +11,7 @@ from polylift.diagnostics import Location, Remark
 from polylift.frontend import llvm_syntax as ll
 from polylift.frontend.llvm_parser import parse_module
 from polylift.frontend.nests.flow import Flow, Loop
+from polylift.frontend.nests.helpers import Helpers
 from polylift.frontend.nests.plain import LIFETIME, obstacle_in
 from polylift.frontend.nests.text import (
     Body,
@@ -58,8 +59,8 @@ def _balanced(line: str, start: int) -> str:
 class HostFunction:
     """Its plain instructions are parsed. Any other is known by its name and its line alone."""
 
-    def __init__(self, listing: Listing, body: Body) -> None:
-        self.listing, self.body = listing, body
+    def __init__(self, listing: Listing, body: Body, helpers: Helpers) -> None:
+        self.listing, self.body, self._helpers = listing, body, helpers
         self.name = listing.debug.qualified_name(body.debug) or body.name
         self.flow = Flow(body.successors())
         self.lines = {
@@ -136,10 +137,13 @@ class HostFunction:
 
     def check_shape(self, loop: Loop) -> None:
         """Raises unless the loop holds only plain instructions, and each of its loops one exit."""
-        for label in self.flow.in_order(loop.blocks):
-            for line in self.lines[label]:
-                if reason := obstacle_in(self.listing, line):
-                    raise self.refusal(loop, reason, line)
+        lines = (line for label in self.flow.in_order(loop.blocks) for line in self.lines[label])
+        if odd := [line for line in lines if obstacle_in(self.listing, line)]:
+            # Helpers are left as calls in a loop that has a worse one.
+            line = next(
+                (each for each in odd if not self._helpers.is_called(self.body, each)), odd[0]
+            )
+            raise self.refusal(loop, obstacle_in(self.listing, line), line)
         for inner in loop.walk():
             if len({target for _, target in self.flow.exits(inner)}) != 1:
                 raise self.refusal(inner, "this loop has several exits, or none")

@@ -50,6 +50,9 @@ def _sources(
         made = invariants.source(each)
         if made and made not in seen and invariants.key(each) is None:
             seen.add(made)
+            if row := invariants.row(made):
+                pending.append(row[1])
+                continue
             yield made
             pending += made.operands
 

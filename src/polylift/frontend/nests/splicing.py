@@ -50,7 +50,10 @@ def attempt_text(outline: Outline, features: Sequence[str], first_test: Sequence
     early, whole = outline.early, _result_type(outline)
     inputs = ", ".join(f"{t} {spelled(f'{name}.given')}" for name, t in early.inputs.items())
     lines = [f"define internal {whole} @{outline.name}.attempt({inputs}) alwaysinline nounwind {{"]
-    lines += ["start:", *(f"  {slot} = alloca [16 x i8], align 16" for slot in outline.slots)]
+    lines += [
+        "start:",
+        *(f"  {slot} = alloca [16 x i8], align 16" for slot in [*outline.slots, *early.variables]),
+    ]
     if mask := sum(1 << TESTABLE_FEATURES[name] for name in features):
         lines += [
             "  %features = load i32, ptr getelementptr (i8, ptr @__cpu_model, i64 12), align 4",
