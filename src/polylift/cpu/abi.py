@@ -14,8 +14,8 @@ from polylift.ir.passes import FunctionPass
 from polylift.ir.structure import body, walk
 
 # Of a kernel: what the host code reveals.
-SEEN_BLOCK_SIZES = "polylift.seen_block_sizes"  # x, y and z of each
-ALL_SIZES_SEEN = "polylift.all_sizes_seen"
+SEEN_BLOCK_SIZES = symbols.SEEN_BLOCK_SIZES
+ALL_SIZES_SEEN = symbols.ALL_SIZES_SEEN
 # Of a kernel and its versions.
 STRATEGY = symbols.STRATEGY
 FORCED = "polylift.forced"  # the user chose the strategy

@@ -11,6 +11,7 @@ from xdsl.ir import Operation, SSAValue
 from polylift.analysis.uniformity import LANE_STRIDE
 from polylift.cpu import abi, private
 from polylift.cpu.guards import extents
+from polylift.cpu.simd import overrides
 from polylift.cpu.simd import plan as planning
 from polylift.cpu.simd.lanes import Lanes
 from polylift.cpu.simd.plan import Plan
@@ -41,18 +42,25 @@ class LowerThreadLoops(abi.VariantPass):
         # The last resort is vectorised only if it is likely to run, or needs whole warps.
         simd &= thorough or _arguments_may_overlap(function) or planning.needs_warps(function)
         free, outcomes = abi.FORCED not in function.attributes, set[str]()
+        factor = at.get_number(function, symbols.COARSEN_THREADS)
+        width = at.get_number(function, symbols.VECTOR_WIDTH)
         for loop in [op for op in walk(function) if type(op) is scf.ParallelOp]:
             often = thorough and abi.SELDOM not in loop.attributes
             plan = planning.choose(loop, target, often) if simd else None
             if plan and not (free and planning.scalars_are_faster(loop, plan, target)):
                 outcomes.add("simd")
+                plan = overrides.overridden(plan, loop, factor, width)
+                if factor > 1 and (count := overrides.vectors_together(plan)) > 1:
+                    message = f"{count} vectors of threads go through the code together"
+                    at.add_remark(function, "coarsened-threads", loop, message)
                 _Tiler(b, loop, plan, target).run()
             else:
                 if plan:
                     outcomes.add("scalar")
                     message = "these threads run one at a time, which the cost model finds faster"
                     at.add_remark(function, "scalar-is-faster", loop, message)
-                _scalar(b.before(loop), loop)
+                together = often and extents(loop)[0] > 1 and not overrides.keeps_order(loop)
+                _scalar(b.before(loop), loop, min(factor, extents(loop)[0]) if together else 1)
             erase(loop)
         if outcomes == {"scalar"}:
             function.attributes[abi.STRATEGY] = at.text("scalar")
@@ -84,11 +92,33 @@ def _nest(
         b.counted_loop(lower[axis], upper[axis], 1, turn)
 
 
-def _scalar(b: Builder, loop: Operation) -> None:
-    def run(indices: Indices) -> None:
-        b.copy_block(body(loop), {body(loop).args[axis]: index for axis, index in indices.items()})
+def _scalar(b: Builder, loop: Operation, factor: int) -> None:
+    def run(indices: Indices, source: Operation = loop) -> None:
+        block = body(source)
+        b.copy_block(block, {block.args[axis]: index for axis, index in indices.items()})
 
-    _nest(b, loop, range(len(body(loop).args)), {}, run)
+    axes = range(len(body(loop).args))
+    if factor <= 1:
+        _nest(b, loop, axes, {}, run)
+        return
+    message = f"{factor} threads go through the code together"
+    at.add_remark(b.function, "coarsened-threads", loop, message)
+    bulk, (low, *_), (high, *_) = coarsened(b, loop, 0, factor), *parallel_bounds(loop)
+    done = _whole(b, low, high, factor)
+
+    def row(given: Indices) -> None:
+        b.counted_loop(low, done, factor, lambda i: run(given | {0: i}, bulk))
+        b.counted_loop(done, high, 1, lambda i: run(given | {0: i}))
+
+    _nest(b, loop, axes[1:], {}, row)
+    erase(bulk)
+
+
+def _whole(b: Builder, low: SSAValue, high: SSAValue, multiple: int) -> SSAValue:
+    """Where the last whole tile between two bounds ends."""
+    if multiple.bit_count() == 1:
+        return b.sub(high, b.both(b.sub(high, low), multiple - 1))
+    return b.sub(high, b.rem(b.maximum(b.sub(high, low), 0), multiple))
 
 
 class _Tiler:
@@ -107,11 +137,12 @@ class _Tiler:
                 rewrite_as_while(b, inner)
         bulk = None
         if plan.wide:
-            bulk = (
-                coarsened(b.before(loop), loop, plan.row_axis, plan.rows)
-                if plan.rows > 1
-                else b.before(loop).copy(loop, {})
-            )
+            if plan.rows > 1:
+                bulk = coarsened(b.before(loop), loop, plan.row_axis, plan.rows)
+            elif plan.runs > 1:
+                bulk = coarsened(b.before(loop), loop, plan.axis, plan.runs, plan.wide)
+            else:
+                bulk = b.before(loop).copy(loop, {})
             unroll_row_walks(b, bulk, planning.shapes_along(bulk, plan.axis, plan.wide))
         shown = f"{plan.wide or plan.narrow} lanes along {'xyz'[plan.axis % 3]}"
         shown += " of the grid" if plan.axis >= 3 else ""
@@ -133,20 +164,18 @@ class _Tiler:
         return [op for op in counted if op in found]
 
     def _whole(self, axis: int, multiple: int) -> SSAValue:
-        """Where the last whole tile along an axis ends."""
-        b, low, high = self._b, self._lower[axis], self._upper[axis]
-        return b.sub(high, b.both(b.sub(high, low), multiple - 1))
+        return _whole(self._b, self._lower[axis], self._upper[axis], multiple)
 
     def _plane(self, bulk: Operation | None, given: Indices) -> None:
         b, plan = self._b, self._plan
         x, y = plan.axis, plan.row_axis
-        done = self._whole(x, plan.wide) if bulk else self._lower[x]
+        done = self._whole(x, plan.wide * plan.runs) if bulk else self._lower[x]
         if plan.rows == 1:
             if bulk:
                 b.counted_loop(
                     self._lower[x],
                     done,
-                    plan.wide,
+                    plan.wide * plan.runs,
                     lambda i: self._group(bulk, plan.wide, given | {x: i}),
                 )
             self._edge(done, given)

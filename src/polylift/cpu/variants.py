@@ -70,6 +70,7 @@ class ChooseStrategy(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for kernel in symbols.kernels(op):
             obstacle, name = _obstacle(kernel), at.get_text(kernel, symbols.KERNEL)
+            preferred = at.get_text(kernel, symbols.PREFERRED_STRATEGY)
             if self.strategy == "scalar" and not obstacle and (found := _warp_dependence(kernel)):
                 obstacle = found, "it relies on the threads of a warp moving together"
             if obstacle and self.strategy in ("simd", "scalar"):
@@ -82,6 +83,9 @@ class ChooseStrategy(ModulePass):
                 kernel.attributes[abi.FORCED] = at.UNIT
             elif obstacle:
                 chosen, about, reason = "fibers", obstacle[0], f"it needs fibers: {obstacle[1]}"
+            elif preferred == "simd" or (preferred and not _warp_dependence(kernel)):
+                chosen, about, reason = preferred, kernel, "tuning chose it"
+                kernel.attributes[abi.FORCED] = at.UNIT
             else:
                 chosen, about, reason = "simd", kernel, "its threads can run as vector lanes"
             kernel.attributes[abi.STRATEGY] = at.text(chosen)
@@ -138,7 +142,8 @@ def _variant(kernel: Operation, number: int, size: tuple[int, ...], assumes: boo
     parameters = body(kernel).args[:-6]
     inputs = [*(value.type for value in parameters), ty.PTR, ty.INDEX, ty.INDEX]
     variant = new_function(f"{symbols.name_of(kernel)}.{number}", inputs, [], kernel.location)
-    for key in (symbols.BY_VALUE, abi.STRATEGY, abi.FORCED, abi.ORDERED):
+    choices = (symbols.COARSEN_THREADS, symbols.VECTOR_WIDTH)
+    for key in (symbols.BY_VALUE, abi.STRATEGY, abi.FORCED, abi.ORDERED, *choices):
         if key in kernel.attributes:
             variant.attributes[key] = kernel.attributes[key]
     variant.attributes[abi.VARIANT_OF] = at.text(symbols.name_of(kernel))

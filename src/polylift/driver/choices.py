@@ -1,8 +1,9 @@
-"""Give each kernel the choices that flags or a tuning file make for it, and say what came of them."""
+"""Give each kernel the choices that flags or a tuning file make, and say what came of them."""
 
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
@@ -11,10 +12,13 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from polylift.backend.gpu_records import Triple, Version, VersionFlags
+from polylift.backend.gpu_records import GpuImage, VersionFlags
 from polylift.diagnostics import Remark
+from polylift.driver import resources
 from polylift.driver.device_job import DeviceJob, KernelReport
-from polylift.driver.tuning import NOT_COARSENED, STALE, Choice, Tuning
+from polylift.driver.gpu_tools import INSTALL_PTXAS
+from polylift.driver.resources import Resources
+from polylift.driver.tuning import NOT_COARSENED, STALE, Choice
 from polylift.ir import attributes as at
 from polylift.ir import opencl, symbols
 from polylift.ir.structure import blocks, functions, walk
@@ -24,6 +28,7 @@ from polylift.transforms.coarsen_kernels import CoarsenBlocks, CoarsenThreads
 from polylift.transforms.simplify import Simplify
 
 _DIGEST = "polylift.digest"
+_WHOLE_WARPS = 32
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,7 @@ def attach(module: Operation, job: DeviceJob) -> None:
     tuning = job.tuning
     for kernel in symbols.kernels(module):
         name, seen = at.get_text(kernel, symbols.KERNEL), job.launches.get(symbols.name_of(kernel))
-        if seen and job.target != "cpu" and tuning != Tuning():
+        if seen and job.target != "cpu":
             sizes = (n for size in seen.block_sizes for n in size)
             kernel.attributes[symbols.SEEN_BLOCK_SIZES] = at.numbers(sizes)
             kernel.attributes.update({symbols.ALL_SIZES_SEEN: at.UNIT} if seen.complete else {})
@@ -114,37 +119,78 @@ def gpu_passes() -> list[ModulePass]:
     return [CoarsenThreads(), CoarsenBlocks()]
 
 
-def source_kernels(module: Operation) -> list[Operation]:
-    """The kernels without their coarsened twins."""
-    return [k for k in symbols.kernels(module) if twins.COARSENED_FROM not in k.attributes]
+def coarsens(module: Operation) -> bool:
+    keys = (symbols.COARSEN_THREADS, symbols.COARSEN_BLOCKS)
+    return any(at.get_number(kernel, key) > 1 for kernel in symbols.kernels(module) for key in keys)
 
 
-def versions(module: Operation, kernel: Operation) -> list[Version]:
-    """The entry points of a kernel on a GPU, best first."""
-    plain = Version(symbols.name_of(kernel))
-    if (twin := twins.twins(module).get(plain.symbol)) is None:
-        return [plain]
-
-    def factors(key: str) -> Triple:
-        x, y, z = at.get_numbers(twin, key) or (1, 1, 1)
-        return x, y, z
-
-    threads, merged = factors(twins.THREAD_FACTORS), factors(twins.BLOCK_FACTORS)
-    flags = VersionFlags.WHOLE_THREADS * (prod(threads) > 1)
-    flags |= VersionFlags.WHOLE_WARPS * (twins.WHOLE_WARPS in twin.attributes)
-    flags |= VersionFlags.TAKES_SHAPE * (prod(merged) > 1)
-    x, y, z = opencl.numbers_of(kernel, opencl.REQUIRED_SIZE) or (0, 0, 0)
-    return [Version(symbols.name_of(twin), flags, threads, merged, (x, y, z)), plain]
+def describe_twins(module: Operation) -> None:
+    """Says, for the image's records, which launches each coarsened twin serves and how."""
+    kernels = {symbols.name_of(kernel): kernel for kernel in symbols.kernels(module)}
+    for symbol, twin in twins.twins(module).items():
+        threads = at.get_numbers(twin, twins.THREAD_FACTORS)
+        merged = at.get_numbers(twin, twins.BLOCK_FACTORS)
+        flags = VersionFlags.WHOLE_THREADS * bool(threads) | VersionFlags.TAKES_SHAPE * bool(merged)
+        flags |= _WHOLE_WARPS * (twins.WHOLE_WARPS in twin.attributes)
+        only = opencl.numbers_of(kernels[symbol], opencl.REQUIRED_SIZE) or (0, 0, 0)
+        numbers = (*(threads or (1, 1, 1)), *(merged or (1, 1, 1)), *only, flags)
+        twin.attributes[symbols.VARIANT_OF] = at.text(symbol)
+        twin.attributes[symbols.GPU_VERSION] = at.numbers(numbers)
 
 
 def completed(report: KernelReport, kernel: Operation) -> KernelReport:
-    """The report with the kernel's digest, and a remark if its threads were not coarsened."""
-    remarks = report.remarks
-    said = any(
-        r.id == "coarsened-threads" or r.message.startswith("threads are not") for r in remarks
-    )
-    if at.get_number(kernel, symbols.COARSEN_THREADS) > 1 and not said:
-        reason = "they run as fibers" if report.strategy == "fibers" else ""
-        reason = reason or "the kernel prints, is very large, or has too few in a row"
-        remarks += (Remark(NOT_COARSENED, report.location, f"threads are not coarsened: {reason}"),)
-    return replace(report, remarks=remarks, digest=at.get_text(kernel, _DIGEST))
+    """The report with the kernel's remarks and digest."""
+    remarks = list(dict.fromkeys([*report.remarks, *at.remarks_of(kernel)]))
+    wanted = at.get_number(kernel, symbols.COARSEN_THREADS) > 1 and report.strategy != "gpu"
+    if wanted and all(remark.id != "coarsened-threads" for remark in remarks):
+        reason = "the kernel prints, is very large, or has too few in a row"
+        reason = "they run as fibers" if report.strategy == "fibers" else reason
+        message = f"threads are not coarsened: {reason}"
+        remarks.append(Remark(NOT_COARSENED, report.location, message))
+    return replace(report, remarks=tuple(remarks), digest=at.get_text(kernel, _DIGEST))
+
+
+def completed_for_gpu(
+    reports: Sequence[KernelReport], entries: Sequence[Operation], image: GpuImage, job: DeviceJob
+) -> tuple[KernelReport, ...]:
+    """Likewise, with what each takes of the GPU if the job asks and the vendor's tools can tell."""
+    kernels = {symbols.name_of(kernel): kernel for kernel in entries}
+    reports = [completed(each, kernels[each.symbol]) for each in reports]
+    vendor = job.gpu.target.vendor
+    wanted = job.output == "report" or (job.tuning.measuring and job.output == "obj")
+    if not (wanted and reports) or vendor == "spirv":
+        return tuple(reports)
+    if vendor == "amd":
+        usages = resources.read_code_object(image.code)
+    elif job.gpu.ptxas:
+        flags = ["-v", *["--compile-only"] * job.relocatable]
+        usages = resources.read_ptxas(job.gpu.assemble(image.code, *flags)[1])
+    else:
+        message = f"its registers and occupancy are counted by ptxas; {INSTALL_PTXAS}"
+        return tuple(_with_resources(each, (), message) for each in reports)
+    versions = {k.symbol: k.versions for each in image.modules for k in each.kernels}
+
+    def measure(report: KernelReport) -> Iterator[Resources]:
+        block = _usual_block(kernels[report.symbol])
+        for version in reversed(versions.get(report.symbol, ())):
+            if usage := usages.get(version.symbol):
+                threads = max(1, block // prod(version.thread_factors))
+                share = resources.occupancy(job.gpu.target, usage, threads)
+                is_coarsened = prod(version.thread_factors + version.block_factors) > 1
+                yield Resources(is_coarsened, usage, threads, share)
+
+    return tuple(_with_resources(each, tuple(measure(each))) for each in reports)
+
+
+def _usual_block(kernel: Operation) -> int:
+    """Its threads, from the kernel's attributes, the host code, or else a common choice."""
+    size = opencl.numbers_of(kernel, opencl.REQUIRED_SIZE)
+    size = size or at.get_numbers(kernel, symbols.SEEN_BLOCK_SIZES)[:3]
+    return prod(size or at.get_numbers(kernel, symbols.LAUNCH_BOUNDS)[:1] or [256])
+
+
+def _with_resources(
+    report: KernelReport, found: tuple[Resources, ...], *notes: str
+) -> KernelReport:
+    remarks = (Remark("resources", report.location, text) for text in (*map(str, found), *notes))
+    return replace(report, remarks=(*report.remarks, *remarks), resources=found)

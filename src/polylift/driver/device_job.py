@@ -16,6 +16,7 @@ from polylift.signature import KernelInfo, Parameter, Signature
 if TYPE_CHECKING:
     from polylift.backend.gpu_records import GpuImage
     from polylift.driver.gpu_tools import GpuTools
+    from polylift.driver.resources import Resources
 
 BlockSize = tuple[int, int, int]
 Strategy = Literal["auto", "simd", "scalar", "fibers"]
@@ -70,6 +71,7 @@ class KernelReport:
     fixed_sizes: tuple[int, ...] = ()  # of the grid, then the block; 0 where any size will do
     opencl: KernelInfo | None = None
     digest: str = ""  # of its code, if tuning asked for it
+    resources: tuple[Resources, ...] = ()  # on a GPU: as written, then coarsened
 
 
 @dataclass(frozen=True)

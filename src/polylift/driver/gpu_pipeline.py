@@ -9,10 +9,11 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
+from polylift.backend.gpu.math import BESSEL
 from polylift.backend.gpu_image import describe_kernels, draft_image, host_object
 from polylift.backend.gpu_records import GpuImage
 from polylift.diagnostics import CompileError, Location
-from polylift.driver import pipeline
+from polylift.driver import choices, pipeline
 from polylift.driver.device_job import DeviceJob, DeviceResult, KernelReport
 from polylift.driver.gpu_tools import link_code_object
 from polylift.frontend.device_linking import link_halves
@@ -40,7 +41,7 @@ _SERVICES = {
 
 def gpu_passes(job: DeviceJob) -> list[ModulePass]:
     last: list[ModulePass] = [MarkDivergentBarriers()] * (job.gpu.target.vendor == "nvidia")
-    return [OutlineKernels(), RotateLoops(), *last]
+    return [OutlineKernels(), RotateLoops(), *choices.gpu_passes(), *last]
 
 
 def compile_linked(texts: Mapping[str, str], job: DeviceJob) -> DeviceResult:
@@ -60,14 +61,17 @@ def compile_module(
     pipeline.dump(module, "import", job.dump_after)
     kernels = describe_kernels(module)
     reports = [report(kernel, parameters) for kernel in symbols.kernels(module)]
+    choices.attach(module, job)
     pipeline.run_passes(module, gpu_passes(job), job.dump_after)
+    choices.describe_twins(module)
     reports = [_with_remarks(each, module) for each in reports]
+    entries = symbols.kernels(module)  # a target may replace them as it writes its code
     if job.output == "mlir":
         return DeviceResult(to_text(module, locations=job.debug).encode(), tuple(reports))
     image = draft_image(module, job.target, kernels, names or {job.module_id: None})
     if kernels or image.variables or job.output != "obj":
         image = _with_code(module, image, job)
-    return finish(image, tuple(reports), job)
+    return finish(image, choices.completed_for_gpu(reports, entries, image, job), job)
 
 
 def finish(image: GpuImage, reports: tuple[KernelReport, ...], job: DeviceJob) -> DeviceResult:
@@ -109,7 +113,8 @@ def _refuse_inline_ptx(module: Operation, chip: str) -> None:
 def add_services(module: ModuleOp, job: DeviceJob) -> None:
     """Defines printf, the heap and the reports of faults, as far as the module calls them."""
     called = {at.get_text(op, "callee") for op in walk(module)}
-    if not (wanted := [name for call, name in _SERVICES.items() if call in called]):
+    known = _SERVICES | BESSEL if job.gpu.target.vendor == "amd" else _SERVICES
+    if not (wanted := [name for call, name in known.items() if call in called]):
         return
     assert job.services is not None
     source = parse_module(clean(job.services(), wanted))

@@ -6,7 +6,7 @@ coarsened, so builds that differ only in those share it.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -14,9 +14,17 @@ from pathlib import Path
 from polylift.driver import device_link
 from polylift.driver.cache import Entry
 from polylift.driver.dependencies import Dependencies, digest
-from polylift.driver.device_job import DeviceOutput, DeviceResult
+from polylift.driver.device_job import DeviceOutput, DeviceResult, Launches
 from polylift.driver.toolchain import Toolchain, compiler_fingerprint
-from polylift.driver.unit import Product, Unit, check_gpu_pass_names, device_job, merge_objects
+from polylift.driver.tuning import Tuning
+from polylift.driver.unit import (
+    Product,
+    Unit,
+    check_gpu_pass_names,
+    device_job,
+    merge_objects,
+    tuning_messages,
+)
 from polylift.frontend.clang import Outcome, check, ir_text
 
 
@@ -30,19 +38,24 @@ def compile_for_gpu(unit: Unit, output: DeviceOutput) -> Product:
         if output == "obj" and settings.relocatable:
             device = device_link.deferred(tools, settings, front.module_id, halves[0].path)
         else:
-            device = _device_code(unit, front.module_id, halves[0].path, output)
+            sized = output == "report" or settings.tuning != Tuning()
+            launches = front.launches() if sized else {}
+            device = _device_code(unit, front.module_id, halves[0].path, output, launches)
         halves += [pending.result()] if pending else []
     path = _merged(tools, [device.path, halves[1].path]) if output == "obj" else device.path
     return Product(
         path,
-        check(*(Outcome(True, b"", half.warnings) for half in halves)),
+        check(*(Outcome(True, b"", half.warnings) for half in halves))
+        + tuning_messages(tools, settings, device.details or (), output),
         tuple(dict.fromkeys(file for half in halves for file in half.files)),
         (*(device.details or ()), *halves[-1].kernels),
     )
 
 
-def _device_code(unit: Unit, module_id: str, ir: Path, output: DeviceOutput) -> Entry:
-    job = device_job(unit.tools, unit.settings, module_id, output, {}, unit.dump_after)
+def _device_code(
+    unit: Unit, module_id: str, ir: Path, output: DeviceOutput, launches: Mapping[str, Launches]
+) -> Entry:
+    job = device_job(unit.tools, unit.settings, module_id, output, launches, unit.dump_after)
 
     def build() -> DeviceResult:
         from polylift.driver.worker import device_compiler
@@ -51,7 +64,7 @@ def _device_code(unit: Unit, module_id: str, ir: Path, output: DeviceOutput) -> 
             check_gpu_pass_names(compiler, job)
             return compiler.compile(ir_text(ir.read_bytes()), job)
 
-    return cached_result(unit, (ir.name, module_id, output, job.gpu.identity), build)
+    return cached_result(unit, (ir.name, module_id, output, launches, job.gpu.identity), build)
 
 
 def cached_result(unit: Unit, what: object, build: Callable[[], DeviceResult]) -> Entry:

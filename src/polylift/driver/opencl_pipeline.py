@@ -7,7 +7,7 @@ from dataclasses import replace
 from xdsl.dialects.builtin import ModuleOp
 
 from polylift.diagnostics import CompileError, Location
-from polylift.driver import pipeline
+from polylift.driver import choices, pipeline
 from polylift.driver.device_job import DeviceJob, DeviceResult
 from polylift.driver.opencl_input import read_module
 from polylift.ir import opencl, ops, symbols
@@ -37,11 +37,17 @@ def compile_module(
         return pipeline.compile_module(module, parameters, later)
     from polylift.backend.gpu_image import describe_kernels, draft_image
     from polylift.driver.gpu_pipeline import finish, report
-    from polylift.driver.spirv_pipeline import compile_spirv
+    from polylift.driver.spirv_pipeline import compile_spirv, gpu_passes
 
     reports = tuple(report(kernel, parameters) for kernel in symbols.kernels(module))
     pipeline.run_passes(module, [], frozenset())
-    image = draft_image(module, job.target, describe_kernels(module), {job.module_id: None})
+    described = describe_kernels(module)
+    choices.attach(module, job)
+    if choices.coarsens(module):
+        pipeline.run_passes(module, [*gpu_passes(), *choices.gpu_passes()], job.dump_after)
+        choices.describe_twins(module)
+    image = draft_image(module, job.target, described, {job.module_id: None})
+    reports = choices.completed_for_gpu(reports, symbols.kernels(module), image, job)
     # The OpenCL driver owns the program's variables and its printf.
     (whole,) = image.modules
     kernels = tuple(replace(kernel, uses_output=False) for kernel in whole.kernels)

@@ -75,7 +75,7 @@ class Settings:
 
     def for_front_end(self) -> Settings:
         """For a GPU: without what only the device compiler reads, so that targets share clang."""
-        return replace(self, target="spirv64", gpu_features="", strategy="auto")
+        return replace(self, target="spirv64", gpu_features="", strategy="auto", tuning=Tuning())
 
     @property
     def debug(self) -> bool:

@@ -21,8 +21,8 @@ from polylift.driver.mlir_input import lowering_passes
 from polylift.driver.options import UsageError
 from polylift.driver.raising_passes import DropRemarks, NameKernels, RaiseToAffine, Upstream
 from polylift.driver.spirv_pipeline import cuda_passes, gpu_passes
-from polylift.gpu.divergent_barriers import MarkDivergentBarriers
 from polylift.driver.tuning import Choice
+from polylift.gpu.divergent_barriers import MarkDivergentBarriers
 from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
 from polylift.ir import types as ty
@@ -43,7 +43,12 @@ _LOWERED_BY = {"affine": "lower-affine", "memref": "lower-memref"}
 _LOWERED_BY |= dict.fromkeys(("math", "gpu"), "lower-upstream")
 _ON_RAISED = (MarkParallel(), Upstream(), NameKernels(), DropRemarks())
 _NEED_GRID = ("raise-to-affine", "choose-strategy", "pass-thread-context", "make-variants")
-_TAKE_ADDRESS_SPACES: tuple[str, ...] = ("simplify", "raise-loops", "promote-arrays", "mark-constants")
+_TAKE_ADDRESS_SPACES: tuple[str, ...] = (
+    "simplify",
+    "raise-loops",
+    "promote-arrays",
+    "mark-constants",
+)
 _TAKE_ADDRESS_SPACES += ("set-choices", "coarsen-threads", "coarsen-blocks")
 _CHOICES = {"strategy": ("auto", "simd", "scalar", "fibers")}
 

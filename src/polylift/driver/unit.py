@@ -102,6 +102,14 @@ def tuning_for(tools: Toolchain, settings: Settings) -> Tuning:
     return settings.tuning.on(device_name(settings.target, tools.processor.name))
 
 
+def tuning_messages(
+    tools: Toolchain, settings: Settings, kernels: Sequence[KernelReport], output: str
+) -> str:
+    """A report holds the remarks itself."""
+    remarks = [remark for kernel in kernels for remark in kernel.remarks if output != "report"]
+    return tuning_for(tools, settings).messages(remarks) if kernels else ""
+
+
 def with_builtins(tools: Toolchain, job: DeviceJob, opencl_ir: str) -> DeviceJob:
     from polylift.driver.opencl_library import library_parts
 
@@ -181,6 +189,19 @@ class Unit:
             return code, warnings + remarks.replace(warnings, "", 1), nests
 
         return self._cached("host-object", build)
+
+    def launches(self) -> Mapping[str, Launches]:
+        """What the host half of a CUDA source reveals about its kernels' block sizes."""
+        from polylift.frontend.launches import scan_launches
+
+        def build(scratch: Path) -> _Built:
+            (scratch / "id").write_bytes(self.module_id.encode() + b"\0")
+            settings = _revealing_constants(self.settings)
+            host = self._host_half(self._machine_clang, settings, scratch / "host.d")
+            _check(host)
+            return host.output, "", ()
+
+        return scan_launches(ir_text(self._cached("host-ir", build).path.read_bytes()))
 
     @property
     def module_id(self) -> str:
@@ -278,9 +299,7 @@ class Unit:
             with scratch_folder() as scratch:
                 data, warnings, kernels = build(scratch)
                 files = self._files_read(scratch)
-            if kernels:
-                remarks = [r for kernel in kernels for r in kernel.remarks if kind != "report"]
-                warnings += tuning_for(tools, self.settings).messages(remarks)
+            warnings += tuning_messages(tools, self.settings, kernels, kind)
             dependencies = self._dependencies(files, started)
             entry = tools.cache.store(key, data, dependencies, (warnings, files, kernels))
         return Product(entry.path, *entry.details)

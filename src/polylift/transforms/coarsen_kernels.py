@@ -228,6 +228,9 @@ class _Threads(_Coarsening):
             kernel.attributes[WHOLE_WARPS] = at.UNIT
         most = at.get_number(kernel, symbols.MAX_THREADS) or symbols.MOST_THREADS[0]
         kernel.attributes[symbols.MAX_THREADS] = at.number(max(1, most // factor))
+        if bounds := at.get_numbers(kernel, symbols.LAUNCH_BOUNDS):
+            fewer = [max(1, bounds[0] // factor), *bounds[1:]]
+            kernel.attributes[symbols.LAUNCH_BOUNDS] = at.numbers(fewer)
         kernel.attributes.pop(opencl.SIZE_HINT, None)
         if size_required := opencl.numbers_of(kernel, opencl.REQUIRED_SIZE):
             smaller = tuple(n // f for n, f in zip(size_required, self._factors, strict=True))
@@ -318,6 +321,9 @@ class _Blocks(_Coarsening):
             body(parent(model)).insert_op_after(variable, model)
         if not self._in_place:
             kernel.attributes[BLOCK_FACTORS] = at.numbers(self._factors)
+        if bounds := at.get_numbers(kernel, symbols.LAUNCH_BOUNDS):
+            fewer = [bounds[0], *(-(-count // factor) for count in bounds[1:])]
+            kernel.attributes[symbols.LAUNCH_BOUNDS] = at.numbers(fewer)
         return None
 
     def _lacks_room(self, arrays: list[Operation]) -> Obstacle | None:

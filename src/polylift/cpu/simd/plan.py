@@ -33,6 +33,7 @@ class Plan:
     wide: int = 0  # 0: everything is an edge
     row_axis: int = 0
     rows: int = 1
+    runs: int = 1  # tiles side by side that go through the code together, if there is one row
 
 
 def shapes_along(loop: Operation, axis: int, lanes: int) -> Shapes:
