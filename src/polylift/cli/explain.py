@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from polylift.cli import shared_options
 from polylift.diagnostics import Location, Remark
@@ -111,6 +111,7 @@ def _as_json(kernels: Sequence[KernelReport]) -> str:
             "file": kernel.location.file,
             "line": kernel.location.line,
             "strategy": kernel.strategy,
+            **({"resources": [*map(asdict, kernel.resources)]} if kernel.resources else {}),
             "remarks": [
                 {
                     "id": remark.id,

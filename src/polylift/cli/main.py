@@ -23,6 +23,7 @@ COMMANDS = {
     "opt": "run passes by name on MLIR text",
     "scop": "print the polyhedral model",
     "explain": "say how each kernel runs, and why",
+    "tune": "time the variants of each kernel, and save the fastest",
     "doctor": "list the tools and targets found, and how to install the missing ones",
 }
 

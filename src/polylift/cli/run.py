@@ -15,7 +15,7 @@ from polylift.cli.main import stop_children
 from polylift.diagnostics import CompileError
 from polylift.driver import flags
 from polylift.driver.build import Build
-from polylift.driver.options import UsageError
+from polylift.driver.options import Options, UsageError
 from polylift.driver.toolchain import machine_triple
 
 HELP = f"""\
@@ -35,6 +35,12 @@ def main(arguments: list[str]) -> int:
         return shared_options.print_pipeline(options)
     if options.output or options.emit not in (None, "exe"):
         raise UsageError("'polylift run' writes no file; use 'polylift cc'")
+    build = runnable(options)
+    return _become(build.executable(), [program_name(build), *arguments[end + 1 :]])
+
+
+def runnable(options: Options) -> Build:
+    """The build of a program that is started from the cache, on this machine."""
     for item in options.inputs:
         if isinstance(item, str) and not item.startswith("-") and not Path(item).exists():
             raise CompileError.at(
@@ -46,9 +52,12 @@ def main(arguments: list[str]) -> int:
     build = Build(options)
     if build.tools.processor.triple != machine_triple():
         raise UsageError(f"this machine cannot run code for {options.settings.march}")
-    # Programs look for their data beside argv[0], so it names a file beside the first source.
-    name = os.path.splitext(build.paths[0])[0]
-    return _become(build.executable(), [name, *arguments[end + 1 :]])
+    return build
+
+
+def program_name(build: Build) -> str:
+    """Programs look for their data beside argv[0], so it names a file beside the first source."""
+    return os.path.splitext(build.paths[0])[0]
 
 
 def _become(program: Path, arguments: list[str]) -> NoReturn:

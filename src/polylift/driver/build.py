@@ -206,7 +206,7 @@ class Build:
             product = front.device_ir()
             _warn(product.warnings)
             halves.append(device_link.DeviceHalf.of(settings, front.module_id, product.path))
-        return device_link.link_halves(self.tools, settings, halves, kind).read_bytes()
+        return device_link.link_halves(self.tools, settings, halves, kind).path.read_bytes()
 
     def _device_link(self) -> bytes:
         """nvcc's step. Only GPU code built with -rdc is unfinished; without any, it is empty."""

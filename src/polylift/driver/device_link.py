@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import re
+import sys
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -20,7 +21,7 @@ from polylift.driver.device_job import DeviceOutput
 from polylift.driver.libraries import run_on_own_source
 from polylift.driver.options import Settings
 from polylift.driver.toolchain import Toolchain, compiler_fingerprint, scratch_folder
-from polylift.driver.unit import device_job, merge_objects
+from polylift.driver.unit import device_job, merge_objects, tuning_messages
 from polylift.frontend.clang import ir_text
 
 _DEFERRED = b"\0polylift device half 1\0"  # then a length, and so many bytes of compressed JSON
@@ -81,13 +82,16 @@ def device_objects(
     waiting = [half for name, half in halves.items() if name not in linked]
     if waiting or (settings.gpu and not has_image):
         # With no kernels too, the target decides where cudaMalloc allocates.
-        return [link_halves(tools, settings, waiting, "obj")], True
+        entry = link_halves(tools, settings, waiting, "obj")
+        sys.stderr.write(tuning_messages(tools, settings, entry.details, "obj"))
+        return [entry.path], True
     return [], has_image
 
 
 def link_halves(
     tools: Toolchain, settings: Settings, halves: Sequence[DeviceHalf], output: DeviceOutput
-) -> Path:
+) -> Entry:
+    """The entry's details are the kernels' reports."""
     targets = dict.fromkeys((half.target, half.features) for half in halves)
     if settings.gpu and settings.target not in (chip for chip, _ in targets):
         targets[settings.target, settings.gpu_features] = None
@@ -103,15 +107,16 @@ def link_halves(
     what = (halves, settings, output, job.gpu.identity, tools.identity, compiler_fingerprint())
     key = digest("device-link", *what)
     if entry := tools.cache.lookup(key):
-        return entry.path
+        return entry
     from polylift.driver.worker import device_compiler
 
     with device_compiler() as compiler:
-        data = compiler.link({half.module_id: half.ir_text for half in halves}, job).output
+        result = compiler.link({half.module_id: half.ir_text for half in halves}, job)
+    data = result.output
     if output == "obj" and halves:
         names_linked = b"".join(_LINKED + half.module_id.encode() + b"\0" for half in halves)
         data = merge_objects(tools, data, _note(tools, names_linked))
-    return tools.cache.store(key, data, Dependencies()).path
+    return tools.cache.store(key, data, Dependencies(), result.kernels)
 
 
 def _static_inputs(arguments: Sequence[str]) -> Iterator[Path]:

@@ -15,7 +15,7 @@ from xdsl.passes import ModulePass
 
 from polylift.cpu import abi
 from polylift.diagnostics import CompileError
-from polylift.driver import gpu_pipeline, pipeline
+from polylift.driver import choices, gpu_pipeline, pipeline
 from polylift.driver.device_job import DeviceJob
 from polylift.driver.mlir_input import lowering_passes
 from polylift.driver.options import UsageError
@@ -64,7 +64,8 @@ def pipeline_text(strategy: str, from_mlir: bool) -> str:
 
 def gpu_pipeline_text(job: DeviceJob) -> str:
     last = cuda_passes() if job.target == "spirv64" else []
-    return format_pipeline([*gpu_pipeline.gpu_passes(job), *last])
+    first = choices.leading_passes(job.tuning.fixed, job.target)
+    return format_pipeline([*first, *gpu_pipeline.gpu_passes(job), *last])
 
 
 def choices_text(choice: Choice, target: str) -> str:
@@ -74,7 +75,8 @@ def choices_text(choice: Choice, target: str) -> str:
 def registry() -> dict[str, type[ModulePass]]:
     raising = (*_ON_RAISED, RaiseToAffine(), LowerOpenCL())
     passes = (*raising, *standard_passes(from_mlir=True), *gpu_passes(), MarkDivergentBarriers())
-    return {each.name: type(each) for each in (*passes, *cuda_passes())}
+    chosen = (choices.SetChoices(), *choices.gpu_passes())
+    return {each.name: type(each) for each in (*passes, *cuda_passes(), *chosen)}
 
 
 def _options(kind: Any) -> dict[str, Any]:

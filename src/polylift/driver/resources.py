@@ -1,4 +1,4 @@
-"""What each kernel takes of a GPU, as the vendor's tools count it, and the occupancy that allows."""
+"""What a kernel takes of a GPU, as the vendor's tools count it, and the occupancy that allows."""
 
 from __future__ import annotations
 

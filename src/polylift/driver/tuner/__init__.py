@@ -1,0 +1,1 @@
+"""Find each kernel's fastest variant by running the user's program."""
