@@ -1,20 +1,20 @@
-"""Write one function of structured IR as LLVM IR."""
+"""Write one function of structured IR as LLVM IR for a CPU."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from xdsl.dialects import arith, func, llvm, scf, ub
-from xdsl.dialects.builtin import DenseArrayBase, FunctionType
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.dialects import arith, func, llvm, ub
+from xdsl.dialects.builtin import DenseArrayBase
+from xdsl.ir import Block, Operation
 
 from polylift.backend import host_abi, primitives
 from polylift.backend.arithmetic import lower_arithmetic
+from polylift.backend.control_flow import StructuredWriter, result_type
 from polylift.backend.llvm_text import (
     POINTER,
     VOID,
-    Code,
     Type,
     Value,
     constant,
@@ -31,8 +31,6 @@ from polylift.ir.target import CpuTarget
 
 # A `__host__ __device__` function has one name in both halves, and the linker must not mix them.
 DEVICE_PREFIX = "__polylift_device_"
-LIKELY = "!0"
-METADATA = '!0 = !{!"branch_weights", i32 2000, i32 1}'
 
 
 @dataclass
@@ -54,32 +52,21 @@ def linkage_of(name: str) -> str:
     return {"weak": "weak_odr", "public": "", "external": "external"}.get(name, "internal")
 
 
-def _result_type(types: Sequence[Type]) -> Type:
-    if len(types) > 1:
-        return Type("{" + ", ".join(map(str, types)) + "}")
-    return types[0] if types else VOID
-
-
 def _is_variable_array(op: Operation) -> bool:
     return type(op) is llvm.AllocaOp and at.integer_value(op.operands[0]) is None
 
 
-class FunctionWriter:
+class FunctionWriter(StructuredWriter):
     def __init__(self, function: Operation, around: Surroundings) -> None:
+        super().__init__(around.declarations)
         self._function, self._around = function, around
-        self._code = Code(around.declarations)
-        self._values: dict[SSAValue, Value] = {}
-        self._arrays: list[str] = []
         self._prefix = prefix_of(function)
         # For host code, the module's functions by name.
         items = () if self._prefix else all_ops(body(parent(function)))
         self._host_functions = {symbols.name_of(op): op for op in items if op.regions}
 
     def write(self, attributes: str) -> str:
-        code, function = self._code, self._function
-        signature = function.properties["function_type"]
-        assert isinstance(signature, FunctionType)
-        result = _result_type([llvm_type(t) for t in signature.outputs])
+        function = self._function
         by_value = at.get_numbers(function, symbols.BY_VALUE)
         is_entry = symbols.KERNEL in function.attributes
         parameters = []
@@ -90,121 +77,36 @@ class FunctionWriter:
             if not self._prefix:
                 promise = host_abi.parameter_words(function, i, body(function).args[i].type)
             parameters.append(f"{value.type} {promise} {value.text}")
-        returned = self._block(body(function))
-        packed = returned[0] if len(returned) == 1 else Value(result, "poison" if returned else "")
-        for i, value in enumerate(returned if len(returned) > 1 else ()):
-            packed = code.let(result, f"insertvalue {packed}, {value}, {i}")
-        code.do(f"ret {packed}")
+        result = self._body(function)
         linkage = linkage_of("internal" if is_entry else at.get_text(function, symbols.LINKAGE))
         name = global_name(self._prefix + symbols.name_of(function))
         if not self._prefix and str(result) == "i1":
             linkage += " zeroext"
-        header = f"define {linkage} {result} {name}({', '.join(parameters)}) {attributes} {{"
-        return "\n".join([header, "entry:", *self._arrays, *code.lines, "}"])
-
-    def _define(self, values: Sequence[SSAValue]) -> list[Value]:
-        made = [Value(llvm_type(value.type), self._code.fresh()) for value in values]
-        self._values.update(zip(values, made, strict=True))
-        return made
-
-    def _get(self, values: Sequence[SSAValue]) -> list[Value]:
-        return [self._values[value] for value in values]
+        return self._text(f"define {linkage} {result} {name}({', '.join(parameters)}) {attributes}")
 
     def _block(self, block: Block) -> list[Value]:
         # An array of variable length lasts until its block ends, unless it may be yielded.
         grows = any(map(_is_variable_array, statements(block))) if not self._prefix else False
         grows = grows and ty.PTR not in terminator(block).operand_types
         stack = self._code.call("llvm.stacksave.p0", POINTER, []) if grows else None
-        for op in statements(block):
-            x = self._get(op.operands)
-            if op.regions:
-                found = {
-                    scf.IfOp: self._branch,
-                    scf.ForOp: self._counted,
-                    scf.WhileOp: self._repeat,
-                }[type(op)](op, x)
-            elif type(op) in (func.CallOp, ops.CallIndirect):
-                found = self._call(op, x)
-            elif op.results:
-                t = llvm_type(op.results[0].type)
-                found = [lower_arithmetic(self._code, op, x, t) or self._value(op, x, t)]
-            else:
-                self._effect(op, x)
-                continue
-            self._values.update(zip(op.results, found, strict=True))
+        yielded = super()._block(block)
         if stack:
             self._code.call("llvm.stackrestore.p0", VOID, [stack])
-        return self._get(terminator(block).operands)
+        return yielded
 
-    # Control flow.
-
-    def _branch(self, op: Operation, x: list[Value]) -> list[Value]:
-        code = self._code
-        *labels, end = (code.fresh() for _ in range(3))
-        weights = f", !prof {LIKELY}" if "polylift.likely" in op.attributes else ""
-        code.do(f"br {x[0]}, label {labels[0]}, label {labels[1]}{weights}")
-        incoming = []
-        for label, block in zip(labels, blocks(op), strict=True):
-            code.start(label)
-            incoming.append([f"[{value.text}, {code.block}]" for value in self._block(block)])
-            code.do(f"br label {end}")
-        code.start(end)
-        types = map(llvm_type, op.result_types)
-        return [code.let(t, f"phi {t} {a}, {b}") for t, a, b in zip(types, *incoming, strict=True)]
-
-    def _loop(
-        self,
-        carried: Sequence[SSAValue],
-        initial: list[Value],
-        test: Callable[[], Value],
-        turn: Callable[[], list[Value]],
-    ) -> None:
-        code = self._code
-        origin, (head, inside, end) = code.block, (code.fresh() for _ in range(3))
-        code.do(f"br label {head}")
-        code.start(head)
-        phis, place = self._define(carried), len(code.lines)
-        code.do("")
-        code.do(f"br {test()}, label {inside}, label {end}")
-        code.start(inside)
-        following = turn()
-        code.lines[place] = "\n".join(
-            f"  {phi.text} = phi {phi.type} [{first.text}, {origin}], [{later.text}, {code.block}]"
-            for phi, first, later in zip(phis, initial, following, strict=True)
-        )
-        code.do(f"br label {head}")
-        code.start(end)
-
-    def _counted(self, op: Operation, x: list[Value]) -> list[Value]:
-        code, arguments = self._code, body(op).args
-
-        def turn() -> list[Value]:
-            following = self._block(body(op))
-            return [code.binary("add nsw", self._values[arguments[0]], x[2]), *following]
-
-        self._loop(
-            arguments,
-            [x[0], *x[3:]],
-            lambda: code.binary("icmp slt", self._values[arguments[0]], x[1]),
-            turn,
-        )
-        return self._get(arguments[1:])
-
-    def _repeat(self, op: Operation, x: list[Value]) -> list[Value]:
-        before, after = blocks(op)
-
-        def test() -> Value:
-            condition, *forwarded = self._block(before)
-            self._values.update(zip(after.args, forwarded, strict=True))
-            return condition
-
-        self._loop(before.args, x, test, lambda: self._block(after))
-        return self._get(after.args)
+    def _statement(self, op: Operation, x: list[Value]) -> list[Value]:
+        if type(op) in (func.CallOp, ops.CallIndirect):
+            return self._call(op, x)
+        if not op.results:
+            self._effect(op, x)
+            return []
+        t = llvm_type(op.results[0].type)
+        return [lower_arithmetic(self._code, op, x, t) or self._value(op, x, t)]
 
     def _call(self, op: Operation, x: list[Value]) -> list[Value]:
         code, name = self._code, at.get_text(op, "callee")
         types = [llvm_type(t) for t in op.result_types]
-        result = _result_type(types)
+        result = result_type(types)
         if name and self._prefix:
             attributes = "nounwind noreturn cold" if name in symbols.NEVER_RETURN else "nounwind"
             if name == symbols.RUNTIME_PREFIX + "active_mask":
@@ -219,9 +121,7 @@ class FunctionWriter:
                 code.do(text)
                 return []
             packed = code.let(result, text)
-        if len(types) == 1:
-            return [packed]
-        return [code.let(t, f"extractvalue {packed}, {i}") for i, t in enumerate(types)]
+        return self._unpacked(packed, types)
 
     def _host_call(self, op: Operation, x: list[Value], result: Type) -> str:
         """What is not defined here may take a variable number of arguments.
@@ -247,17 +147,11 @@ class FunctionWriter:
 
     def _value(self, op: Operation, x: list[Value], t: Type) -> Value:
         code, kind, target = self._code, type(op), self._around.target
-        if kind is arith.ConstantOp:
-            real = at.float_value(op.results[0])
-            return constant(t, at.integer_value(op.results[0]) or 0 if real is None else real)
+        if kind in (arith.ConstantOp, llvm.GEPOp, llvm.LoadOp):
+            return self._plain(op, x, t)
         if kind is ub.PoisonOp:
             # Zero, because an idle lane's value still reaches masks and addresses.
             return Value(t, "zeroinitializer")
-        if kind is llvm.GEPOp:
-            stride = ty.size_of(op.properties["elem_type"])
-            return code.let(t, f"getelementptr [{stride} x i8], {x[0]}, {x[1]}")
-        if kind is llvm.LoadOp:
-            return code.let(t, f"load {t}, {x[0]}, align {at.get_number(op, 'alignment')}")
         if kind is ops.Broadcast:
             first = code.let(t, f"insertelement {t} poison, {x[0]}, i32 0")
             return code.let(t, f"shufflevector {first}, {t} poison, {t.of('i32')} zeroinitializer")
@@ -295,14 +189,11 @@ class FunctionWriter:
     def _address(self, op: Operation) -> Value:
         code = self._code
         if type(op) is llvm.AllocaOp:
-            name, size = code.fresh(), ty.size_of(op.properties["elem_type"])
+            size = ty.size_of(op.properties["elem_type"])
             if _is_variable_array(op):
                 count, alignment = self._values[op.operands[0]], at.get_number(op, "alignment")
                 return code.let(POINTER, f"alloca [{size} x i8], {count}, align {alignment}")
-            self._arrays.append(
-                f"  {name} = alloca [{size} x i8], align {at.get_number(op, 'alignment')}"
-            )
-            return Value(POINTER, name)
+            return Value(POINTER, self._array(size, at.get_number(op, "alignment")))
         if type(op) is ops.DynamicShared:
             attributes = "nounwind willreturn memory(none)"
             start = code.call(symbols.RUNTIME_PREFIX + "dynamic_shared", POINTER, [], attributes)

@@ -8,7 +8,8 @@ from functools import cache
 import llvmlite.binding as llvm
 from xdsl.ir import Operation
 
-from polylift.backend.functions import DEVICE_PREFIX, METADATA, FunctionWriter, Surroundings
+from polylift.backend.control_flow import METADATA
+from polylift.backend.functions import DEVICE_PREFIX, FunctionWriter, Surroundings
 from polylift.backend.registration import write_records, write_variable
 from polylift.diagnostics import InternalError
 from polylift.ir import attributes as at

@@ -26,8 +26,7 @@ def function(
 ) -> Value:
     """`has` says whether the vector math library defines a symbol."""
     if name.startswith("llvm."):
-        flag = [constant(Type("i1"), 0)] if name in _WITH_POISON_FLAG else []
-        return code.call(f"{name}.{t.suffix}", t, [*x, *flag])
+        return intrinsic(code, name, x, t)
     reals = [value.type for value in x if value.type.scalar[0] != "i"]
     if reals[0].bits == 16:
         wide = [code.cast("fpext", v, v.type.of("float")) if v.type in reals else v for v in x]
@@ -44,6 +43,11 @@ def function(
         )
     pieces = zip(*(code.split(value, lanes) for value in x), strict=True)
     return code.join([code.call(own, Type(t.scalar, lanes), piece) for piece in pieces], t.lanes)
+
+
+def intrinsic(code: Code, name: str, x: Sequence[Value], t: Type) -> Value:
+    flag = [constant(Type("i1"), 0)] if name in _WITH_POISON_FLAG else []
+    return code.call(f"{name}.{t.suffix}", t, [*x, *flag])
 
 
 def reduce(code: Code, kind: str, x: Value) -> Value:
@@ -85,25 +89,26 @@ def atomic(code: Code, op: Operation, x: Sequence[Value]) -> Value:
         return old
     ordering = at.get_text(op, "ordering")
     if ordering != "monotonic" or kind not in _OFTEN_IDLE:
-        return _locked(code, kind, x, ordering)
+        return locked(code, kind, x, ordering)
     # An update that would change nothing is only a read, and need not take the cache line.
     seen = code.let(t, f"load atomic {t}, {x[0]} monotonic, align {t.bits // 8}")
     idle = code.binary("icmp eq", _UPDATES[kind](code, seen, x[1:]), seen)
     origin, update, end = code.block, code.fresh(), code.fresh()
     code.do(f"br {idle}, label {end}, label {update}")
     code.start(update)
-    old = _locked(code, kind, x, ordering)
+    old = locked(code, kind, x, ordering)
     code.do(f"br label {end}")
     code.start(end)
     return code.let(t, f"phi {t} [{seen.text}, {origin}], [{old.text}, {update}]")
 
 
-def _locked(code: Code, kind: str, x: Sequence[Value], ordering: str) -> Value:
+def locked(code: Code, kind: str, x: Sequence[Value], ordering: str, scope: str = "") -> Value:
     t = x[1].type
     if kind != "cas":
-        return code.let(t, f"atomicrmw {kind} {x[0]}, {x[1]} {ordering}")
+        return code.let(t, f"atomicrmw {kind} {x[0]}, {x[1]} {scope} {ordering}")
     failure = {"release": "monotonic", "acq_rel": "acquire"}.get(ordering, ordering)
-    pair = code.let(Type(f"{{{t}, i1}}"), f"cmpxchg {x[0]}, {x[2]}, {x[1]} {ordering} {failure}")
+    exchange = f"cmpxchg {x[0]}, {x[2]}, {x[1]} {scope} {ordering} {failure}"
+    pair = code.let(Type(f"{{{t}, i1}}"), exchange)
     return code.let(t, f"extractvalue {pair}, 0")
 
 

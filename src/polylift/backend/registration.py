@@ -7,13 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from xdsl.dialects.builtin import BytesAttr
 from xdsl.ir import Operation
 
 from polylift.backend.functions import DEVICE_PREFIX, Surroundings, linkage_of, prefix_of
 from polylift.backend.host_abi import HOST
+from polylift.backend.initial_values import initial_value
 from polylift.backend.llvm_text import global_name, quoted
-from polylift.diagnostics import CompileError
 from polylift.ir import attributes as at
 from polylift.ir import symbols
 from polylift.ir.structure import functions, parent
@@ -76,39 +75,20 @@ def write_variable(variable: Operation, around: Surroundings) -> list[str]:
     redirect = f"{global_name(name + '.redirect')} = {linkage} global ptr"
     if linkage == "external":
         return [f"{start} i8", redirect]
-    types, values = zip(*_pieces(variable, around), strict=True)
-    fields = _struct(f"{t} {value}" for t, value in zip(types, values, strict=True))
+
+    def pointer(target: str) -> str:
+        symbol = prefix_of(variable) + target
+        defined = (*around.variables, *map(symbols.name_of, functions(parent(variable))))
+        if target not in defined:
+            around.declarations.setdefault(symbol, f"declare void {global_name(symbol)}()")
+        return global_name(symbol)
+
+    t, value = initial_value(variable, around.variables, pointer)
     alignment = max(
         at.get_number(variable, "alignment"), 64 * (at.get_number(variable, "size") >= 64)
     )
-    lines = [f"{start} <{_struct(types)}> <{fields}>, align {alignment}"]
+    lines = [f"{start} {t} {value}, align {alignment}"]
     return [*lines, f"{redirect} {global_name(name)}"] if space == "managed" else lines
-
-
-def _pieces(variable: Operation, around: Surroundings) -> list[tuple[str, str]]:
-    data, size = variable.properties["data"], max(1, at.get_number(variable, "size"))
-    assert isinstance(data, BytesAttr)
-    pieces, end = [], 0
-    for offset, target, addend in [*symbols.relocations(variable), (size, "", 0)]:
-        known = data.data[end:offset].rstrip(b"\0")
-        if known:
-            pieces.append((f"[{len(known)} x i8]", "c" + quoted(known)))
-        if zeros := offset - end - len(known):
-            pieces.append((f"[{zeros} x i8]", "zeroinitializer"))
-        if target:
-            name, other = prefix_of(variable) + target, around.variables.get(target)
-            symbol = global_name(name)
-            if other is None:
-                if target not in map(symbols.name_of, functions(parent(variable))):
-                    around.declarations.setdefault(name, f"declare void {symbol}()")
-            elif at.get_text(other, "space") in ("managed", "shared"):
-                message = (
-                    f"the address of a {at.get_text(other, 'space')} variable is not a constant"
-                )
-                raise CompileError.at(at.location_of(variable), message)
-            pieces.append(("ptr", f"getelementptr (i8, ptr {symbol}, i64 {addend})"))
-        end = offset + 8
-    return pieces
 
 
 def write_records(module: Operation, module_id: str, around: Surroundings) -> list[str]:

@@ -76,12 +76,11 @@ def math_library(tools: Toolchain, vector_bits: int) -> bytes:
 
 def device_services(tools: Toolchain) -> str:
     """LLVM IR of printf and the heap, for the GPUs whose drivers have none."""
-    source = RUNTIME_FOLDER / "gpu" / "services.cu"
+    sources = [RUNTIME_FOLDER / "gpu" / name for name in ("bessel.cu", "services.cu")]
     command = [*tools.clang.source_command("cuda"), *DEVICE_FLAGS, "-S", "-emit-llvm", "-o-"]
-    key = digest(
-        "services", tools.identity, source.read_bytes(), folder_fingerprint(INCLUDE_FOLDER)
-    )
-    build = partial(run_on_own_source, tools, [*command, str(source)])
+    texts = [source.read_bytes() for source in sources]
+    key = digest("services", tools.identity, texts, folder_fingerprint(INCLUDE_FOLDER))
+    build = partial(run_on_own_source, tools, [*command, "-include", *map(str, sources)])
     return ir_text(tools.cache.build_once("services", key, build).read_bytes())
 
 

@@ -100,9 +100,10 @@ class ModuleImporter:
         variable = self.module.globals.get(name)
         if variable and variable.initialiser is None:
             if variable.address_space == SHARED_SPACE:
-                return rename(
-                    b.apply(ops.DynamicShared, (), ty.PTR), name if name.isidentifier() else None
-                )
+                wide = self.for_gpu and variable.alignment > 16
+                facts = {"alignment": at.number(variable.alignment)} if wide else {}
+                start = b.apply(ops.DynamicShared, (), ty.PTR, facts)
+                return rename(start, name if name.isidentifier() else None)
             if "extern_weak" in variable.words:
                 return b.constant(0, ty.PTR)
         self._want(name)
