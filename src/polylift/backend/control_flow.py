@@ -106,6 +106,7 @@ class StructuredWriter(ABC):
         initial: list[Value],
         test: Callable[[], Value],
         turn: Callable[[], list[Value]],
+        hints: str,
     ) -> None:
         code = self._code
         origin, (head, inside, end) = code.block, (code.fresh() for _ in range(3))
@@ -120,8 +121,12 @@ class StructuredWriter(ABC):
             f"  {phi.text} = phi {phi.type} [{first.text}, {origin}], [{later.text}, {code.block}]"
             for phi, first, later in zip(phis, initial, following, strict=True)
         )
-        code.do(f"br label {head}")
+        code.do(f"br label {head}{hints}")
         code.start(end)
+
+    def _loop_hints(self, loop: Operation) -> str:
+        """The metadata of the branch that starts the next turn."""
+        return ""
 
     def _counted(self, op: Operation, x: list[Value]) -> list[Value]:
         code, arguments = self._code, body(op).args
@@ -135,6 +140,7 @@ class StructuredWriter(ABC):
             [x[0], *x[3:]],
             lambda: code.binary("icmp slt", self._values[arguments[0]], x[1]),
             turn,
+            self._loop_hints(op),
         )
         return self._get(arguments[1:])
 
@@ -146,5 +152,5 @@ class StructuredWriter(ABC):
             self._values.update(zip(after.args, forwarded, strict=True))
             return condition
 
-        self._loop(before.args, x, test, lambda: self._block(after))
+        self._loop(before.args, x, test, lambda: self._block(after), self._loop_hints(op))
         return self._get(after.args)

@@ -21,11 +21,14 @@ from polylift.transforms.lower_opencl import LowerOpenCL
 
 
 def read_module(
-    ir_text: str, library: Sequence[bytes] | None, wanted: Sequence[str] | None = None
+    ir_text: str,
+    library: Sequence[bytes] | None,
+    wanted: Sequence[str] | None = None,
+    for_gpu: bool = False,
 ) -> tuple[ModuleOp, Mapping[str, tuple[Parameter, ...]]]:
     """With no `library`, the built-in functions are left to the target."""
     linked = link_builtins(ir_text, library) if library else ir_text
-    program = import_opencl(linked, library is None, wanted)
+    program = import_opencl(linked, library is None, wanted, for_gpu)
     module = ModuleOp([*program.variables, *map(structure, program.graphs)])
     module.attributes[opencl.VERSION] = program.version
     return module, program.parameters

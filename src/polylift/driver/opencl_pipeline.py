@@ -20,7 +20,8 @@ from polylift.transforms.simplify import Simplify
 
 
 def compile_opencl(ir_text: str, job: DeviceJob) -> DeviceResult:
-    module, parameters = read_module(ir_text, None if job.target == "spirv64" else job.builtins)
+    library = None if job.target == "spirv64" else job.builtins
+    module, parameters = read_module(ir_text, library, for_gpu=job.target not in ("cpu", "spirv64"))
     if job.output == "mlir":
         pipeline.run_passes(module, [Simplify(), RaiseLoops()], job.dump_after)
         return DeviceResult(to_text(module, locations=job.debug).encode(), ())

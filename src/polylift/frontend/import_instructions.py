@@ -81,6 +81,7 @@ class InstructionImporter:
         self.locals: dict[str, Values] = {}
         self.objects: dict[str, ll.Type] = {}  # what a local points at, where that is known
         self.fast_flags = _FAST_FLAGS
+        self.widest_scope = "system"  # of an atomic operation that names none
         self._scopes: dict[str, str] = {}  # by the local that is an atomic operation's address
         self._debug, self._resolve, self._callee = debug, resolve, callee
 
@@ -232,10 +233,10 @@ class InstructionImporter:
         found = [word for word in made.words if word in _ORDERINGS]
         if not (found and self.for_gpu):
             return {"ordering": at.text(found[0])} if found else {}
-        # CUDA's own atomic functions are all relaxed, and C++'s concern the whole system.
+        # CUDA's own atomic functions are all relaxed.
         scope = self._scopes.get(made.operands[made.opcode == "store"].name)
         ordering = "monotonic" if scope else found[0]
-        return {"ordering": at.text(ordering), "among": at.text(scope or "system")}
+        return {"ordering": at.text(ordering), "among": at.text(scope or self.widest_scope)}
 
     def _load(self, made: ll.Instruction, base: Values) -> Values:
         b, results = self.b, []

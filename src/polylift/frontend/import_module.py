@@ -27,6 +27,7 @@ from polylift.ir.names import rename
 from polylift.ir.structure import all_ops, body
 from polylift.signature import Parameter
 
+_UNROLL = re.compile(r'"llvm\.loop\.unroll\.(enable|disable|full|count)"(?:, i32 (\d+))?')
 _UNUSABLE = re.compile(r"^\d+|\..*|[^\w]", re.ASCII)
 
 
@@ -242,6 +243,8 @@ class FunctionImporter:
         elif ending.opcode == "br":
             node.edges = [self._edge(label, target) for target in ending.labels]
             node.condition = operands[0] if operands else None
+            if ending.loop and self._owner.for_gpu:
+                self._keep_unrolling(ending)
         elif ending.opcode == "switch":
             self._switch(label, operands[0], operands[1:], ending.labels)
         elif ending.opcode == "unreachable":
@@ -250,6 +253,14 @@ class FunctionImporter:
                 b.call(symbols.TRAP)
         else:
             raise self._values.error(ending, f"'{ending.opcode}' is not supported in device code")
+
+    def _keep_unrolling(self, ending: ll.Instruction) -> None:
+        head = next(node for label, node in self._nodes.items() if label in ending.labels)
+        for record in self._debug.items(ending.loop):
+            text = self._owner.module.metadata.get(record, "")
+            if pragma := _UNROLL.search(text):
+                count = int(pragma[2] or pragma[1] == "disable")
+                head.loop_attributes[symbols.UNROLL] = at.number(count)
 
     def _edge(self, source: str, target: str) -> Edge:
         incoming = [phi.operands[phi.labels.index(source)] for phi in self._phis[target]]

@@ -45,7 +45,7 @@ class OpenCLProgram(Program):
 
 
 def import_opencl(
-    ir_text: str, native: bool = False, wanted: Sequence[str] | None = None
+    ir_text: str, native: bool = False, wanted: Sequence[str] | None = None, for_gpu: bool = False
 ) -> OpenCLProgram:
     """The `wanted` functions, or else the kernels, and what they reach."""
     known = definitions(ir_text)
@@ -59,7 +59,7 @@ def import_opencl(
         module.functions[name] = replace(
             module.functions[bodies[name]], name=name, words=["spir_kernel"]
         )
-    importer = _Module(module, native)
+    importer = _Module(module, native, for_gpu)
     if wanted is None and not native:
         # Python can read a program-scope variable, whether or not a kernel does.
         variables = (v for v in module.globals.values() if v.address_space == 1 and v.initialiser)
@@ -70,9 +70,10 @@ def import_opencl(
 
 
 class _Module(ModuleImporter):
-    def __init__(self, module: ll.Module, native: bool) -> None:
-        super().__init__(module, relocatable=False)
+    def __init__(self, module: ll.Module, native: bool, for_gpu: bool) -> None:
+        super().__init__(module, relocatable=False, for_gpu=for_gpu)
         self.native = native
+        self._where = "NVIDIA and AMD GPUs" if for_gpu else "the CPU"
 
     def add(self, program: Program, name: str) -> None:
         source = self.module.functions.get(name)
@@ -108,8 +109,8 @@ class _Module(ModuleImporter):
             if problem:
                 raise CompileError.at(place, f"{problem} is not supported")
             if not self.native and any(t.name in ("spirv.Pipe", "spirv.ReserveId") for t in types):
-                note = "build with --target=spirv64, or guard them with #ifndef __POLYLIFT_CPU__"
-                raise CompileError.at(place, "pipes are not supported on the CPU", note)
+                note = "build with --target=spirv64, or guard them with #ifdef __opencl_c_pipes"
+                raise CompileError.at(place, f"pipes are not supported on {self._where}", note)
 
     def function(self, source: ll.Function, name: str) -> FunctionImporter:
         return _Function(self, source, name)
@@ -131,7 +132,9 @@ class _Module(ModuleImporter):
         if function is None or function.blocks or not symbols.is_device_call(op):
             return
         if mangled := name.startswith("_Z"):
-            message = f"the built-in function '{source_name(name)}' is not supported on the CPU"
+            message = (
+                f"the built-in function '{source_name(name)}' is not supported on {self._where}"
+            )
         else:
             message = f"the function '{name.removeprefix(_BODY)}' is not defined"
         if not (self.native and (mangled or name == "printf" or name.startswith("__"))):
@@ -180,7 +183,8 @@ class _Function(FunctionImporter):
 
 class _Instructions(InstructionImporter):
     def __init__(self, b: Builder, owner: _Module) -> None:
-        super().__init__(b, owner.debug, owner.resolve, owner.callee)
+        super().__init__(b, owner.debug, owner.resolve, owner.callee, owner.for_gpu)
+        self.widest_scope = "device"
         self._owner = owner
         if owner.native:
             self.fast_flags |= {"nnan", "ninf"}

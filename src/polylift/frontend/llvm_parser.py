@@ -345,6 +345,7 @@ class _Parser:
             made.attribute_group = made.words.pop()
         rest = self._trailer(t)
         made.alignment, made.debug = int(rest.get("align", 0)), rest.get("!dbg", "")
+        made.loop = rest.get("!llvm.loop", "")
         return made
 
     def _operands(self, t: Tokens, made: Instruction) -> None:

@@ -102,6 +102,7 @@ class Instruction:
     attribute_group: str = ""  # of a call
     fixed: int | None = None  # how many parameters a variadic callee declares
     debug: str = ""  # the name of its !dbg node
+    loop: str = ""  # of a branch that starts a loop's next turn: the node with the loop's pragmas
 
 
 @dataclass(frozen=True)

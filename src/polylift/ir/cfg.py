@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from xdsl.dialects.builtin import LocationAttr
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from polylift.ir.attributes import NOWHERE
 
@@ -27,6 +27,7 @@ class Node:
     edges: list[Edge] = field(default_factory=list)
     condition: SSAValue | None = None
     location: LocationAttr = NOWHERE
+    loop_attributes: dict[str, Attribute] = field(default_factory=dict)  # of a loop that it heads
 
 
 @dataclass

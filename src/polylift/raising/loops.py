@@ -104,6 +104,7 @@ def test_at_top(b: Builder, loop: Operation) -> bool:
     regions = [loop.detach_region(region).detach_block(0) for region in loop.regions]
     types = [value.type for value in passed]
     rotated = b.before(loop).op(scf.WhileOp, loop.operands, types, blocks=regions)
+    rotated.attributes.update(loop.attributes)
     outside = paired(passed, rotated.results)
     replace(loop, [outside.get(value, value) for value in final])
     return True

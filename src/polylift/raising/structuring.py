@@ -256,7 +256,9 @@ class _Structurer:
         with b.inside(after):
             b.op(scf.YieldOp, after.args[: len(following)])
         b.location = entries[0].location
-        results = b.op(scf.WhileOp, initial, types, blocks=[before, after]).results
+        made = b.op(scf.WhileOp, initial, types, blocks=[before, after])
+        made.attributes.update(entries[0].loop_attributes)
+        results = made.results
         outside = dict(zip(escaping, results[len(following) :], strict=True))
         return _State(
             {jump: outside.get(new, new) for jump, new in leaving.flags.items()},

@@ -95,9 +95,7 @@ def _lower_parameters(kernel: Operation) -> None:
 
 def _flat(op: Operation, t: Attribute) -> Attribute:
     if isinstance(t, spaces.PipeType | spaces.ReserveIdType):
-        raise CompileError.at(
-            at.location_of(op), "pipes are not supported on the CPU, nor on NVIDIA or AMD"
-        )
+        raise CompileError.at(at.location_of(op), "pipes are not supported on the CPU")
     if isinstance(t, spaces.SamplerType):
         return ty.I32
     return ty.PTR if ty.is_opaque(t) or ty.space_of(t) else t

@@ -27,6 +27,7 @@ from polylift.backend.gpu.vendor import (
     flat,
     image_name,
 )
+from polylift.backend.gpu.wide_integers import from_wide_integer, to_wide_integer
 from polylift.backend.gpu_records import STATE_SYMBOL
 from polylift.backend.llvm_text import (
     POINTER,
@@ -45,6 +46,7 @@ from polylift.ir import types as ty
 from polylift.ir.structure import body, made_by, users, walk
 
 DYNAMIC_SHARED = "__polylift_dynamic_shared"
+FIRST_LOOP_NODE = 100
 
 _ORDERS_THREADS = (
     *(ops.Barrier, ops.Warp, ops.Fence, ops.Atomic, ops.VolatileLoad, ops.VolatileStore),
@@ -63,6 +65,7 @@ class Surroundings:
     relocatable: bool
     declarations: dict[str, str] = field(default_factory=dict)
     library_calls: dict[str, Operation] = field(default_factory=dict)  # the first of each symbol
+    unrolled: list[int] = field(default_factory=list)  # the count of each loop with a pragma
 
     def symbol(self, name: str) -> str:
         """The host's names stay. Others must not be taken for the driver's `malloc`, or such."""
@@ -124,6 +127,12 @@ class FunctionWriter(StructuredWriter):
             self._values[value] = flat(code, given) if ty.is_pointer(value.type) else given
         return f"{given.type} {words} {given.text}"
 
+    def _loop_hints(self, loop: Operation) -> str:
+        if symbols.UNROLL not in loop.attributes:
+            return ""
+        self._around.unrolled.append(at.get_number(loop, symbols.UNROLL))
+        return f", !llvm.loop !{FIRST_LOOP_NODE + len(self._around.unrolled) - 1}"
+
     def _statement(self, op: Operation, x: list[Value]) -> list[Value]:
         kind, types = type(op), [llvm_type(t) for t in op.result_types]
         if kind in (func.CallOp, ops.CallIndirect):
@@ -138,7 +147,10 @@ class FunctionWriter(StructuredWriter):
     def _arithmetic(self, op: Operation, x: list[Value], t: Type) -> Value | None:
         code, kind, found = self._code, type(op), None
         if kind in (arith.FPToSIOp, arith.FPToUIOp):
-            found = self._vendor.to_integer(code, kind is arith.FPToSIOp, x[0], t)
+            convert = to_wide_integer if t.bits > 64 else self._vendor.to_integer
+            found = convert(code, kind is arith.FPToSIOp, x[0], t)
+        elif kind in (arith.SIToFPOp, arith.UIToFPOp) and x[0].type.bits > 64:
+            found = from_wide_integer(code, kind is arith.SIToFPOp, x[0], t)
         elif kind is arith.DivfOp and t == F32 and self._around.fast_math:
             # Without `contract` it is one of the intrinsics that name their rounding.
             loose = "contract" in at.fast_math_flags(op)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 import llvmlite.binding as llvm
 from xdsl.ir import Operation
 
 from polylift.backend.control_flow import METADATA
 from polylift.backend.gpu.amd import Amd
-from polylift.backend.gpu.functions import FunctionWriter, Surroundings
+from polylift.backend.gpu.functions import FIRST_LOOP_NODE, FunctionWriter, Surroundings
 from polylift.backend.gpu.nvidia import REFLECT, Nvidia
 from polylift.backend.gpu.variables import write_variables
 from polylift.backend.gpu.vendor import image_name
@@ -53,10 +56,24 @@ def generate(
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.loop_vectorization = tuning.loop_interleaving = tuning.slp_vectorization = False
     builder = llvm.create_pass_builder(machine, tuning)
-    builder.getModulePassManager().run(compiled, builder)
+    with _silence() if around.unrolled else nullcontext():
+        builder.getModulePassManager().run(compiled, builder)
     if output == "obj":
         return bytes(machine.emit_object(compiled))
     return str(machine.emit_assembly(compiled) if output == "asm" else compiled).encode()
+
+
+@contextmanager
+def _silence() -> Iterator[None]:
+    """LLVM warns of each `#pragma unroll` that it cannot follow, and cannot say which."""
+    saved = os.dup(2)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
 
 
 def _text(module: Operation, around: Surroundings, layout: str) -> str:
@@ -67,6 +84,9 @@ def _text(module: Operation, around: Surroundings, layout: str) -> str:
     defined = {around.symbol(symbols.name_of(function)) for function in functions(module)}
     lines += [line for name, line in around.declarations.items() if name not in defined]
     lines.append(f"attributes #0 = {{ convergent nounwind {vendor.function_attributes()} }}")
+    for number, count in enumerate(around.unrolled, FIRST_LOOP_NODE):
+        hint = {0: 'enable"', 1: 'disable"'}.get(count, f'count", i32 {count}')
+        lines.append(f'!{number} = distinct !{{!{number}, !{{!"llvm.loop.unroll.{hint}}}}}')
     flags = [f'!{{i32 1, !"{name}", i32 {n}}}' for name, n in vendor.module_flags().items()]
     lines += [f"!{number} = {flag}" for number, flag in enumerate(flags, 1)]
     numbers = ", ".join(f"!{number + 1}" for number in range(len(flags)))

@@ -132,7 +132,7 @@ class Nvidia(Vendor):
         return code.call(f"llvm.nvvm.rsqrt.approx.{x[0].type.scalar[0]}", x[0].type, x)
 
     def to_integer(self, code: Code, signed: bool, x: Value, t: Type) -> Value | None:
-        if x.type.bits < 32 or t.bits > 64:
+        if x.type.bits < 32:
             return None
         wide = I64 if t.bits > 32 else I32
         name = f"{x.type.scalar[0]}2{'' if signed else 'u'}{'ll' if wide == I64 else 'i'}"
