@@ -29,6 +29,7 @@ class VersionFlags(IntFlag):
     TAKES_SHARED = 4
     WHOLE_THREADS = 8
     WHOLE_BLOCKS = 16
+    WHOLE_WARPS = 32
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ static bool add_locked(struct process *process, struct allocation allocation) {
 bool plrt_add_allocation(struct allocation allocation) {
   struct process *process = this_process();
   size_t bytes = bytes_from_device(&allocation);
-  size_t total = bytes ? process->device->total_memory() : SIZE_MAX;
+  size_t total = bytes ? process->device->capacity() : SIZE_MAX;
   pthread_mutex_lock(&process->lock);
   bool added = bytes <= total - process->allocated_bytes && add_locked(process, allocation);
   if (added) process->allocated_bytes += bytes;
@@ -68,23 +68,27 @@ bool plrt_remove_allocation(const void *start, unsigned kinds, struct allocation
   return matches;
 }
 
-static void release_or_keep(void *node) {
-  struct process *process = this_process();
-  struct allocation *record = node;
-  if (record->kind >= VARIABLE) add_locked(process, *record);
-  if (bytes_from_device(record)) process->device->release(record->start, record->bytes);
+static void release(void *record) {
+  this_process()->device->release(record);
   free(record);
 }
 
-/* Variables live as long as the process, so they move to the new tree. */
+/* The root of a tree is a node, and a node starts with its key. Variables belong to their modules,
+ * and stay. The device is called with the lock free, since it takes its own locks first. */
 void plrt_release_allocations(void) {
   struct process *process = this_process();
   pthread_mutex_lock(&process->lock);
-  void *tree = process->allocations;
+  void *tree = process->allocations, *released = NULL;
   process->allocations = NULL;
   process->allocated_bytes = 0;
-  tdestroy(tree, release_or_keep);
+  while (tree) {
+    struct allocation *record = *(struct allocation **)tree;
+    tdelete(record, &tree, compare);
+    if (!tsearch(record, record->kind >= VARIABLE ? &process->allocations : &released, compare))
+      plrt_fatal("out of memory");
+  }
   pthread_mutex_unlock(&process->lock);
+  tdestroy(released, release);
 }
 
 bool plrt_arguments_are_distinct(const polylift_kernel *kernel, void **args) {

@@ -24,9 +24,29 @@ enum {
 
 /* errors.c. Whatever returns an error has already recorded it for cudaGetLastError. */
 cudaError_t plrt_fail(cudaError_t error);
-/* The error of a failed kernel, once a synchronisation has reported it. */
-cudaError_t plrt_sticky_error(void);
+cudaError_t plrt_device_failed(cudaError_t error);
+bool plrt_is_sticky(cudaError_t error);
+cudaError_t plrt_wait(enum scope scope, void *handle, bool blocks);
 cudaError_t plrt_synchronize(void);
+
+/* As plrt_fail for what a device has returned, success included. A kernel's failure sticks. */
+static inline cudaError_t plrt_outcome(cudaError_t error) {
+  return error ? plrt_device_failed(error) : cudaSuccess;
+}
+
+/* Why there is no device. */
+static inline cudaError_t plrt_start(void) {
+  const struct device *device = this_process()->device;
+  return device->start ? plrt_outcome(device->start(device)) : cudaSuccess;
+}
+
+/* The same, or the error of a failed kernel, once a synchronisation has reported it. */
+static inline cudaError_t plrt_ready(void) {
+  cudaError_t error = plrt_start();
+  if (error) return error;
+  error = this_process()->sticky_error;
+  return error ? plrt_fail(error) : cudaSuccess;
+}
 
 #define TRY(call)                      \
   do {                                 \
@@ -40,18 +60,13 @@ cudaError_t plrt_synchronize(void);
   } while (0)
 
 #define REQUIRE_VALID(condition) REQUIRE(condition, cudaErrorInvalidValue)
-#define REQUIRE_DEVICE(device) REQUIRE((device) == 0, cudaErrorInvalidDevice)
+#define REQUIRE_DEVICE(device)                      \
+  do {                                              \
+    TRY(plrt_start());                              \
+    REQUIRE((device) == 0, cudaErrorInvalidDevice); \
+  } while (0)
 
 /* allocations.c: every range of memory that the API knows. */
-enum memory_kind { DEVICE, MANAGED, PINNED, REGISTERED, VARIABLE, MANAGED_VARIABLE };
-
-struct allocation {
-  char *start;
-  size_t bytes;
-  enum memory_kind kind;
-  unsigned flags;
-};
-
 /* False if it overlaps a known range, or if allocated memory would exceed the device's. */
 bool plrt_add_allocation(struct allocation allocation);
 bool plrt_find_allocation(const void *inside, struct allocation *found);
@@ -61,12 +76,7 @@ void plrt_release_allocations(void);
 bool plrt_arguments_are_distinct(const polylift_kernel *kernel, void **args);
 
 /* modules.c */
-struct function {
-  const void *stub;
-  const polylift_kernel *kernel; /* null if the device half lacks it */
-  _Atomic int max_dynamic_shared_bytes, carveout;
-};
-
+void plrt_add_module(const polylift_module *record);
 cudaError_t plrt_find_function(const void *stub, struct function **function);
 cudaError_t plrt_find_variable(const void *shadow, struct buffer *storage);
 
@@ -76,6 +86,23 @@ void plrt_destroy_handles(void);
 
 /* copies.c: bytes from the first of a non-empty extent to its last; SIZE_MAX on overflow. */
 size_t plrt_span(struct strided side, struct cudaExtent extent);
+/* Makes one row of an extent whose rows touch on both sides. `from` may have no start. */
+struct cudaExtent plrt_flatten(struct strided to, struct strided from, struct cudaExtent extent);
+
+/* launch.c. Both return fault->error, and do not record it. */
+__attribute__((format(printf, 3, 4))) cudaError_t plrt_refuse(struct fault *fault, cudaError_t error,
+                                                              const char *format, ...);
+cudaError_t plrt_check_shape(const polylift_kernel *kernel, const polylift_launch *shape,
+                             uint32_t max_shared_bytes, struct fault *fault);
+
+/* properties.c. Setting an attribute that polylift lacks does nothing. */
+const cudaDeviceProp *plrt_properties(void);
+void plrt_describe(const struct device *device, cudaDeviceProp *properties);
+void plrt_set_attribute(cudaDeviceProp *properties, enum cudaDeviceAttr attribute, int value);
+
+/* printf.c. A record is one of polylift/device_state.h, after its size; a zero follows it. */
+void plrt_print_record(const char *record, size_t bytes);
+void plrt_flush_output(void);
 
 /* settings.c */
 void plrt_reset_settings(struct settings *settings);

@@ -1,5 +1,5 @@
-/* Copies and memsets. Every form is checked and run as a 3-D one; the forms without a stream
- * synchronise first. */
+/* Copies and memsets. Every form is checked and run as a 3-D one; a copy without a stream
+ * waits for the default one, before and after. */
 #define _GNU_SOURCE
 #include "api.h"
 
@@ -10,6 +10,18 @@ size_t plrt_span(struct strided side, struct cudaExtent extent) {
     return SIZE_MAX;
   return span;
 }
+
+static bool is_contiguous(struct strided side, struct cudaExtent extent) {
+  return (extent.height == 1 || side.row_pitch == extent.width) &&
+         (extent.depth == 1 || side.slice_pitch == extent.width * extent.height);
+}
+
+struct cudaExtent plrt_flatten(struct strided to, struct strided from, struct cudaExtent extent) {
+  if (!is_contiguous(to, extent) || (from.start && !is_contiguous(from, extent))) return extent;
+  return (struct cudaExtent){extent.width * extent.height * extent.depth, 1, 1};
+}
+
+static cudaError_t wait_for_default(void) { return plrt_wait(STREAM, NULL, true); }
 
 static bool is_empty(struct cudaExtent extent) {
   return !extent.width || !extent.height || !extent.depth;
@@ -33,8 +45,7 @@ static cudaError_t copy(struct strided to, struct strided from, struct cudaExten
   bool both = kind == cudaMemcpyDeviceToDevice;
   REQUIRE_VALID(is_valid(to, extent, both || kind == cudaMemcpyHostToDevice));
   REQUIRE_VALID(is_valid(from, extent, both || kind == cudaMemcpyDeviceToHost));
-  this_process()->device->copy(to, from, extent);
-  return cudaSuccess;
+  return plrt_outcome(this_process()->device->copy(to, from, extent, stream));
 }
 
 static cudaError_t fill(struct strided to, int value, struct cudaExtent extent,
@@ -43,8 +54,7 @@ static cudaError_t fill(struct strided to, int value, struct cudaExtent extent,
   if (is_empty(extent)) return cudaSuccess;
   REQUIRE_VALID(extent.width <= to.row_pitch || (extent.height == 1 && extent.depth == 1));
   REQUIRE_VALID(is_valid(to, extent, true));
-  this_process()->device->fill(to, value, extent);
-  return cudaSuccess;
+  return plrt_outcome(this_process()->device->fill(to, value, extent, stream));
 }
 
 static struct strided rows(const void *start, size_t pitch) {
@@ -63,8 +73,9 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, enum cudaM
 }
 
 cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind) {
-  TRY(plrt_synchronize());
-  return cudaMemcpyAsync(to, from, bytes, kind, NULL);
+  TRY(wait_for_default());
+  TRY(cudaMemcpyAsync(to, from, bytes, kind, NULL));
+  return wait_for_default();
 }
 
 cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch,
@@ -77,8 +88,9 @@ cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_
 
 cudaError_t cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t from_pitch,
                          size_t width, size_t height, enum cudaMemcpyKind kind) {
-  TRY(plrt_synchronize());
-  return cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width, height, kind, NULL);
+  TRY(wait_for_default());
+  TRY(cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width, height, kind, NULL));
+  return wait_for_default();
 }
 
 static cudaError_t check_box(struct cudaPitchedPtr pointer, struct cudaPos at,
@@ -100,8 +112,9 @@ cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms *p, cudaStream_t st
 }
 
 cudaError_t cudaMemcpy3D(const struct cudaMemcpy3DParms *parameters) {
-  TRY(plrt_synchronize());
-  return cudaMemcpy3DAsync(parameters, NULL);
+  TRY(wait_for_default());
+  TRY(cudaMemcpy3DAsync(parameters, NULL));
+  return wait_for_default();
 }
 
 cudaError_t cudaMemcpyPeerAsync(void *to, int to_device, const void *from, int from_device,
@@ -113,8 +126,9 @@ cudaError_t cudaMemcpyPeerAsync(void *to, int to_device, const void *from, int f
 
 cudaError_t cudaMemcpyPeer(void *to, int to_device, const void *from, int from_device,
                            size_t bytes) {
-  TRY(plrt_synchronize());
-  return cudaMemcpyPeerAsync(to, to_device, from, from_device, bytes, NULL);
+  TRY(wait_for_default());
+  TRY(cudaMemcpyPeerAsync(to, to_device, from, from_device, bytes, NULL));
+  return wait_for_default();
 }
 
 cudaError_t cudaMemsetAsync(void *to, int value, size_t bytes, cudaStream_t stream) {
@@ -189,12 +203,14 @@ cudaError_t cudaMemcpyFromSymbolAsync(void *to, const void *symbol, size_t bytes
 
 cudaError_t cudaMemcpyToSymbol(const void *symbol, const void *from, size_t bytes, size_t offset,
                                enum cudaMemcpyKind kind) {
-  TRY(plrt_synchronize());
-  return cudaMemcpyToSymbolAsync(symbol, from, bytes, offset, kind, NULL);
+  TRY(wait_for_default());
+  TRY(cudaMemcpyToSymbolAsync(symbol, from, bytes, offset, kind, NULL));
+  return wait_for_default();
 }
 
 cudaError_t cudaMemcpyFromSymbol(void *to, const void *symbol, size_t bytes, size_t offset,
                                  enum cudaMemcpyKind kind) {
-  TRY(plrt_synchronize());
-  return cudaMemcpyFromSymbolAsync(to, symbol, bytes, offset, kind, NULL);
+  TRY(wait_for_default());
+  TRY(cudaMemcpyFromSymbolAsync(to, symbol, bytes, offset, kind, NULL));
+  return wait_for_default();
 }

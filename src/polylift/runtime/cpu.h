@@ -2,8 +2,7 @@
 #ifndef POLYLIFT_CPU_H
 #define POLYLIFT_CPU_H
 
-#include "machine.h"
-#include "state.h"
+#include "api.h"
 
 /* What the device's headers call by name, beside the functions of abi.h. */
 void *__polylift_rt_malloc(size_t bytes);
@@ -43,9 +42,6 @@ void plrt_call_on_stack(void **save, void *top, void *(*function)(void *), void 
 
 /* fibers.c */
 void plrt_free_scheduler(struct scheduler *scheduler);
-
-/* printf.c */
-void plrt_flush_output(void);
 
 #pragma GCC visibility pop
 

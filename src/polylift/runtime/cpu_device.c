@@ -1,6 +1,6 @@
-/* The CPU behind the device interface: its description, memory and copies. Every operation has
- * finished when it returns. */
+/* The CPU behind the device interface: every operation has finished when it returns. */
 #define _GNU_SOURCE
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -37,11 +37,6 @@ static void transfer_pieces(void *context, uint64_t first, uint64_t end) {
   }
 }
 
-static bool is_contiguous(struct strided side, struct cudaExtent extent) {
-  return (extent.height == 1 || side.row_pitch == extent.width) &&
-         (extent.depth == 1 || side.slice_pitch == extent.width * extent.height);
-}
-
 static bool overlaps(const struct transfer *transfer) {
   uintptr_t to = (uintptr_t)transfer->to.start, from = (uintptr_t)transfer->from.start;
   return from && to < from + plrt_span(transfer->from, transfer->extent) &&
@@ -49,11 +44,9 @@ static bool overlaps(const struct transfer *transfer) {
 }
 
 static void run_transfer(struct transfer transfer) {
-  struct cudaExtent extent = transfer.extent;
+  struct cudaExtent extent = plrt_flatten(transfer.to, transfer.from, transfer.extent);
   size_t bytes = extent.width * extent.height * extent.depth;
-  if (is_contiguous(transfer.to, extent) &&
-      (!transfer.from.start || is_contiguous(transfer.from, extent)))
-    transfer.extent = extent = (struct cudaExtent){bytes, 1, 1};
+  transfer.extent = extent;
   transfer.row_pieces = (extent.width + PIECE - 1) / PIECE;
   size_t pieces = transfer.row_pieces * extent.height * extent.depth;
   /* CUDA leaves overlap undefined; one thread at least makes it repeatable. */
@@ -67,23 +60,32 @@ static void run_transfer(struct transfer transfer) {
                                 .item_cycles = smaller(extent.width, PIECE) / 8 + 20});
 }
 
-static void copy(struct strided to, struct strided from, struct cudaExtent extent) {
+static cudaError_t copy(struct strided to, struct strided from, struct cudaExtent extent,
+                        cudaStream_t stream) {
+  (void)stream;
   run_transfer((struct transfer){.to = to, .from = from, .extent = extent});
+  return cudaSuccess;
 }
 
-static void fill(struct strided to, int value, struct cudaExtent extent) {
+static cudaError_t fill(struct strided to, int value, struct cudaExtent extent,
+                        cudaStream_t stream) {
+  (void)stream;
   run_transfer((struct transfer){.to = to, .extent = extent, .value = value});
+  return cudaSuccess;
 }
 
 static void touch_pages(void *start, uint64_t first, uint64_t end) {
   for (uint64_t page = first; page < end; page++) ((volatile char *)start)[page * PAGE] = 0;
 }
 
-static void *allocate(size_t bytes, bool zeroed) {
+static cudaError_t allocate(struct allocation *allocation, bool zeroed) {
+  if (allocation->kind == REGISTERED) return cudaSuccess;
   bool fresh;
-  char *start = plrt_heap_allocate(bytes, &fresh);
-  if (!start) return NULL;
-  if (!fresh && zeroed) fill((struct strided){.start = start}, 0, (struct cudaExtent){bytes, 1, 1});
+  size_t bytes = allocation->bytes;
+  char *start = allocation->start = plrt_heap_allocate(bytes, &fresh);
+  if (!start) return cudaErrorMemoryAllocation;
+  if (!fresh && zeroed)
+    fill((struct strided){.start = start}, 0, (struct cudaExtent){bytes, 1, 1}, NULL);
   /* As on a GPU, allocation pays for the pages and the first kernel does not. The threads that
    * touch them are the ones likely to use them, which places them well on a NUMA machine. */
   if (fresh && plrt_heap_can_commit(bytes))
@@ -92,7 +94,55 @@ static void *allocate(size_t bytes, bool zeroed) {
                                 .kind = (uintptr_t)touch_pages,
                                 .items = (bytes + PAGE - 1) / PAGE,
                                 .item_cycles = 12});
-  return start;
+  return cudaSuccess;
+}
+
+static void release(const struct allocation *allocation) {
+  if (allocation->kind != REGISTERED) plrt_heap_release(allocation->start, allocation->bytes);
+}
+
+static cudaError_t launch(const struct function *function, const polylift_launch *shape,
+                          void **args, cudaStream_t stream, struct fault *fault) {
+  (void)stream;
+  plrt_cpu_launch(function->kernel, shape, args, fault);
+  return cudaSuccess;
+}
+
+static cudaError_t wait_for(enum scope scope, void *handle, bool blocks) {
+  (void)scope, (void)handle, (void)blocks;
+  plrt_flush_output();
+  return cudaSuccess;
+}
+
+/* Running work as it is submitted is an order that every stream and event allows. So a stream
+ * holds nothing, and an event the time at which it was recorded. */
+static cudaError_t create(enum scope kind, void **handle, unsigned flags, int priority) {
+  (void)kind, (void)flags, (void)priority;
+  *handle = plrt_new(sizeof(_Atomic uint64_t));
+  return cudaSuccess;
+}
+
+static void destroy(enum scope kind, void *handle) {
+  (void)kind;
+  free(handle);
+}
+
+static cudaError_t record(cudaEvent_t event, cudaStream_t stream) {
+  (void)stream;
+  *(_Atomic uint64_t *)event = nanoseconds();
+  return cudaSuccess;
+}
+
+static cudaError_t elapsed(float *milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  int64_t difference = *(_Atomic uint64_t *)end - *(_Atomic uint64_t *)start;
+  *milliseconds = (float)((double)difference / 1e6);
+  return cudaSuccess;
+}
+
+static cudaError_t call(cudaStream_t stream, cudaStreamCallback_t callback, void *data) {
+  plrt_flush_output();
+  callback(stream, cudaSuccess, data);
+  return cudaSuccess;
 }
 
 static void describe(cudaDeviceProp *properties) {
@@ -111,12 +161,16 @@ static void describe(cudaDeviceProp *properties) {
 
 const struct device plrt_cpu = {
     .describe = describe,
-    .total_memory = plrt_heap_capacity,
+    .capacity = plrt_heap_capacity,
     .allocate = allocate,
-    .release = plrt_heap_release,
+    .release = release,
     .copy = copy,
     .fill = fill,
-    .load = plrt_cpu_check_features,
-    .launch = plrt_cpu_launch,
-    .wait = plrt_flush_output,
+    .launch = launch,
+    .wait = wait_for,
+    .create = create,
+    .destroy = destroy,
+    .record = record,
+    .elapsed = elapsed,
+    .call = call,
 };

@@ -4,22 +4,39 @@
 
 cudaError_t plrt_fail(cudaError_t error) { return this_thread()->last_error = error; }
 
-cudaError_t plrt_sticky_error(void) {
-  cudaError_t error = this_process()->sticky_error;
-  return error ? plrt_fail(error) : cudaSuccess;
+bool plrt_is_sticky(cudaError_t error) {
+  return error == cudaErrorIllegalAddress || error == cudaErrorLaunchTimeout ||
+         error == cudaErrorAssert || error == cudaErrorECCUncorrectable ||
+         (error >= cudaErrorHardwareStackError && error <= cudaErrorLaunchFailure);
 }
 
-cudaError_t plrt_synchronize(void) {
+/* As in CUDA, work that has not finished is nobody's last error. */
+cudaError_t plrt_device_failed(cudaError_t error) {
   struct process *process = this_process();
-  process->device->wait();
+  if (error == cudaErrorNotReady) return error;
+  if (plrt_is_sticky(error)) {
+    atomic_compare_exchange_strong(&process->pending_error, &(int){cudaSuccess}, error);
+    process->sticky_error = error = process->pending_error;
+  }
+  return plrt_fail(error);
+}
+
+cudaError_t plrt_wait(enum scope scope, void *handle, bool blocks) {
+  struct process *process = this_process();
+  const struct device *device = process->device;
+  TRY(plrt_start());
+  TRY(plrt_outcome(device->collect ? device->collect(device, scope, handle, blocks)
+                                   : device->wait(scope, handle, blocks)));
   cudaError_t error = process->pending_error;
   if (!error) return cudaSuccess;
   process->sticky_error = error;
   return plrt_fail(error);
 }
 
+cudaError_t plrt_synchronize(void) { return plrt_wait(WHOLE_DEVICE, NULL, true); }
+
 cudaError_t cudaPeekAtLastError(void) {
-  TRY(plrt_sticky_error());
+  TRY(plrt_ready());
   return this_thread()->last_error;
 }
 

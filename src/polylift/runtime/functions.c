@@ -6,10 +6,15 @@ static size_t shared_room(const polylift_kernel *kernel, size_t total) {
   return total - smaller(kernel->static_shared_bytes, total);
 }
 
+static cudaError_t find(const void *stub, struct function **function) {
+  TRY(plrt_start());
+  return plrt_find_function(stub, function);
+}
+
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const void *stub) {
   struct function *function;
   REQUIRE_VALID(attributes);
-  TRY(plrt_find_function(stub, &function));
+  TRY(find(stub, &function));
   *attributes = (struct cudaFuncAttributes){
       .sharedSizeBytes = function->kernel->static_shared_bytes,
       .maxThreadsPerBlock = smaller(function->kernel->max_threads, MAX_BLOCK_THREADS),
@@ -19,14 +24,16 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const v
       .maxDynamicSharedSizeBytes = function->max_dynamic_shared_bytes,
       .preferredShmemCarveout = function->carveout,
   };
-  return cudaSuccess;
+  const struct device *device = this_process()->device;
+  return device->inspect ? plrt_outcome(device->inspect(function, attributes)) : cudaSuccess;
 }
 
 cudaError_t cudaFuncSetAttribute(const void *stub, enum cudaFuncAttribute attribute, int value) {
   struct function *function;
-  TRY(plrt_find_function(stub, &function));
+  TRY(find(stub, &function));
   if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize) {
-    REQUIRE_VALID(value >= 0 && (size_t)value <= shared_room(function->kernel, MAX_SHARED_BYTES));
+    size_t room = shared_room(function->kernel, plrt_properties()->sharedMemPerBlockOptin);
+    REQUIRE_VALID(value >= 0 && (size_t)value <= room);
     function->max_dynamic_shared_bytes = value;
   } else {
     REQUIRE_VALID(attribute == cudaFuncAttributePreferredSharedMemoryCarveout);
@@ -40,13 +47,13 @@ cudaError_t cudaFuncSetAttribute(const void *stub, enum cudaFuncAttribute attrib
 cudaError_t cudaFuncSetCacheConfig(const void *stub, enum cudaFuncCache config) {
   struct function *function;
   REQUIRE_VALID(config <= cudaFuncCachePreferEqual);
-  return plrt_find_function(stub, &function);
+  return find(stub, &function);
 }
 
 cudaError_t cudaFuncSetSharedMemConfig(const void *stub, enum cudaSharedMemConfig config) {
   struct function *function;
   REQUIRE_VALID(config <= cudaSharedMemBankSizeEightByte);
-  return plrt_find_function(stub, &function);
+  return find(stub, &function);
 }
 
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *stub,
@@ -55,19 +62,23 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, 
                                                                    unsigned flags) {
   struct function *function;
   REQUIRE_VALID(blocks && block_size > 0 && flags <= cudaOccupancyDisableCachingOverride);
-  TRY(plrt_find_function(stub, &function));
+  TRY(find(stub, &function));
   const polylift_kernel *kernel = function->kernel;
+  const struct device *device = this_process()->device;
   if ((size_t)block_size > smaller(kernel->max_threads, MAX_BLOCK_THREADS) ||
       shared_bytes > (size_t)function->max_dynamic_shared_bytes) {
     *blocks = 0;
+  } else if (device->occupancy) {
+    return plrt_outcome(device->occupancy(function, block_size, shared_bytes, blocks));
   } else if (kernel->flags & POLYLIFT_KERNEL_ORDERED) {
     /* Blocks that wait for each other count on all being resident, and a core runs one. */
     *blocks = 1;
   } else {
+    const cudaDeviceProp *p = plrt_properties();
     size_t shared = kernel->static_shared_bytes + shared_bytes + RESERVED_SHARED_BYTES;
     size_t by_threads = MULTIPROCESSOR_THREADS / round_up(block_size, WARP_SIZE);
     *blocks = smaller(smaller(by_threads, MULTIPROCESSOR_BLOCKS),
-                      MULTIPROCESSOR_SHARED_BYTES / round_up(shared, 128));
+                      p->sharedMemPerMultiprocessor / round_up(shared, 128));
   }
   return cudaSuccess;
 }
@@ -82,10 +93,11 @@ cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t *shared_bytes, cons
                                                       int blocks, int block_size) {
   struct function *function;
   int most;
-  TRY(plrt_find_function(stub, &function));
+  TRY(find(stub, &function));
   TRY(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&most, stub, block_size, 0));
   REQUIRE_VALID(shared_bytes && blocks > 0 && blocks <= most);
-  size_t each = MULTIPROCESSOR_SHARED_BYTES / blocks / 128 * 128 - RESERVED_SHARED_BYTES;
+  const cudaDeviceProp *p = plrt_properties();
+  size_t each = p->sharedMemPerMultiprocessor / blocks / 128 * 128 - p->reservedSharedMemPerBlock;
   *shared_bytes = smaller(shared_room(function->kernel, each), function->max_dynamic_shared_bytes);
   return cudaSuccess;
 }

@@ -3,11 +3,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "api.h"
+#include "cpu.h"
 #include "embed.h"
+#include "profile.h"
 
-__attribute__((format(printf, 3, 4))) static cudaError_t
-refuse(struct fault *fault, cudaError_t error, const char *format, ...) {
+cudaError_t plrt_refuse(struct fault *fault, cudaError_t error, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(fault->message, sizeof fault->message, format, arguments);
@@ -15,30 +15,32 @@ refuse(struct fault *fault, cudaError_t error, const char *format, ...) {
   return fault->error = error;
 }
 
-static cudaError_t check_shape(const polylift_kernel *kernel, const polylift_launch *shape,
-                               uint32_t max_shared_bytes, struct fault *fault) {
+cudaError_t plrt_check_shape(const polylift_kernel *kernel, const polylift_launch *shape,
+                             uint32_t max_shared_bytes, struct fault *fault) {
   static const uint32_t max_grid[3] = {INT32_MAX, MAX_GRID_HEIGHT, MAX_GRID_HEIGHT};
   static const uint32_t max_block[3] = {MAX_BLOCK_THREADS, MAX_BLOCK_THREADS, MAX_BLOCK_DEPTH};
   for (int axis = 0; axis < 3; axis++) {
     if (!shape->grid[axis] || shape->grid[axis] > max_grid[axis])
-      return refuse(fault, cudaErrorInvalidConfiguration, "grid.%c is %u; it must be from 1 to %u",
-                    'x' + axis, shape->grid[axis], max_grid[axis]);
+      return plrt_refuse(fault, cudaErrorInvalidConfiguration,
+                         "grid.%c is %u; it must be from 1 to %u", 'x' + axis, shape->grid[axis],
+                         max_grid[axis]);
     if (!shape->block[axis] || shape->block[axis] > max_block[axis])
-      return refuse(fault, cudaErrorInvalidConfiguration, "block.%c is %u; it must be from 1 to %u",
-                    'x' + axis, shape->block[axis], max_block[axis]);
+      return plrt_refuse(fault, cudaErrorInvalidConfiguration,
+                         "block.%c is %u; it must be from 1 to %u", 'x' + axis, shape->block[axis],
+                         max_block[axis]);
   }
   uint32_t threads = shape->block[0] * shape->block[1] * shape->block[2];
   if (threads > MAX_BLOCK_THREADS)
-    return refuse(fault, cudaErrorInvalidConfiguration,
-                  "the block has %u threads; the limit is %u", threads, MAX_BLOCK_THREADS);
+    return plrt_refuse(fault, cudaErrorInvalidConfiguration,
+                       "the block has %u threads; the limit is %u", threads, MAX_BLOCK_THREADS);
   if (threads > kernel->max_threads)
-    return refuse(fault, cudaErrorInvalidValue,
-                  "the block has %u threads; the kernel's __launch_bounds__ allow %u", threads,
-                  kernel->max_threads);
+    return plrt_refuse(fault, cudaErrorInvalidValue,
+                       "the block has %u threads; the kernel's __launch_bounds__ allow %u", threads,
+                       kernel->max_threads);
   if (shape->dynamic_shared_bytes > max_shared_bytes)
-    return refuse(fault, cudaErrorInvalidValue,
-                  "the launch asks for %u bytes of dynamic shared memory; the limit is %u",
-                  shape->dynamic_shared_bytes, max_shared_bytes);
+    return plrt_refuse(fault, cudaErrorInvalidValue,
+                       "the launch asks for %u bytes of dynamic shared memory; the limit is %u",
+                       shape->dynamic_shared_bytes, max_shared_bytes);
   return cudaSuccess;
 }
 
@@ -52,7 +54,7 @@ cudaError_t cudaLaunchKernel(const void *stub, dim3 grid, dim3 block, void **arg
   const polylift_kernel *kernel = function->kernel;
   polylift_launch shape = {
       {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, smaller(shared_bytes, UINT32_MAX), 0};
-  if (check_shape(kernel, &shape, function->max_dynamic_shared_bytes, fault))
+  if (plrt_check_shape(kernel, &shape, function->max_dynamic_shared_bytes, fault))
     return plrt_fail(fault->error);
   REQUIRE_VALID(args || !kernel->parameter_count);
 
@@ -60,10 +62,15 @@ cudaError_t cudaLaunchKernel(const void *stub, dim3 grid, dim3 block, void **arg
   if (process->pending_error) return cudaSuccess;
   if (kernel->exclusive && plrt_arguments_are_distinct(kernel, args))
     shape.flags |= POLYLIFT_LAUNCH_DISTINCT;
-  process->device->launch(kernel, &shape, args, fault);
-  if (fault->error) {
+  struct measurement measurement = {.kernel = kernel, .args = args, .stream = stream};
+  bool is_measured = plrt_start_measuring(&measurement, stub);
+  cudaError_t refusal = process->device->launch(function, &shape, args, stream, fault);
+  cudaError_t failure = fault->error;
+  if (is_measured) plrt_finish_measuring(&measurement, this_thread()->was_coarsened);
+  if (refusal) return plrt_outcome(refusal);
+  if (failure) {
     fprintf(stderr, "%s\n", fault->message);
-    atomic_compare_exchange_strong(&process->pending_error, &(int){cudaSuccess}, fault->error);
+    atomic_compare_exchange_strong(&process->pending_error, &(int){cudaSuccess}, failure);
   }
   return process->launch_blocking ? plrt_synchronize() : cudaSuccess;
 }
@@ -95,20 +102,19 @@ cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_b
 int __polylift_rt_launch(const polylift_module *module, uint32_t kernel_index,
                          const uint32_t grid[3], const uint32_t block[3], uint32_t shared_bytes,
                          void **args, int distinct) {
-  const struct device *device = this_process()->device;
   struct fault *fault = &this_thread()->fault;
   if (kernel_index >= module->kernel_count)
-    return refuse(fault, cudaErrorInvalidDeviceFunction, "the module has no kernel number %u",
-                  kernel_index);
+    return plrt_refuse(fault, cudaErrorInvalidDeviceFunction, "the module has no kernel number %u",
+                       kernel_index);
   const polylift_kernel *kernel = &module->kernels[kernel_index];
   polylift_launch shape = {{grid[0], grid[1], grid[2]},
                            {block[0], block[1], block[2]},
                            shared_bytes,
                            distinct && kernel->exclusive ? POLYLIFT_LAUNCH_DISTINCT : 0};
   uint32_t room = MAX_SHARED_BYTES - smaller(kernel->static_shared_bytes, MAX_SHARED_BYTES);
-  TRY(check_shape(kernel, &shape, room, fault));
-  device->launch(kernel, &shape, args, fault);
-  device->wait();
+  TRY(plrt_check_shape(kernel, &shape, room, fault));
+  plrt_cpu_launch(kernel, &shape, args, fault);
+  plrt_flush_output();
   return fault->error;
 }
 

@@ -6,28 +6,31 @@ enum { PITCH_ALIGNMENT = 512 };
 
 #define DEFAULT_POOL ((cudaMemPool_t)1)
 
+static cudaError_t keep(void **pointer, struct allocation allocation) {
+  if (!plrt_add_allocation(allocation)) {
+    this_process()->device->release(&allocation);
+    return plrt_fail(cudaErrorMemoryAllocation);
+  }
+  *pointer = allocation.start;
+  return cudaSuccess;
+}
+
 static cudaError_t allocate(void **pointer, size_t bytes, enum memory_kind kind, unsigned flags,
                             bool zeroed) {
-  const struct device *device = this_process()->device;
-  TRY(plrt_sticky_error());
+  struct allocation allocation = {NULL, bytes, kind, flags};
+  TRY(plrt_ready());
   REQUIRE_VALID(pointer);
   *pointer = NULL;
   if (!bytes) return cudaSuccess;
-  char *start = device->allocate(bytes, zeroed);
-  REQUIRE(start, cudaErrorMemoryAllocation);
-  if (!plrt_add_allocation((struct allocation){start, bytes, kind, flags})) {
-    device->release(start, bytes);
-    return plrt_fail(cudaErrorMemoryAllocation);
-  }
-  *pointer = start;
-  return cudaSuccess;
+  TRY(plrt_outcome(this_process()->device->allocate(&allocation, zeroed)));
+  return keep(pointer, allocation);
 }
 
 static cudaError_t release(void *pointer, unsigned kinds) {
   struct allocation allocation;
   if (!pointer) return cudaSuccess;
   REQUIRE_VALID(plrt_remove_allocation(pointer, kinds, &allocation));
-  this_process()->device->release(allocation.start, allocation.bytes);
+  this_process()->device->release(&allocation);
   return cudaSuccess;
 }
 
@@ -76,17 +79,24 @@ cudaError_t cudaFreeHost(void *pointer) {
 }
 
 cudaError_t cudaHostRegister(void *pointer, size_t bytes, unsigned flags) {
+  struct allocation allocation = {pointer, bytes, REGISTERED, flags};
+  TRY(plrt_start());
   REQUIRE_VALID(pointer && bytes && flags < 2 * cudaHostRegisterReadOnly);
-  REQUIRE(plrt_add_allocation((struct allocation){pointer, bytes, REGISTERED, flags}),
-          cudaErrorHostMemoryAlreadyRegistered);
-  return cudaSuccess;
+  REQUIRE(plrt_add_allocation(allocation), cudaErrorHostMemoryAlreadyRegistered);
+  cudaError_t error = this_process()->device->allocate(&allocation, false);
+  if (error) plrt_remove_allocation(pointer, 1 << REGISTERED, &allocation);
+  return plrt_outcome(error);
 }
 
 cudaError_t cudaHostUnregister(void *pointer) {
+  const struct device *device = this_process()->device;
   struct allocation allocation;
+  TRY(plrt_start());
   REQUIRE_VALID(pointer);
   REQUIRE(plrt_remove_allocation(pointer, 1 << REGISTERED, &allocation),
           cudaErrorHostMemoryNotRegistered);
+  if (device->target) device->wait(WHOLE_DEVICE, NULL, true);
+  device->release(&allocation);
   return cudaSuccess;
 }
 
@@ -95,10 +105,14 @@ static bool find_pinned(const void *pointer, struct allocation *allocation) {
          (allocation->kind == PINNED || allocation->kind == REGISTERED);
 }
 
-cudaError_t cudaHostGetDevicePointer(void **device, void *host, unsigned flags) {
+cudaError_t cudaHostGetDevicePointer(void **mapped, void *host, unsigned flags) {
+  const struct device *device = this_process()->device;
   struct allocation allocation;
-  REQUIRE_VALID(device && !flags && find_pinned(host, &allocation));
-  *device = host;
+  TRY(plrt_start());
+  REQUIRE_VALID(mapped && !flags && find_pinned(host, &allocation));
+  char *start = allocation.start;
+  if (device->map) TRY(plrt_outcome(device->map(&allocation, &start)));
+  *mapped = start + ((char *)host - allocation.start);
   return cudaSuccess;
 }
 
@@ -112,8 +126,13 @@ cudaError_t cudaHostGetFlags(unsigned *flags, void *host) {
 
 /* Memory from a pool keeps its old contents on a GPU too. */
 cudaError_t cudaMallocAsync(void **pointer, size_t bytes, cudaStream_t stream) {
+  const struct device *device = this_process()->device;
+  struct allocation allocation = {NULL, bytes, DEVICE, 0};
   TRY(plrt_check_stream(stream));
-  return allocate(pointer, bytes, DEVICE, 0, false);
+  if (!device->allocate_in_order || !pointer || !bytes)
+    return allocate(pointer, bytes, DEVICE, 0, false);
+  TRY(plrt_outcome(device->allocate_in_order(&allocation, stream)));
+  return keep(pointer, allocation);
 }
 
 cudaError_t cudaMallocFromPoolAsync(void **pointer, size_t bytes, cudaMemPool_t pool,
@@ -123,8 +142,15 @@ cudaError_t cudaMallocFromPoolAsync(void **pointer, size_t bytes, cudaMemPool_t 
 }
 
 cudaError_t cudaFreeAsync(void *pointer, cudaStream_t stream) {
+  const struct device *device = this_process()->device;
+  struct allocation allocation;
   TRY(plrt_check_stream(stream));
-  return release(pointer, 1 << DEVICE);
+  if (!pointer || !device->release_in_order) {
+    if (pointer && device->target) TRY(plrt_synchronize());
+    return release(pointer, 1 << DEVICE);
+  }
+  REQUIRE_VALID(plrt_remove_allocation(pointer, 1 << DEVICE, &allocation));
+  return plrt_outcome(device->release_in_order(&allocation, stream));
 }
 
 cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *pool, int device) {
@@ -146,6 +172,9 @@ static bool is_pool_attribute(enum cudaMemPoolAttr attribute) {
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr attribute,
                                     void *value) {
   REQUIRE_VALID(pool == DEFAULT_POOL && is_pool_attribute(attribute) && value);
+  const struct device *device = this_process()->device;
+  TRY(plrt_start());
+  if (device->set_pool_attribute) TRY(plrt_outcome(device->set_pool_attribute(attribute, value)));
   this_process()->settings.pool_attributes[attribute] =
       attribute == cudaMemPoolAttrReleaseThreshold ? *(uint64_t *)value : *(int *)value != 0;
   return cudaSuccess;
@@ -171,11 +200,13 @@ cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t bytes_to_keep) {
 
 cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
   struct process *process = this_process();
-  TRY(plrt_sticky_error());
-  size_t total = process->device->total_memory();
+  TRY(plrt_ready());
+  size_t total = process->device->capacity();
   pthread_mutex_lock(&process->lock);
-  if (free_bytes) *free_bytes = total - process->allocated_bytes;
+  size_t left = total - process->allocated_bytes;
   pthread_mutex_unlock(&process->lock);
+  if (process->device->memory_left) TRY(plrt_outcome(process->device->memory_left(&left, &total)));
+  if (free_bytes) *free_bytes = left;
   if (total_bytes) *total_bytes = total;
   return cudaSuccess;
 }
@@ -188,6 +219,7 @@ cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes,
       [PINNED] = cudaMemoryTypeHost,     [REGISTERED] = cudaMemoryTypeHost,
   };
   struct allocation allocation;
+  TRY(plrt_start());
   REQUIRE_VALID(attributes);
   bool known = plrt_find_allocation(pointer, &allocation);
   enum cudaMemoryType type = known ? types[allocation.kind] : cudaMemoryTypeUnregistered;
@@ -202,29 +234,31 @@ cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes,
   return cudaSuccess;
 }
 
-/* Managed memory never moves, so the hints about it have only their arguments to check. */
-static cudaError_t check_managed(const void *pointer, size_t bytes) {
+/* A managed variable never moves, nor does any memory on the CPU. */
+static cudaError_t give(struct hint hint) {
+  const struct device *device = this_process()->device;
   struct allocation allocation;
-  REQUIRE_VALID(plrt_find_allocation(pointer, &allocation));
+  REQUIRE_VALID(plrt_find_allocation(hint.start, &allocation));
   REQUIRE_VALID(allocation.kind == MANAGED || allocation.kind == MANAGED_VARIABLE);
-  REQUIRE_VALID(bytes <= allocation.bytes - ((const char *)pointer - allocation.start));
-  return cudaSuccess;
+  REQUIRE_VALID(hint.bytes <= allocation.bytes - ((const char *)hint.start - allocation.start));
+  return device->hint && allocation.kind == MANAGED ? plrt_outcome(device->hint(hint)) : cudaSuccess;
 }
 
 cudaError_t cudaMemPrefetchAsync(const void *pointer, size_t bytes, int device,
                                  cudaStream_t stream) {
   TRY(plrt_check_stream(stream));
   if (device != cudaCpuDeviceId) REQUIRE_DEVICE(device);
-  return check_managed(pointer, bytes);
+  return give((struct hint){PREFETCH, pointer, bytes, 0, device, stream});
 }
 
 cudaError_t cudaMemAdvise(const void *pointer, size_t bytes, enum cudaMemoryAdvise advice,
                           int device) {
+  TRY(plrt_start());
   REQUIRE_VALID(advice >= cudaMemAdviseSetReadMostly && advice <= cudaMemAdviseUnsetAccessedBy);
   bool names_device = advice == cudaMemAdviseSetPreferredLocation ||
                       advice >= cudaMemAdviseSetAccessedBy;
   if (names_device && device != cudaCpuDeviceId) REQUIRE_DEVICE(device);
-  return check_managed(pointer, bytes);
+  return give((struct hint){ADVISE, pointer, bytes, advice, names_device ? device : 0, NULL});
 }
 
 cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void *pointer, size_t bytes,
@@ -232,5 +266,5 @@ cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void *pointer, size_t 
   TRY(plrt_check_stream(stream));
   REQUIRE_VALID(flags == cudaMemAttachGlobal || flags == cudaMemAttachHost ||
                 flags == cudaMemAttachSingle);
-  return check_managed(pointer, bytes);
+  return give((struct hint){ATTACH, pointer, bytes, flags, 0, stream});
 }

@@ -5,10 +5,11 @@
  */
 #define _GNU_SOURCE
 #include <search.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "api.h"
+#include "cpu.h"
 
 struct module {
   struct module *older;
@@ -18,7 +19,9 @@ struct module {
 
 struct variable {
   const void *shadow;
-  struct buffer storage;
+  struct buffer storage; /* with no start if it is a GPU's */
+  const polylift_module *module;
+  uint32_t index;
 };
 
 /* Functions and variables both start with the address that the host knows them by. */
@@ -46,25 +49,28 @@ static void *look_up(void **tree, const void *key) {
   return record;
 }
 
-void __polylift_rt_register_module(const polylift_module *record) {
+void plrt_add_module(const polylift_module *record) {
   struct process *process = this_process();
   if (record->abi_version != POLYLIFT_ABI_VERSION)
     plrt_fatal("an object file was built by another version of polylift (interface %u, not %u); "
                "build it again",
                record->abi_version, POLYLIFT_ABI_VERSION);
-  process->device->load(record);
   plrt_pin(record);
-
-  for (uint32_t i = 0; i < record->variable_count; i++) {
-    const polylift_variable *variable = &record->variables[i];
-    if (variable->size && !variable->redirect)
-      plrt_add_allocation((struct allocation){variable->address, variable->size, VARIABLE, 0});
-  }
   struct module *module = plrt_new(sizeof *module);
   pthread_mutex_lock(&process->lock);
   *module = (struct module){process->modules, record, false};
   process->modules = module;
   pthread_mutex_unlock(&process->lock);
+}
+
+void __polylift_rt_register_module(const polylift_module *record) {
+  plrt_add_module(record);
+  plrt_cpu_check_features(record);
+  for (uint32_t i = 0; i < record->variable_count; i++) {
+    const polylift_variable *variable = &record->variables[i];
+    if (variable->size && !variable->redirect)
+      plrt_add_allocation((struct allocation){variable->address, variable->size, VARIABLE, 0});
+  }
 }
 
 struct fat_binary {
@@ -96,6 +102,7 @@ int __cudaRegisterFunction(const polylift_module *module, const void *stub, cons
   (void)unused;
   struct function *function = plrt_new(sizeof *function);
   function->stub = stub;
+  function->module = module;
   function->carveout = cudaSharedmemCarveoutDefault;
   for (uint32_t i = 0; module && i < module->kernel_count && !function->kernel; i++)
     if (!strcmp(module->kernels[i].symbol, symbol)) function->kernel = &module->kernels[i];
@@ -114,7 +121,9 @@ void __cudaRegisterVar(const polylift_module *module, void *shadow, const char *
     const polylift_variable *record = &module->variables[i];
     if (strcmp(record->symbol, symbol)) continue;
     struct variable *variable = plrt_new(sizeof *variable);
-    *variable = (struct variable){shadow, {record->address, record->size}};
+    *variable = (struct variable){shadow, {record->address, record->size}, module, i};
+    const struct device *device = this_process()->device;
+    if (device->share && device->target == module->target) device->share(module, i, shadow);
     if (record->redirect) {
       /* Only the first module that shares the variable gives it its value. */
       if (record->size &&
@@ -127,17 +136,31 @@ void __cudaRegisterVar(const polylift_module *module, void *shadow, const char *
   }
 }
 
+static cudaError_t check_target(const polylift_module *module) {
+  static const char *const names[] = {"the CPU", "an NVIDIA GPU", "an AMD GPU", "SPIR-V"};
+  uint32_t target = this_process()->device->target;
+  if (module->target == target) return cudaSuccess;
+  fprintf(stderr,
+          "polylift: error: this process runs kernels that were built for %s, but one of its files "
+          "was built for %s; build them all with the same --target\n",
+          names[target], names[module->target]);
+  return plrt_fail(cudaErrorNoKernelImageForDevice);
+}
+
 cudaError_t plrt_find_function(const void *stub, struct function **function) {
   *function = look_up(&this_process()->functions, stub);
   REQUIRE(*function, cudaErrorInvalidDeviceFunction);
   REQUIRE((*function)->kernel, cudaErrorNoKernelImageForDevice);
-  return cudaSuccess;
+  return check_target((*function)->module);
 }
 
 cudaError_t plrt_find_variable(const void *shadow, struct buffer *storage) {
-  TRY(plrt_sticky_error());
+  const struct device *device = this_process()->device;
+  TRY(plrt_ready());
   const struct variable *variable = look_up(&this_process()->variables, shadow);
   REQUIRE(variable, cudaErrorInvalidSymbol);
+  TRY(check_target(variable->module));
   *storage = variable->storage;
-  return cudaSuccess;
+  if (!device->locate) return cudaSuccess;
+  return plrt_outcome(device->locate(variable->module, variable->index, &storage->start));
 }

@@ -36,16 +36,27 @@ struct arguments {
   const char *packed;
   size_t offset;
   int count;
+  size_t record_bytes; /* if a GPU wrote them down: 8 bytes each, and texts in place */
 };
 
 /* The next argument's bits. A call with no arguments has no buffer. */
 static uint64_t take(struct arguments *arguments, size_t size) {
   uint64_t bits = 0;
+  if (arguments->record_bytes) size = 8;
+  if (arguments->record_bytes && arguments->offset >= arguments->record_bytes) return 0;
   arguments->offset = round_up(arguments->offset, size);
   if (arguments->packed) memcpy(&bits, arguments->packed + arguments->offset, size);
   arguments->offset += size;
   arguments->count++;
   return bits;
+}
+
+static const char *take_text(struct arguments *arguments) {
+  if (!arguments->record_bytes) return (const char *)(uintptr_t)take(arguments, 8);
+  if (arguments->offset >= arguments->record_bytes) return "";
+  const char *text = arguments->packed + arguments->offset;
+  arguments->offset += round_up(strlen(text) + 1, 8);
+  return text;
 }
 
 static int take_number(const char **format, struct arguments *arguments) {
@@ -87,8 +98,10 @@ static const char *convert(struct output *output, const char *percent,
       double value;
     } number = {take(arguments, 8)};
     append(output, format, width, precision, number.value);
-  } else if (*at == 's' || *at == 'p') {
-    append(output, format, width, precision, (const char *)(uintptr_t)take(arguments, 8));
+  } else if (*at == 's') {
+    append(output, format, width, precision, take_text(arguments));
+  } else if (*at == 'p') {
+    append(output, format, width, precision, (void *)(uintptr_t)take(arguments, 8));
   } else if (*at == '%') {
     append(output, "%%");
   } else {
@@ -104,11 +117,8 @@ static void write_out(struct output *output) {
   output->waiting = false;
 }
 
-/* Returns the number of arguments, as CUDA's does. */
-int __polylift_rt_vprintf(const char *format, const void *packed) {
-  if (!format) return -1;
+static int print(const char *format, struct arguments arguments) {
   struct output *output = &this_process()->output;
-  struct arguments arguments = {packed, 0, 0};
   pthread_mutex_lock(&output->lock);
   while (*format) {
     const char *percent = strchrnul(format, '%');
@@ -119,6 +129,17 @@ int __polylift_rt_vprintf(const char *format, const void *packed) {
   if (output->length > MAX_WAITING || this_process()->launch_blocking) write_out(output);
   pthread_mutex_unlock(&output->lock);
   return arguments.count;
+}
+
+/* Returns the number of arguments, as CUDA's does. */
+int __polylift_rt_vprintf(const char *format, const void *packed) {
+  return format ? print(format, (struct arguments){packed, 0, 0, 0}) : -1;
+}
+
+void plrt_print_record(const char *record, size_t bytes) {
+  struct arguments arguments = {record, 0, 0, bytes};
+  const char *format = take_text(&arguments);
+  print(format, arguments);
 }
 
 void plrt_flush_output(void) {

@@ -1,6 +1,7 @@
 /* What the device says about itself: the limits of compute capability 8.0, and its own size. */
 #define _GNU_SOURCE
 #include <stdio.h>
+#include <string.h>
 
 #include "api.h"
 
@@ -46,84 +47,103 @@ static const cudaDeviceProp common_properties = {
     .memoryPoolsSupported = 1,
 };
 
+void plrt_describe(const struct device *device, cudaDeviceProp *properties) {
+  *properties = common_properties;
+  device->describe(properties);
+}
+
 /* Programs ask for attributes before every launch, so the device is asked only once. */
-static void read_properties(cudaDeviceProp *properties) {
+const cudaDeviceProp *plrt_properties(void) {
   struct process *process = this_process();
   pthread_mutex_lock(&process->lock);
-  if (!process->properties.major) {
-    process->properties = common_properties;
-    process->device->describe(&process->properties);
-  }
-  *properties = process->properties;
+  if (!process->properties.major) plrt_describe(process->device, &process->properties);
   pthread_mutex_unlock(&process->lock);
+  return &process->properties;
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device) {
   REQUIRE_VALID(properties);
   REQUIRE_DEVICE(device);
-  read_properties(properties);
+  *properties = *plrt_properties();
   return cudaSuccess;
 }
 
+#define FIELD(name) {offsetof(cudaDeviceProp, name), sizeof common_properties.name}
+
 /* Attributes that are not listed belong to features that polylift lacks. */
-static int attribute_in(const cudaDeviceProp *p, enum cudaDeviceAttr attribute) {
-  switch (attribute) {
-  case cudaDevAttrMaxThreadsPerBlock: return p->maxThreadsPerBlock;
-  case cudaDevAttrMaxBlockDimX: return p->maxThreadsDim[0];
-  case cudaDevAttrMaxBlockDimY: return p->maxThreadsDim[1];
-  case cudaDevAttrMaxBlockDimZ: return p->maxThreadsDim[2];
-  case cudaDevAttrMaxGridDimX: return p->maxGridSize[0];
-  case cudaDevAttrMaxGridDimY: return p->maxGridSize[1];
-  case cudaDevAttrMaxGridDimZ: return p->maxGridSize[2];
-  case cudaDevAttrMaxSharedMemoryPerBlock: return (int)p->sharedMemPerBlock;
-  case cudaDevAttrTotalConstantMemory: return (int)p->totalConstMem;
-  case cudaDevAttrWarpSize: return p->warpSize;
-  case cudaDevAttrMaxPitch: return (int)p->memPitch;
-  case cudaDevAttrMaxRegistersPerBlock: return p->regsPerBlock;
-  case cudaDevAttrClockRate: return p->clockRate;
-  case cudaDevAttrTextureAlignment: return (int)p->textureAlignment;
-  case cudaDevAttrGpuOverlap: return p->deviceOverlap;
-  case cudaDevAttrMultiProcessorCount: return p->multiProcessorCount;
-  case cudaDevAttrCanMapHostMemory: return p->canMapHostMemory;
-  case cudaDevAttrSurfaceAlignment: return (int)p->surfaceAlignment;
-  case cudaDevAttrConcurrentKernels: return p->concurrentKernels;
-  case cudaDevAttrMemoryClockRate: return p->memoryClockRate;
-  case cudaDevAttrGlobalMemoryBusWidth: return p->memoryBusWidth;
-  case cudaDevAttrL2CacheSize: return p->l2CacheSize;
-  case cudaDevAttrMaxThreadsPerMultiProcessor: return p->maxThreadsPerMultiProcessor;
-  case cudaDevAttrAsyncEngineCount: return p->asyncEngineCount;
-  case cudaDevAttrUnifiedAddressing: return p->unifiedAddressing;
-  case cudaDevAttrTexturePitchAlignment: return (int)p->texturePitchAlignment;
-  case cudaDevAttrComputeCapabilityMajor: return p->major;
-  case cudaDevAttrComputeCapabilityMinor: return p->minor;
-  case cudaDevAttrStreamPrioritiesSupported: return p->streamPrioritiesSupported;
-  case cudaDevAttrGlobalL1CacheSupported: return p->globalL1CacheSupported;
-  case cudaDevAttrLocalL1CacheSupported: return p->localL1CacheSupported;
-  case cudaDevAttrMaxSharedMemoryPerMultiprocessor: return (int)p->sharedMemPerMultiprocessor;
-  case cudaDevAttrMaxRegistersPerMultiprocessor: return p->regsPerMultiprocessor;
-  case cudaDevAttrManagedMemory: return p->managedMemory;
-  case cudaDevAttrHostNativeAtomicSupported: return p->hostNativeAtomicSupported;
-  case cudaDevAttrSingleToDoublePrecisionPerfRatio: return p->singleToDoublePrecisionPerfRatio;
-  case cudaDevAttrConcurrentManagedAccess: return p->concurrentManagedAccess;
-  case cudaDevAttrComputePreemptionSupported: return p->computePreemptionSupported;
-  case cudaDevAttrCanUseHostPointerForRegisteredMem: return p->canUseHostPointerForRegisteredMem;
-  case cudaDevAttrMaxSharedMemoryPerBlockOptin: return (int)p->sharedMemPerBlockOptin;
-  case cudaDevAttrHostRegisterSupported: return p->hostRegisterSupported;
-  case cudaDevAttrDirectManagedMemAccessFromHost: return p->directManagedMemAccessFromHost;
-  case cudaDevAttrMaxBlocksPerMultiprocessor: return p->maxBlocksPerMultiProcessor;
-  case cudaDevAttrReservedSharedMemoryPerBlock: return (int)p->reservedSharedMemPerBlock;
-  case cudaDevAttrHostRegisterReadOnlySupported: return p->hostRegisterReadOnlySupported;
-  case cudaDevAttrMemoryPoolsSupported: return p->memoryPoolsSupported;
-  default: return 0;
-  }
+static const struct {
+  unsigned short offset, size;
+} fields[cudaDevAttrIpcEventSupport + 1] = {
+    [cudaDevAttrMaxThreadsPerBlock] = FIELD(maxThreadsPerBlock),
+    [cudaDevAttrMaxBlockDimX] = FIELD(maxThreadsDim[0]),
+    [cudaDevAttrMaxBlockDimY] = FIELD(maxThreadsDim[1]),
+    [cudaDevAttrMaxBlockDimZ] = FIELD(maxThreadsDim[2]),
+    [cudaDevAttrMaxGridDimX] = FIELD(maxGridSize[0]),
+    [cudaDevAttrMaxGridDimY] = FIELD(maxGridSize[1]),
+    [cudaDevAttrMaxGridDimZ] = FIELD(maxGridSize[2]),
+    [cudaDevAttrMaxSharedMemoryPerBlock] = FIELD(sharedMemPerBlock),
+    [cudaDevAttrTotalConstantMemory] = FIELD(totalConstMem),
+    [cudaDevAttrWarpSize] = FIELD(warpSize),
+    [cudaDevAttrMaxPitch] = FIELD(memPitch),
+    [cudaDevAttrMaxRegistersPerBlock] = FIELD(regsPerBlock),
+    [cudaDevAttrClockRate] = FIELD(clockRate),
+    [cudaDevAttrTextureAlignment] = FIELD(textureAlignment),
+    [cudaDevAttrGpuOverlap] = FIELD(deviceOverlap),
+    [cudaDevAttrMultiProcessorCount] = FIELD(multiProcessorCount),
+    [cudaDevAttrCanMapHostMemory] = FIELD(canMapHostMemory),
+    [cudaDevAttrSurfaceAlignment] = FIELD(surfaceAlignment),
+    [cudaDevAttrConcurrentKernels] = FIELD(concurrentKernels),
+    [cudaDevAttrMemoryClockRate] = FIELD(memoryClockRate),
+    [cudaDevAttrGlobalMemoryBusWidth] = FIELD(memoryBusWidth),
+    [cudaDevAttrL2CacheSize] = FIELD(l2CacheSize),
+    [cudaDevAttrMaxThreadsPerMultiProcessor] = FIELD(maxThreadsPerMultiProcessor),
+    [cudaDevAttrAsyncEngineCount] = FIELD(asyncEngineCount),
+    [cudaDevAttrUnifiedAddressing] = FIELD(unifiedAddressing),
+    [cudaDevAttrTexturePitchAlignment] = FIELD(texturePitchAlignment),
+    [cudaDevAttrComputeCapabilityMajor] = FIELD(major),
+    [cudaDevAttrComputeCapabilityMinor] = FIELD(minor),
+    [cudaDevAttrStreamPrioritiesSupported] = FIELD(streamPrioritiesSupported),
+    [cudaDevAttrGlobalL1CacheSupported] = FIELD(globalL1CacheSupported),
+    [cudaDevAttrLocalL1CacheSupported] = FIELD(localL1CacheSupported),
+    [cudaDevAttrMaxSharedMemoryPerMultiprocessor] = FIELD(sharedMemPerMultiprocessor),
+    [cudaDevAttrMaxRegistersPerMultiprocessor] = FIELD(regsPerMultiprocessor),
+    [cudaDevAttrManagedMemory] = FIELD(managedMemory),
+    [cudaDevAttrHostNativeAtomicSupported] = FIELD(hostNativeAtomicSupported),
+    [cudaDevAttrSingleToDoublePrecisionPerfRatio] = FIELD(singleToDoublePrecisionPerfRatio),
+    [cudaDevAttrConcurrentManagedAccess] = FIELD(concurrentManagedAccess),
+    [cudaDevAttrComputePreemptionSupported] = FIELD(computePreemptionSupported),
+    [cudaDevAttrCanUseHostPointerForRegisteredMem] = FIELD(canUseHostPointerForRegisteredMem),
+    [cudaDevAttrMaxSharedMemoryPerBlockOptin] = FIELD(sharedMemPerBlockOptin),
+    [cudaDevAttrHostRegisterSupported] = FIELD(hostRegisterSupported),
+    [cudaDevAttrDirectManagedMemAccessFromHost] = FIELD(directManagedMemAccessFromHost),
+    [cudaDevAttrMaxBlocksPerMultiprocessor] = FIELD(maxBlocksPerMultiProcessor),
+    [cudaDevAttrReservedSharedMemoryPerBlock] = FIELD(reservedSharedMemPerBlock),
+    [cudaDevAttrHostRegisterReadOnlySupported] = FIELD(hostRegisterReadOnlySupported),
+    [cudaDevAttrMemoryPoolsSupported] = FIELD(memoryPoolsSupported),
+    [cudaDevAttrKernelExecTimeout] = FIELD(kernelExecTimeoutEnabled),
+    [cudaDevAttrIntegrated] = FIELD(integrated),
+    [cudaDevAttrComputeMode] = FIELD(computeMode),
+    [cudaDevAttrEccEnabled] = FIELD(ECCEnabled),
+    [cudaDevAttrPciBusId] = FIELD(pciBusID),
+    [cudaDevAttrPciDeviceId] = FIELD(pciDeviceID),
+    [cudaDevAttrPciDomainId] = FIELD(pciDomainID),
+    [cudaDevAttrTccDriver] = FIELD(tccDriver),
+    [cudaDevAttrPageableMemoryAccess] = FIELD(pageableMemoryAccess),
+};
+
+/* Both supported architectures put the low half of a size first. */
+void plrt_set_attribute(cudaDeviceProp *properties, enum cudaDeviceAttr attribute, int value) {
+  memcpy((char *)properties + fields[attribute].offset, &(size_t){(unsigned)value},
+         fields[attribute].size);
 }
 
 cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, int device) {
-  cudaDeviceProp properties;
   REQUIRE_VALID(value && attribute >= cudaDevAttrMaxThreadsPerBlock &&
                 attribute <= cudaDevAttrIpcEventSupport);
-  TRY(cudaGetDeviceProperties(&properties, device));
-  *value = attribute_in(&properties, attribute);
+  REQUIRE_DEVICE(device);
+  *value = 0;
+  if (fields[attribute].size)
+    memcpy(value, (const char *)plrt_properties() + fields[attribute].offset, sizeof *value);
   return cudaSuccess;
 }
 
@@ -143,7 +163,7 @@ cudaError_t cudaDeviceGetByPCIBusId(int *device, const char *text) {
   int count = sscanf(text, "%x:%x:%x", &parts[1], &parts[2], &parts[3]);
   REQUIRE_VALID(count >= 2);
   const unsigned *address = &parts[count - 2];
-  read_properties(&p);
+  TRY(cudaGetDeviceProperties(&p, 0));
   REQUIRE(address[0] == (unsigned)p.pciDomainID && address[1] == (unsigned)p.pciBusID &&
               address[2] == (unsigned)p.pciDeviceID,
           cudaErrorInvalidDevice);

@@ -26,10 +26,25 @@ static cudaError_t answer(int *result, int value) {
   return cudaSuccess;
 }
 
-cudaError_t cudaDriverGetVersion(int *version) { return answer(version, CUDART_VERSION); }
 cudaError_t cudaRuntimeGetVersion(int *version) { return answer(version, CUDART_VERSION); }
-cudaError_t cudaGetDeviceCount(int *count) { return answer(count, 1); }
-cudaError_t cudaGetDevice(int *device) { return answer(device, 0); }
+
+/* As in CUDA, it is no error to ask when there is no driver. */
+cudaError_t cudaDriverGetVersion(int *version) {
+  const struct device *device = this_process()->device;
+  if (device->start && device->start(device)) return answer(version, 0);
+  return answer(version, device->driver_version ? device->driver_version() : CUDART_VERSION);
+}
+
+cudaError_t cudaGetDeviceCount(int *count) {
+  TRY(answer(count, 0));
+  TRY(plrt_start());
+  return answer(count, 1);
+}
+
+cudaError_t cudaGetDevice(int *device) {
+  TRY(plrt_start());
+  return answer(device, 0);
+}
 
 cudaError_t cudaSetDevice(int device) {
   REQUIRE_DEVICE(device);
@@ -44,7 +59,7 @@ cudaError_t cudaInitDevice(int device, unsigned device_flags, unsigned flags) {
 
 cudaError_t cudaChooseDevice(int *device, const cudaDeviceProp *wanted) {
   REQUIRE_VALID(wanted);
-  return answer(device, 0);
+  return cudaGetDevice(device);
 }
 
 cudaError_t cudaSetValidDevices(int *devices, int count) {
@@ -56,6 +71,7 @@ cudaError_t cudaSetValidDevices(int *devices, int count) {
 cudaError_t cudaSetDeviceFlags(unsigned flags) {
   unsigned schedule = flags & cudaDeviceScheduleMask;
   REQUIRE_VALID(flags <= cudaDeviceMask && !(schedule & (schedule - 1)));
+  TRY(plrt_start());
   this_process()->settings.flags = flags;
   return cudaSuccess;
 }
@@ -69,6 +85,9 @@ cudaError_t cudaGetDeviceFlags(unsigned *flags) {
 cudaError_t cudaDeviceSetLimit(enum cudaLimit limit, size_t value) {
   REQUIRE((unsigned)limit < LIMIT_COUNT, cudaErrorUnsupportedLimit);
   REQUIRE_VALID(limit != cudaLimitStackSize || value <= MAX_STACK_BYTES);
+  const struct device *device = this_process()->device;
+  TRY(plrt_start());
+  if (device->set_limit) TRY(plrt_outcome(device->set_limit(limit, value)));
   this_process()->settings.limits[limit] = value;
   return cudaSuccess;
 }
@@ -130,9 +149,16 @@ cudaError_t cudaDeviceSynchronize(void) { return plrt_synchronize(); }
 
 cudaError_t cudaDeviceReset(void) {
   struct process *process = this_process();
-  process->device->wait();
+  const struct device *device = process->device;
+  TRY(plrt_start());
+  /* What a failed kernel printed is shown, and its error is forgotten. */
+  if (device->collect)
+    device->collect(device, WHOLE_DEVICE, NULL, true);
+  else
+    device->wait(WHOLE_DEVICE, NULL, true);
   plrt_release_allocations();
   plrt_destroy_handles();
+  if (device->reset) device->reset(device);
   plrt_reset_settings(&process->settings);
   if (process->sticky_error) this_thread()->last_error = cudaSuccess;
   process->pending_error = cudaSuccess;

@@ -18,7 +18,7 @@
 #pragma GCC visibility push(hidden)
 
 /* Copies share state only if they agree on this. Raise it whenever a shared record changes. */
-#define STATE_VERSION 2
+#define STATE_VERSION 3
 
 enum { LIMIT_COUNT = cudaLimitPersistingL2CacheSize + 1, MAX_NESTED_LAUNCHES = 32 };
 
@@ -42,7 +42,8 @@ struct process {
   struct heap heap;
   struct output output;
   struct settings settings;
-  const struct device *device;
+  const struct device *device; /* of the CUDA API */
+  struct gpu *_Atomic gpus[4]; /* by target; each belongs to the first copy that needed it */
   pthread_key_t thread_key;
   bool launch_blocking;
   _Atomic long guard_pages;
@@ -83,6 +84,8 @@ struct thread {
   unsigned configuration_count;
   struct configuration configurations[MAX_NESTED_LAUNCHES];
   struct fault fault; /* of its last launch */
+  bool was_coarsened; /* that launch, on a GPU */
+  bool is_embedded;   /* the caller shows fault.message itself */
   unsigned exit_rounds;
 };
 

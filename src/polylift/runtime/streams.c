@@ -1,66 +1,69 @@
-/* Streams, events and host callbacks.
- *
- * Work runs as it is submitted, which is an order that every stream and event allows. So a stream
- * holds only its settings, and an event the time at which it was recorded.
- */
+/* Streams, events and host callbacks: the settings of each handle, and checks. */
 #define _GNU_SOURCE
 #include <search.h>
 #include <stdlib.h>
 
 #include "api.h"
 
-enum handle_kind { STREAM, EVENT };
 enum { LEAST_PRIORITY = 0, GREATEST_PRIORITY = -5 };
 
-struct CUstream_st {
-  enum handle_kind kind;
+struct handle {
+  void *key; /* the device's, and what the program holds */
+  enum scope kind;
   unsigned flags;
   int priority;
+  bool is_recorded;
   unsigned long long id;
 };
 
-struct CUevent_st {
-  enum handle_kind kind;
-  unsigned flags;
-  _Atomic uint64_t recorded_at; /* 0 if never */
-};
-
-static int compare_addresses(const void *a, const void *b) {
-  return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
+static int compare_keys(const void *left, const void *right) {
+  uintptr_t a = (uintptr_t)*(void *const *)left, b = (uintptr_t)*(void *const *)right;
+  return (a > b) - (a < b);
 }
 
-/* Returns a number that no other handle has. */
-static unsigned long long add_handle(void *handle) {
+static cudaError_t create(void **key, enum scope kind, unsigned flags, int priority) {
   struct process *process = this_process();
+  TRY(plrt_outcome(process->device->create(kind, key, flags, priority)));
+  struct handle *handle = plrt_new(sizeof *handle);
   pthread_mutex_lock(&process->lock);
-  if (!tsearch(handle, &process->handles, compare_addresses)) plrt_fatal("out of memory");
   unsigned long long id = (uintptr_t)cudaStreamPerThread + ++process->handles_created;
+  *handle = (struct handle){*key, kind, flags, priority, false, id};
+  if (!tsearch(handle, &process->handles, compare_keys)) plrt_fatal("out of memory");
   pthread_mutex_unlock(&process->lock);
-  return id;
+  return cudaSuccess;
 }
 
-/* A handle is not read until it is found, since it may be stale or never initialised. */
-static cudaError_t use_handle(void *handle, enum handle_kind kind, bool destroy) {
+static void destroy(void *record) {
+  struct handle *handle = record;
+  this_process()->device->destroy(handle->kind, handle->key);
+  free(handle);
+}
+
+enum use { READ, RECORD, DESTROY };
+
+/* The device never sees a key that is stale or was never initialised. `found` may be null. */
+static cudaError_t use_handle(void *key, enum scope kind, enum use use, struct handle *found) {
   struct process *process = this_process();
-  TRY(plrt_sticky_error());
+  TRY(plrt_ready());
   pthread_mutex_lock(&process->lock);
-  bool live = tfind(handle, &process->handles, compare_addresses) &&
-              *(enum handle_kind *)handle == kind;
-  if (live && destroy) {
-    tdelete(handle, &process->handles, compare_addresses);
-    free(handle);
-  }
+  struct handle **node = tfind(&key, &process->handles, compare_keys);
+  struct handle *handle = node && (*node)->kind == kind ? *node : NULL;
+  if (handle && use == RECORD) handle->is_recorded = true;
+  if (handle && use == DESTROY) tdelete(handle, &process->handles, compare_keys);
+  if (handle && found) *found = *handle;
   pthread_mutex_unlock(&process->lock);
-  REQUIRE(live, cudaErrorInvalidResourceHandle);
+  REQUIRE(handle, cudaErrorInvalidResourceHandle);
+  if (use == DESTROY) destroy(handle);
   return cudaSuccess;
 }
 
 void plrt_destroy_handles(void) {
   struct process *process = this_process();
   pthread_mutex_lock(&process->lock);
-  tdestroy(process->handles, free);
+  void *tree = process->handles;
   process->handles = NULL;
   pthread_mutex_unlock(&process->lock);
+  tdestroy(tree, destroy);
 }
 
 static bool is_builtin(cudaStream_t stream) {
@@ -68,18 +71,21 @@ static bool is_builtin(cudaStream_t stream) {
 }
 
 cudaError_t plrt_check_stream(cudaStream_t stream) {
-  return is_builtin(stream) ? plrt_sticky_error() : use_handle(stream, STREAM, false);
+  return is_builtin(stream) ? plrt_ready() : use_handle(stream, STREAM, READ, NULL);
+}
+
+static cudaError_t read_stream(cudaStream_t stream, struct handle *found) {
+  *found = (struct handle){.id = (uintptr_t)(stream ? stream : cudaStreamLegacy)};
+  return is_builtin(stream) ? plrt_ready() : use_handle(stream, STREAM, READ, found);
 }
 
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned flags, int priority) {
-  TRY(plrt_sticky_error());
+  int least, greatest;
+  TRY(plrt_ready());
   REQUIRE_VALID(stream && flags <= cudaStreamNonBlocking);
-  if (priority > LEAST_PRIORITY) priority = LEAST_PRIORITY;
-  if (priority < GREATEST_PRIORITY) priority = GREATEST_PRIORITY;
-  *stream = plrt_new(sizeof **stream);
-  **stream = (struct CUstream_st){STREAM, flags, priority, 0};
-  (*stream)->id = add_handle(*stream);
-  return cudaSuccess;
+  TRY(cudaDeviceGetStreamPriorityRange(&least, &greatest));
+  priority = priority > least ? least : priority < greatest ? greatest : priority;
+  return create((void **)stream, STREAM, flags, priority);
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags) {
@@ -90,32 +96,41 @@ cudaError_t cudaStreamCreate(cudaStream_t *stream) {
   return cudaStreamCreateWithFlags(stream, cudaStreamDefault);
 }
 
-cudaError_t cudaStreamDestroy(cudaStream_t stream) { return use_handle(stream, STREAM, true); }
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  return use_handle(stream, STREAM, DESTROY, NULL);
+}
 
 cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned *flags) {
-  TRY(plrt_check_stream(stream));
+  struct handle found;
+  TRY(read_stream(stream, &found));
   REQUIRE_VALID(flags);
-  *flags = is_builtin(stream) ? cudaStreamDefault : stream->flags;
+  *flags = found.flags;
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamGetPriority(cudaStream_t stream, int *priority) {
-  TRY(plrt_check_stream(stream));
+  struct handle found;
+  TRY(read_stream(stream, &found));
   REQUIRE_VALID(priority);
-  *priority = is_builtin(stream) ? LEAST_PRIORITY : stream->priority;
+  *priority = found.priority;
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long *id) {
-  TRY(plrt_check_stream(stream));
+  struct handle found;
+  TRY(read_stream(stream, &found));
   REQUIRE_VALID(id);
-  *id = is_builtin(stream) ? (uintptr_t)(stream ? stream : cudaStreamLegacy) : stream->id;
+  *id = found.id;
   return cudaSuccess;
 }
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
-  if (least) *least = LEAST_PRIORITY;
-  if (greatest) *greatest = GREATEST_PRIORITY;
+  const struct device *device = this_process()->device;
+  int range[] = {LEAST_PRIORITY, GREATEST_PRIORITY};
+  TRY(plrt_start());
+  if (device->priority_range) device->priority_range(&range[0], &range[1]);
+  if (least) *least = range[0];
+  if (greatest) *greatest = range[1];
   return cudaSuccess;
 }
 
@@ -128,19 +143,24 @@ cudaError_t cudaStreamSetAttribute(cudaStream_t stream, cudaStreamAttrID attribu
   return cudaSuccess;
 }
 
-cudaError_t cudaCtxResetPersistingL2Cache(void) { return plrt_sticky_error(); }
+cudaError_t cudaCtxResetPersistingL2Cache(void) { return plrt_ready(); }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   TRY(plrt_check_stream(stream));
-  return plrt_synchronize();
+  return plrt_wait(STREAM, stream, true);
 }
 
-cudaError_t cudaStreamQuery(cudaStream_t stream) { return cudaStreamSynchronize(stream); }
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  TRY(plrt_check_stream(stream));
+  return plrt_wait(STREAM, stream, false);
+}
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
+  const struct device *device = this_process()->device;
   TRY(plrt_check_stream(stream));
   REQUIRE_VALID(flags <= cudaEventWaitExternal);
-  return use_handle(event, EVENT, false);
+  TRY(use_handle(event, EVENT, READ, NULL));
+  return device->follow ? plrt_outcome(device->follow(stream, event)) : cudaSuccess;
 }
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus *status) {
@@ -150,47 +170,64 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureSta
   return cudaSuccess;
 }
 
+struct host_work {
+  cudaStream_t stream;
+  cudaStreamCallback_t callback;
+  cudaHostFn_t function;
+  void *data;
+};
+
+/* Unlike a callback, a host function does not run behind a kernel that failed. */
+static void run_host_work(cudaStream_t unused, cudaError_t status, void *record) {
+  (void)unused;
+  struct host_work work = *(struct host_work *)record;
+  free(record);
+  if (!status) status = this_process()->pending_error;
+  if (work.callback)
+    work.callback(work.stream, status, work.data);
+  else if (!status)
+    work.function(work.data);
+}
+
+static cudaError_t submit(struct host_work work) {
+  struct host_work *record = plrt_new(sizeof *record);
+  *record = work;
+  cudaError_t error = this_process()->device->call(work.stream, run_host_work, record);
+  if (error) free(record);
+  return plrt_outcome(error);
+}
+
 cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, void *data,
                                   unsigned flags) {
   TRY(plrt_check_stream(stream));
   REQUIRE_VALID(callback && !flags);
-  this_process()->device->wait();
-  callback(stream, this_process()->pending_error, data);
-  return cudaSuccess;
+  return submit((struct host_work){stream, callback, NULL, data});
 }
 
-/* Unlike a callback, a host function does not run behind a kernel that failed. */
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void *data) {
   TRY(plrt_check_stream(stream));
   REQUIRE_VALID(function);
-  this_process()->device->wait();
-  if (!this_process()->pending_error) function(data);
-  return cudaSuccess;
+  return submit((struct host_work){stream, NULL, function, data});
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
-  TRY(plrt_sticky_error());
+  TRY(plrt_ready());
   REQUIRE_VALID(event && flags < 2 * cudaEventInterprocess);
   REQUIRE_VALID(!(flags & cudaEventInterprocess) || flags & cudaEventDisableTiming);
-  *event = plrt_new(sizeof **event);
-  (*event)->kind = EVENT;
-  (*event)->flags = flags;
-  add_handle(*event);
-  return cudaSuccess;
+  return create((void **)event, EVENT, flags & ~cudaEventInterprocess, 0);
 }
 
 cudaError_t cudaEventCreate(cudaEvent_t *event) {
   return cudaEventCreateWithFlags(event, cudaEventDefault);
 }
 
-cudaError_t cudaEventDestroy(cudaEvent_t event) { return use_handle(event, EVENT, true); }
+cudaError_t cudaEventDestroy(cudaEvent_t event) { return use_handle(event, EVENT, DESTROY, NULL); }
 
 cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
   TRY(plrt_check_stream(stream));
-  TRY(use_handle(event, EVENT, false));
+  TRY(use_handle(event, EVENT, flags <= cudaEventRecordExternal ? RECORD : READ, NULL));
   REQUIRE_VALID(flags <= cudaEventRecordExternal);
-  event->recorded_at = nanoseconds();
-  return cudaSuccess;
+  return plrt_outcome(this_process()->device->record(event, stream));
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
@@ -198,19 +235,21 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  TRY(use_handle(event, EVENT, false));
-  return plrt_synchronize();
+  TRY(use_handle(event, EVENT, READ, NULL));
+  return plrt_wait(EVENT, event, true);
 }
 
-cudaError_t cudaEventQuery(cudaEvent_t event) { return cudaEventSynchronize(event); }
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  TRY(use_handle(event, EVENT, READ, NULL));
+  return plrt_wait(EVENT, event, false);
+}
 
 cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end) {
-  TRY(use_handle(start, EVENT, false));
-  TRY(use_handle(end, EVENT, false));
+  struct handle from, to;
+  TRY(use_handle(start, EVENT, READ, &from));
+  TRY(use_handle(end, EVENT, READ, &to));
   REQUIRE_VALID(milliseconds);
-  uint64_t from = start->recorded_at, to = end->recorded_at;
-  REQUIRE(from && to && !((start->flags | end->flags) & cudaEventDisableTiming),
+  REQUIRE(from.is_recorded && to.is_recorded && !((from.flags | to.flags) & cudaEventDisableTiming),
           cudaErrorInvalidResourceHandle);
-  *milliseconds = (float)((double)(int64_t)(to - from) / 1e6);
-  return cudaSuccess;
+  return plrt_outcome(this_process()->device->elapsed(milliseconds, start, end));
 }

@@ -17,6 +17,8 @@ enum polylift_target { POLYLIFT_CPU, POLYLIFT_NVIDIA, POLYLIFT_AMD, POLYLIFT_SPI
 /* The version is right only for a block, or a grid, that its factors divide. */
 #define POLYLIFT_WHOLE_THREADS 8u
 #define POLYLIFT_WHOLE_BLOCKS 16u
+/* Or only if whole warps lie between the threads that it merges. */
+#define POLYLIFT_WHOLE_WARPS 32u
 
 /* One entry point of a kernel. Along each axis it is launched with ceil(block / thread_factors)
  * threads and ceil(grid / block_factors) blocks. Each of the merged blocks has dynamic shared memory

@@ -119,9 +119,11 @@ EXPORTED void __polylift_report_trap() {
   exchange(&__polylift_state()->fault, 0u, (unsigned)__POLYLIFT_FAULT_TRAP);
 }
 
-/* A block is a power of two times 16 bytes, after 16 bytes that hold its class and, once it is free,
- * the next of its list. A list's head is the block's offset in units of 16, under a count of changes
- * that keeps a stale compare-and-swap from succeeding. No thread ever waits for another. */
+/* A block is a power of two times 16 bytes, after 16 bytes that hold its class, its heap's state
+ * (another image may free it) and, once it is free, the next of its list.
+ *
+ * A list's head is the block's offset in units of 16, under a count of changes that keeps a stale
+ * compare-and-swap from succeeding. No thread ever waits for another. */
 HELPER word changed(word head, word block) { return ((head >> 32) + 1) << 32 | block; }
 
 EXPORTED void *__polylift_rt_malloc(unsigned long bytes) {
@@ -140,7 +142,7 @@ EXPORTED void *__polylift_rt_malloc(unsigned long bytes) {
     } else if (size > state->heap_capacity - used) {
       return 0;
     } else if (exchange(&state->heap_used, used, used + size)) {
-      block[-2] = size_class;
+      block[-2] = (word)state + size_class;
       return block;
     }
   }
@@ -148,8 +150,9 @@ EXPORTED void *__polylift_rt_malloc(unsigned long bytes) {
 
 EXPORTED void __polylift_rt_free(void *pointer) {
   if (!pointer) return;
-  __polylift_device_state *state = __polylift_state();
-  word *block = (word *)pointer, *list = &state->free_lists[block[-2]], head;
+  word *block = (word *)pointer, size_class = block[-2] % 256, head;
+  __polylift_device_state *state = (__polylift_device_state *)(block[-2] - size_class);
+  word *list = &state->free_lists[size_class];
 #pragma nounroll
   do {
     head = __atomic_load_n(list, __ATOMIC_RELAXED);
