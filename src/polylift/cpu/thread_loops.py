@@ -146,6 +146,7 @@ class _Tiler:
             unroll_row_walks(b, bulk, planning.shapes_along(bulk, plan.axis, plan.wide))
         shown = f"{plan.wide or plan.narrow} lanes along {'xyz'[plan.axis % 3]}"
         shown += " of the grid" if plan.axis >= 3 else ""
+        shown = f"{plan.runs} times {shown}" if plan.runs > 1 else shown
         shown += f" by {plan.rows} rows" if plan.rows > 1 else ""
         if abi.SELDOM not in loop.attributes:
             at.add_remark(b.function, "vectorised", loop, f"threads run {shown} at a time")

@@ -28,7 +28,6 @@ from polylift.transforms.coarsen_kernels import CoarsenBlocks, CoarsenThreads
 from polylift.transforms.simplify import Simplify
 
 _DIGEST = "polylift.digest"
-_WHOLE_WARPS = 32
 
 
 @dataclass(frozen=True)
@@ -131,7 +130,7 @@ def describe_twins(module: Operation) -> None:
         threads = at.get_numbers(twin, twins.THREAD_FACTORS)
         merged = at.get_numbers(twin, twins.BLOCK_FACTORS)
         flags = VersionFlags.WHOLE_THREADS * bool(threads) | VersionFlags.TAKES_SHAPE * bool(merged)
-        flags |= _WHOLE_WARPS * (twins.WHOLE_WARPS in twin.attributes)
+        flags |= VersionFlags.WHOLE_WARPS * (twins.WHOLE_WARPS in twin.attributes)
         only = opencl.numbers_of(kernels[symbol], opencl.REQUIRED_SIZE) or (0, 0, 0)
         numbers = (*(threads or (1, 1, 1)), *(merged or (1, 1, 1)), *only, flags)
         twin.attributes[symbols.VARIANT_OF] = at.text(symbol)
@@ -183,10 +182,11 @@ def completed_for_gpu(
 
 
 def _usual_block(kernel: Operation) -> int:
-    """Its threads, from the kernel's attributes, the host code, or else a common choice."""
-    size = opencl.numbers_of(kernel, opencl.REQUIRED_SIZE)
-    size = size or at.get_numbers(kernel, symbols.SEEN_BLOCK_SIZES)[:3]
-    return prod(size or at.get_numbers(kernel, symbols.LAUNCH_BOUNDS)[:1] or [256])
+    """The most threads that it has, from the kernel's attributes, the host code, or else a common choice."""
+    flat = opencl.numbers_of(kernel, opencl.REQUIRED_SIZE)
+    flat = flat or at.get_numbers(kernel, symbols.SEEN_BLOCK_SIZES)
+    seen = [prod(flat[i : i + 3]) for i in range(0, len(flat), 3)]
+    return max(seen or at.get_numbers(kernel, symbols.LAUNCH_BOUNDS)[:1] or [256])
 
 
 def _with_resources(

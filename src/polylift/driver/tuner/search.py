@@ -26,7 +26,8 @@ from polylift.driver.tuning import Choice, Entry, Tuning
 Progress = Callable[[str, int, int], None]  # what is being done, the steps finished, all steps
 
 _MARGIN = 0.97  # of the default's time, that a winner must be under
-_FAR_BEHIND = (2.0, 1.25)  # times the leader's, after the first round and after later ones
+_FAR_BEHIND = (3.0, 1.3)  # times the leader's, after the first round and after later ones
+_CHEAP_SECONDS = 1.0  # a program this short is not judged by one run
 _PATIENCE = 20  # times the default build's run, after which a variant's is stopped
 _REFERENCE_RUNS = 2  # before the rounds, which add one each
 
@@ -52,7 +53,12 @@ class Trial:
     def typical_seconds(self) -> float:
         return median(Trial(self.choice, [each]).seconds for each in self.times)
 
+    def latest(self, runs: int) -> Trial:
+        return Trial(self.choice, self.times[-runs:])
+
     def beats(self, default: Trial) -> bool:
+        """Against the runs made beside its own: more runs would give a lower least time."""
+        default = default.latest(len(self.times))
         ahead = self.seconds < _MARGIN * default.seconds
         return ahead and self.typical_seconds < _MARGIN * default.typical_seconds
 
@@ -97,8 +103,9 @@ class Search:
                 self._progress(f"timing, round {number + 1} of {self._rounds}", done, len(built))
                 self._time(runner, variant)
             self._run_default(runner)
-            if number + 1 < self._rounds:
-                self._drop_slow(_FAR_BEHIND[number > 0])
+            is_cheap = min(each.seconds for each in self._references) < _CHEAP_SECONDS
+            if number + 1 < self._rounds and (number or not is_cheap):
+                self._drop_slow(_FAR_BEHIND[number > 0], number + 1)
         for outcome in self._outcomes.values():
             default, *others = outcome.trials
             ahead = [each for each in others if not each.rejected and each.beats(default)]
@@ -175,10 +182,10 @@ class Search:
             else:
                 trial.times.append(launches.nanoseconds)
 
-    def _drop_slow(self, ratio: float) -> None:
+    def _drop_slow(self, ratio: float, runs: int) -> None:
         for outcome in self._outcomes.values():
             live = [each for each in outcome.trials if not each.rejected]
-            best = min(each.seconds for each in live)
+            best = min(each.latest(runs).seconds for each in live)
             for trial in live[1:]:
                 if trial.seconds > ratio * best:
                     trial.rejected = "too slow to time again"
@@ -207,4 +214,4 @@ class Search:
                 outcome.winner.rejected = trial.rejected or "its lead did not hold"
                 outcome.winner = outcome.trials[0]
             else:
-                outcome.winner.times = trial.times
+                outcome.winner.times += trial.times

@@ -30,7 +30,7 @@ _ON_THE_CPU = (
     Choice(strategy="scalar"),
 )
 # The remarks that, with the strategy, tell one variant's code from another's.
-_TELLING = ("vectorised", "scalar-is-faster", "coarsened-threads", "coarsened-blocks")
+_TELLING = ("vectorised", "scalar-is-faster", "coarsened-blocks")
 _LEAST_OCCUPANCY = 1 / 4  # of the kernel's own; independent loads hide only so much latency
 
 
@@ -94,14 +94,16 @@ def prune(variant: Variant, earlier: Sequence[Variant]) -> None:
         twin = next(
             (each for each in same if _code(each.kernels[symbol][0]) == _code(report)), None
         )
-        refusal = next((r.message for r in report.remarks if r.id == NOT_COARSENED), "")
+        new = (r for r in report.remarks if r not in earlier[0].kernels[symbol][0].remarks)
+        refusal = next((r.message for r in new if r.id == NOT_COARSENED), "")
         repeats = f"the same code as {twin.choice}" if twin else ""
         if reason := refusal or repeats or _excess(report):
             variant.pruned[symbol] = reason
 
 
 def _code(report: KernelReport) -> tuple[object, ...]:
-    return report.strategy, [remark for remark in report.remarks if remark.id in _TELLING]
+    telling = _TELLING + ("coarsened-threads",) * (report.strategy != "simd")
+    return report.strategy, [remark for remark in report.remarks if remark.id in telling]
 
 
 def _excess(report: KernelReport) -> str:
