@@ -15,6 +15,14 @@ from polylift.ir.structure import functions, walk
 from polylift.ir.target import CpuTarget
 
 
+def _words(function: Operation, entry: str) -> str:
+    if symbols.NO_ALIAS in function.attributes:
+        # These are the loops. LLVM's vectorisers would undo the choices made for them.
+        return "noinline noimplicitfloat"
+    # The caller's registers and frame stay as they were for its own loops.
+    return "noinline" if symbols.name_of(function) == entry else ""
+
+
 def host_module_text(module: Operation, entry: str, settings: Mapping[str, str]) -> str:
     """Only `entry` is visible. `settings` are further attributes of every function."""
     target = CpuTarget.of(module)
@@ -25,11 +33,7 @@ def host_module_text(module: Operation, entry: str, settings: Mapping[str, str])
     for op in walk(module):
         if type(op) in (arith.FPToSIOp, arith.FPToUIOp):
             op.attributes[symbols.HOST] = at.UNIT
-    # The caller's registers and frame stay as they were for its own loops.
-    lines = [
-        FunctionWriter(f, around).write("noinline #0" if symbols.name_of(f) == entry else "#0")
-        for f in functions(module)
-    ]
+    lines = [FunctionWriter(f, around).write(f"{_words(f, entry)} #0") for f in functions(module)]
     defined = set(map(symbols.name_of, functions(module)))
     lines += [line for name, line in around.declarations.items() if name not in defined]
     attributes = {

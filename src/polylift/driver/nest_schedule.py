@@ -65,12 +65,20 @@ def operations_of(loops: LoopSettings) -> int:
 
 
 def match_schedules(
-    loops: LoopSettings, scops: Sequence[Scop], preferred: Sequence[Scop] = ()
+    loops: LoopSettings,
+    scops: Sequence[Scop],
+    preferred: Sequence[Scop] = (),
+    copies: Sequence[Scop] = (),
 ) -> tuple[list[UserSchedule], list[Remark]]:
-    """The legal schedules for these nests, and why the others may be for another source's."""
+    """The legal schedules for these nests, and why the others may be for another source's.
+
+    One that only repeats the order of one of the `copies` is passed over.
+    """
     found: list[UserSchedule] = []
     misfits = []
     for entry in read_schedules(loops.schedule_name, loops.schedule_text):
+        if entry.heading and imported.repeats_original(entry, copies):
+            continue
         try:
             scop, times = imported.choose(entry, scops, preferred)
         except MisfitError as error:
@@ -94,7 +102,8 @@ def schedules_by_loop(
             marked += [part.scop] * (MARKED_LINES in function.attributes)
     # A nest is printed again in each function that it could be inlined into.
     at_home = [scop for scop in scops if homes[id(scop)]]
-    schedules, misfits = match_schedules(loops, at_home, marked)
+    copies = [scop for scop in scops if not homes[id(scop)]]
+    schedules, misfits = match_schedules(loops, at_home, marked, copies)
     found = {loop: each for each in schedules for loop in homes[id(each.scop)][0]}
     return found, misfits
 

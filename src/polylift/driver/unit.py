@@ -375,7 +375,7 @@ class Unit:
             if output == "obj":
                 assembled = pool.submit(self._assemble, faster or host.result().output, scratch)
             if self.dump_after:
-                _check_pass_names(self.dump_after, compiler.pass_names())
+                _check_pass_names(self.dump_after, [*compiler.pass_names(), *self._loop_stages])
             launches = scan_launches(ir_text(scanned.result().output))
             job = device_job(tools, self.settings, module_id, output, launches, self.dump_after)
             result = compiler.compile(ir_text(device.output), job)

@@ -46,6 +46,18 @@ def choose(
     return best[0]
 
 
+def repeats_original(entry: Entry, scops: Sequence[Scop]) -> bool:
+    """Whether the schedule is for one of these nests, and changes nothing."""
+    try:
+        scop, times = choose(entry, scops)
+    except MisfitError:
+        return False
+    given = _union(list(times.values())).intersect_domain(scop.domain)
+    orders = (scop.schedule.intersect_domain(scop.domain), given)
+    own, other = (each.lex_lt_union_map(each) for each in orders)
+    return bool(own.is_equal(other))
+
+
 def _fit(maps: Sequence[isl.Map], scop: Scop) -> Times:
     statements, found = {each.name: each for each in scop.statements}, Times()
     for given in maps:

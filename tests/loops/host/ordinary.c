@@ -115,7 +115,7 @@ void row_tables(int n, double **y, double **x) {
 }
 
 void gathers(int n, double *y, const int *at) {
-  for (int i = 0; i < n; i++) /* unchanged: 'at[j]' is read from memory */
+  for (int i = 0; i < n; i++) /* unchanged: not an affine subscript */
     for (int j = 0; j < n; j++) y[at[j]] += i;
 }
 

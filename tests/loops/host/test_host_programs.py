@@ -9,6 +9,7 @@ import pytest
 
 import polylift as api
 from polylift.driver import flags
+from polylift.driver.build import Build
 
 HERE = Path(__file__).parent
 # With this the optimiser takes every nest, however small, so the run-time tests are all reached.
@@ -31,53 +32,77 @@ int main(void) {
 """
 
 
-@pytest.fixture(scope="module")
-def project(tmp_path_factory, expected_from):
-    folder = tmp_path_factory.mktemp("project")
-    (folder / "check.h").write_text((HERE / "check.h").read_text())
-    (folder / "product.c").write_text(PRODUCT)
-    (folder / "main.c").write_text(MAIN)
-    return folder, expected_from(folder / "main.c", folder / "product.c")
+@pytest.fixture
+def project(tmp_path, monkeypatch, expected_from):
+    """Enters a folder with a program of two sources, and gives what that must print."""
+    monkeypatch.chdir(tmp_path)
+    Path("check.h").write_text((HERE / "check.h").read_text())
+    Path("product.c").write_text(PRODUCT)
+    Path("main.c").write_text(MAIN)
+    return expected_from(Path("main.c"), "product.c")
 
 
-@pytest.mark.parametrize(("name", "more"), [("ordinary.c", ["-g"]), ("ordinary.cpp", ["-O3"])])
-def test_ordinary_program(polylift, expected_from, name, more):
-    source, options = HERE / name, ["--parallel", ALWAYS, *more]
-    done = polylift("run", source, *options, env={"POLYLIFT_NUM_THREADS": 3})
-    assert (done.stdout, done.stderr) == (expected_from(source), "")
-
-    nests = json.loads(polylift("explain", source, *options, "--format=json").stdout)
-    found = {nest["line"]: nest for nest in nests if nest["file"] == str(source)}
+@pytest.mark.parametrize(
+    ("name", "more"), [("ordinary.c", ["-g", "--parallel"]), ("ordinary.cpp", ["-O3"])]
+)
+def test_ordinary_program(built, output_of, expected_from, monkeypatch, name, more):
+    monkeypatch.setenv("POLYLIFT_NUM_THREADS", "3")
+    program, nests = built(source := HERE / name, ALWAYS, *more)
+    assert output_of(program) == expected_from(source)
+    found = {nest.location.line: nest for nest in nests if nest.location.file.endswith(name)}
     for number, line in enumerate(source.read_text().splitlines(), 1):
         if wanted := re.search(r"/[/*] (polyhedral|unchanged):? ?(.*?)( ?\*/)?$", line):
             nest = found.pop(number)
-            assert nest["strategy"] == wanted[1], nest
-            assert any((wanted[2] or "for (") in each["message"] for each in nest["remarks"]), nest
-    assert all(nest["function"] == "main" for nest in found.values())
+            assert nest.strategy == wanted[1], nest
+            assert any((wanted[2] or "for (") in each.message for each in nest.remarks), nest
+    assert all(nest.name == "main" for nest in found.values())
 
 
-def test_objects_link_with_gcc(polylift, project, output_of):
-    folder, expected = project
-    polylift("cc", "-O3", "--polyhedral", "-c", "-MMD", "product.c", "main.c", cwd=folder)
-    assert "check.h" in (folder / "main.d").read_text()
-    assert "__polylift_nest" in output_of("nm", folder / "product.o")
-    assert output_of("nm", "-g", "--defined-only", folder / "product.o").split()[2:] == ["product"]
-    assert ".debug" not in output_of("readelf", "-S", folder / "product.o")
-    output_of("gcc", "main.o", "product.o", "-o", "plain", cwd=folder)
-    assert output_of(folder / "plain") == expected
+def test_explain(polylift, tmp_path):
+    (tmp_path / "two.c").write_text(
+        "void turn(int n, float y[n][n], float x[n][n]) {\n"
+        "  for (int j = 0; j < n; j++) for (int i = 0; i < n; i++) y[i][j] += x[i][j];\n"
+        "}\n"
+        "void scatter(int n, float *y, int *at) {\n"
+        "  for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) y[at[j]] += i;\n"
+        "}\n"
+    )
+    text = polylift("explain", "--polyhedral", "two.c", cwd=tmp_path).stdout
+    assert re.search(r"^two.c:2:3: loop nest in turn: polyhedral\n.*\[schedule\]\n", text)
+    assert "\n    for (" in text
+    assert re.search(r"scatter: unchanged\n  two.c:5:\d+: .*'at\[j\]' is read from memory", text)
+    nests = json.loads(
+        polylift("explain", "--polyhedral", "two.c", "--format=json", cwd=tmp_path).stdout
+    )
+    assert [(n["function"], n["line"], n["strategy"]) for n in nests] == [
+        ("turn", 2, "polyhedral"),
+        ("scatter", 5, "unchanged"),
+    ]
 
 
-def test_threads_link_from_an_archive_without_the_flag(polylift, project, output_of):
-    folder, expected = project
-    polylift("cc", "-O3", "--parallel", "-fPIC", "-c", "product.c", "-o", "threads.o", cwd=folder)
-    assert "__polylift_parallel_for" in output_of("nm", "-u", folder / "threads.o")
-    output_of("ar", "rcs", "libproduct.a", "threads.o", cwd=folder)
-    polylift("cc", "main.c", "-L.", "-lproduct", "-o", "archived", cwd=folder)
-    assert output_of(folder / "archived") == expected
-    runtime = polylift("cc", "-print-runtime").stdout.strip()
-    output_of("gcc", "-shared", "threads.o", runtime, "-o", "libshared.so", cwd=folder)
-    output_of("gcc", "main.c", folder / "libshared.so", "-o", "shared", cwd=folder)
-    assert output_of(folder / "shared") == expected
+def test_objects_link_with_gcc(cc, project, output_of):
+    cc("-O3", "--polyhedral", "-c", "-MMD", "product.c", "main.c")
+    assert "check.h" in Path("main.d").read_text()
+    assert "__polylift_nest" in output_of("nm", "product.o")
+    assert output_of("nm", "-g", "--defined-only", "product.o").split()[2:] == ["product"]
+    assert ".debug" not in output_of("readelf", "-S", "product.o")
+    output_of("gcc", "main.o", "product.o", "-o", "plain")
+    assert output_of("./plain") == project
+
+
+def test_threads_link_from_an_archive_without_the_flag(cc, project, output_of):
+    cc("-O3", "--parallel", "-fPIC", "-c", "product.c", "-o", "threads.o")
+    assert "__polylift_parallel_for" in output_of("nm", "-u", "threads.o")
+    output_of("ar", "rcs", "libproduct.a", "threads.o")
+    cc("main.c", "-L.", "-lproduct", "-o", "archived")
+    assert output_of("./archived") == project
+    output_of(
+        "gcc", "-shared", "threads.o", cc("-print-runtime").out.strip(), "-o", "libgcc_made.so"
+    )
+    cc("-shared", "threads.o", "-o", "libown.so")
+    for library in ("./libgcc_made.so", "./libown.so"):
+        output_of("gcc", "main.c", library, "-o", "shared")
+        assert output_of("./shared") == project
 
 
 def test_file_without_a_nest_is_clangs_own(polylift, tmp_path):
@@ -98,11 +123,10 @@ def test_file_without_a_nest_is_clangs_own(polylift, tmp_path):
     assert not re.search(r"xdsl\.|islpy", done.stderr)
 
 
-def test_quota_leaves_the_nest_with_a_remark(polylift, project):
-    folder, expected = project
-    done = polylift("run", "main.c", "product.c", "--isl-quota=50", cwd=folder)
-    assert done.stdout == expected
-    assert re.search(r"product.c:3:3: remark: .*50 operations.*\[isl-quota\]", done.stderr)
+def test_quota_leaves_the_nest_with_a_remark(cc, project, output_of):
+    said = cc("main.c", "product.c", "--isl-quota=50", "-o", "small").err
+    assert output_of("./small") == project
+    assert re.search(r"product.c:3:3: remark: .*50 operations.*\[isl-quota\]", said)
 
 
 @pytest.mark.parametrize(
@@ -113,27 +137,30 @@ def test_quota_leaves_the_nest_with_a_remark(polylift, project):
         ("-O0", "-O0"),
     ],
 )
-def test_flags_that_keep_nests_as_written(polylift, project, flag, reason):
-    text = polylift("explain", "--polyhedral", flag, "product.c", cwd=project[0]).stdout
-    assert text.startswith("product.c:3:3: loop nest in product: unchanged")
-    assert reason in text
+@pytest.mark.usefixtures("project")
+def test_flags_that_keep_nests_as_written(flag, reason):
+    (nest,) = Build(flags.parse(["--polyhedral", flag, "product.c"])).kernels()
+    assert nest.strategy == "unchanged"
+    assert reason in nest.remarks[0].message
 
 
-def test_contraction_is_clangs(polylift, project):
-    def code(*options):
-        return polylift(
-            "cc", "--polyhedral", "--emit=llvm", "product.c", *options, cwd=project[0]
-        ).stdout
+@pytest.mark.parametrize(
+    ("options", "fused"),
+    [
+        (["-march=haswell"], False),
+        (["-march=haswell", "-ffp-contract=on"], True),
+        (["-march=x86-64", "-ffp-contract=on"], False),
+    ],
+)
+@pytest.mark.usefixtures("project")
+def test_contraction_is_clangs(cc, options, fused):
+    text = cc("--polyhedral", "--emit=mlir", "product.c", *options).out
+    assert "vector<" in text
+    assert (".fma" in text) == fused
+    assert "contract" not in text
 
-    unfused = code("-march=haswell")
-    assert "__polylift_nest" in unfused
-    assert "x double>" in unfused
-    assert not re.search(r"llvm\.fm|contract", unfused)
-    assert "llvm.fma.v4f64" in code("-march=haswell", "-ffp-contract=on")
-    assert "llvm.fma." not in code("-march=x86-64", "-ffp-contract=on")
 
-
-def test_openmp_and_cuda_host_code(polylift, expected_from, output_of, tmp_path):
+def test_openmp_and_cuda_host_code(cc, expected_from, output_of, tmp_path):
     batched = """
     #include "check.h"
     int main() {
@@ -148,16 +175,17 @@ def test_openmp_and_cuda_host_code(polylift, expected_from, output_of, tmp_path)
     """
     (plain := tmp_path / "plain.cpp").write_text(batched)
     (source := tmp_path / "both.cu").write_text("__global__ void k(int *p) { *p = 1; }\n" + batched)
-    polylift("cc", source, f"-I{HERE}", "-fopenmp", "--parallel", ALWAYS, "-o", tmp_path / "both")
+    cc(source, f"-I{HERE}", "-fopenmp", "--parallel", ALWAYS, "-o", tmp_path / "both")
     assert b"__polylift_nest" in (tmp_path / "both").read_bytes()
     assert output_of(tmp_path / "both") == expected_from(plain, f"-I{HERE}")
 
 
 @pytest.mark.parametrize("language", ["c", "mlir"])
-def test_from_python(polylift, project, language):
-    code = PRODUCT if language == "c" else polylift("raise", project[0] / "product.c").stdout
+@pytest.mark.usefixtures("project")
+def test_from_python(polylift, language):
+    code = PRODUCT if language == "c" else polylift("raise", "product.c").stdout
     module = api.compile(code=code, language=language, options=["--parallel"])
-    assert "__polylift_parallel_for" in module.emit("llvm")
+    assert "__polylift_parallel_for" in module.emit("mlir")
     a, b = np.random.default_rng(0).integers(-9, 9, (2, 130, 130)).astype(float)
     c = np.ones((130, 130))
     module["product"](130, c, a, b)

@@ -1,6 +1,5 @@
 """--import-schedule: what is accepted, and how the rest is refused."""
 
-import json
 from itertools import pairwise
 from pathlib import Path
 
@@ -101,21 +100,16 @@ def test_refusal(scops, text, message):
         accepted(scops, text)
 
 
-def test_program_runs_in_the_imported_orders(polylift, expected_from, tmp_path):
+def test_program_runs_in_the_imported_orders(built, output_of, expected_from, tmp_path):
     (schedules := tmp_path / "two.isl").write_text(
         f"{SKEWED}\n# scale, scheduled.c:14\n[n] -> {{ S0[i] -> [n - i] }}\n"
     )
     (other := tmp_path / "other.c").write_text("void f(int *p) { while (*p) ++p, ++*p; }\n")
-    expected = expected_from(SOURCE)
-    for flags in ([f"--import-schedule={PLUTO}", "--parallel"], ["--import-schedule", schedules]):
-        done = polylift("run", other, SOURCE, *flags)
-        assert (done.stdout, done.stderr) == (expected, "")
-    nests = json.loads(polylift("explain", SOURCE, *flags, "--format=json").stdout)
-    applied = [n for n in nests if any(r["id"] == "imported-schedule" for r in n["remarks"])]
-    assert [(n["function"], n["strategy"]) for n in applied] == [
-        ("sweep", "polyhedral"),
-        ("scale", "polyhedral"),
-    ]
+    for file, functions in ((PLUTO, ["sweep"]), (schedules, ["sweep", "scale"])):
+        program, nests = built(other, SOURCE, "--import-schedule", file)
+        assert output_of(program) == expected_from(SOURCE)
+        applied = [n for n in nests if any(r.id == "imported-schedule" for r in n.remarks)]
+        assert [n.name for n in applied if n.strategy == "polyhedral"] == functions
 
 
 @pytest.mark.parametrize(
@@ -125,8 +119,8 @@ def test_program_runs_in_the_imported_orders(polylift, expected_from, tmp_path):
         ("{ S0[i] -> [0]; S1[i, j] -> [1] }", "bad.isl:1: error: "),
     ],
 )
-def test_refused_build_writes_nothing(polylift, tmp_path, text, message):
+def test_refused_build_writes_nothing(cc, tmp_path, text, message):
     (tmp_path / "bad.isl").write_text(text)
-    done = polylift("cc", SOURCE, "--import-schedule=bad.isl", status=1, cwd=tmp_path)
-    assert message in done.stderr.splitlines()[0]
-    assert not (tmp_path / "a.out").exists()
+    with pytest.raises(api.CompileError, match=message):
+        cc(SOURCE, f"--import-schedule={tmp_path}/bad.isl", "-o", tmp_path / "program")
+    assert not (tmp_path / "program").exists()

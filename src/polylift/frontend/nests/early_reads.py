@@ -134,6 +134,7 @@ class EarlyReads:
             self._enter(steps, code, GIVE_UP)
             self._leave(code, reached := self.fresh(), reached)
         if load.opcode != "load":
+            self._test_divisor(load, code)
             value = self._copy(load, code)
             self.lines += code.lines
             return Read(load, "", value)
@@ -146,6 +147,17 @@ class EarlyReads:
             f"  {value} = freeze {kind} {value}.read",
         ]
         return Read(load, address, value)
+
+    def _test_divisor(self, division: ll.Instruction, code: _Code) -> None:
+        """Gives up on 0 and -1: by another name, the region may yet change what was read."""
+        divisor, kind = self._compute(division.operands[1], code), type_text(division.type)
+        label = self.fresh()
+        code.lines += [
+            f"  {label}.next = add {kind} {divisor}, 1",
+            f"  {label}.safe = icmp ugt {kind} {label}.next, 1",
+            f"  br i1 {label}.safe, label {label}, label {GIVE_UP}",
+            f"{label[1:]}:",
+        ]
 
     def _is_valid(self, load: ll.Instruction) -> bool:
         """Whether it reads a variable, or a member of one or of a C++ reference."""
