@@ -4,6 +4,7 @@
 #include <cassert>
 #include <cstdio>
 #include <cstdlib>
+#include <sys/mman.h>
 #include <vector>
 using std::size_t;
 using Ints = std::vector<int>;
@@ -19,6 +20,8 @@ void drift(int n, Particle *p), copied(int n, Particle *p, const Particle *q);
 void rows(int n, int **a, int **b), nested(std::vector<Ints> &a, int n), pivoting(int n, int **a);
 void swapping(int turns, int n, int *a, int *b), chosen(int n, int which, int *a, int *b);
 void window(int n, int k, int *a, const int *w), counted(const int *n, int *a);
+void unread(int n, int wanted, Matrix *m, const Matrix *other), late(int n, Matrix *m);
+void optional(int wanted, const int *sizes, int *a);
 int local(int n), from_text(const char *text), listed(Node *node), stored(int n, Matrix *m);
 
 #ifndef CALLER
@@ -31,6 +34,21 @@ void transpose(Matrix *to, const Matrix *from) {
 void if_present(int n, Matrix *m) {
   for (int i = 0; i < n; i++)
     if (m) m->data[i] += m->rows;
+}
+void unread(int n, int wanted, Matrix *m, const Matrix *other) {
+  for (int i = 0; i < n; i++) {
+    if (wanted) m->data[i] += m->rows;
+    if (wanted > 1 && m->rows == 0) m->data[i] += other->data[i];
+  }
+}
+void late(int n, Matrix *m) {
+  for (int i = 0; i < n; i++)
+    if (i + n > 5) m->data[i] = i;
+}
+void optional(int wanted, const int *sizes, int *a) {
+  int n = sizes[0];
+  if (wanted)
+    for (int i = 0; i < sizes[1]; i++) a[i] = n;
 }
 void shrinking(Matrix *m) {
   for (int i = 0; i < m->rows; i++) m->data[i] = m->rows--;
@@ -158,5 +176,13 @@ int main(int overlapping, char **) {
   copied(3, p, p), show("mirrored", p[2].x);
   RUN(rows(3, first, first)), RUN(swapping(2, 9, a, a + 1));
   RUN(window(4, 4, a, b)), RUN(counted(a + 3, a));
+  // What the source never reads need not be there.
+  char *pages = (char *)mmap(0, 1 << 17, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  Matrix *gone = (Matrix *)(pages + (1 << 16)), m{3, 1, a}, empty{0, 0, a};
+  mprotect(gone, 1 << 16, PROT_NONE);
+  RUN(if_present(0, gone)), RUN(unread(0, 2, gone, gone)), RUN(unread(4, 0, gone, gone));
+  RUN(unread(4, 2, &m, gone)), RUN(unread(4, 2, &empty, &from));
+  RUN(late(3, gone)), RUN(late(5, &m)), RUN(late(7, &m));
+  RUN(optional(0, (int *)gone - 1, a)), RUN(optional(1, b + 1, a));
 }
 #endif

@@ -155,10 +155,11 @@ class Raiser:
             roots += [place.base, array.root] if array else [place.base]
         _describe(raised, control, bool(mentioned), roots)
         writer.b.location, guard = raised.location, None
-        if self.guarded and (mentioned or pairs or fields):
+        reading = guarding.reading_tests(function)
+        if self.guarded and (mentioned or pairs or fields or reading):
             arguments = [writer.mapping[value] for value in body(function).args]
             context = assumptions.alternatives()
-            guard = guarding.Guard(writer, context, pairs, original, arguments, fields)
+            guard = guarding.Guard(writer, context, pairs, original, arguments, fields, reading)
         with writer.b.inside(writer.entry):
             move_before(all_ops(writer.main), writer.b.op(func.ReturnOp, results))
         tests = [guard.test] if guard else []

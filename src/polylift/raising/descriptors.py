@@ -5,6 +5,9 @@
 
 A load moves up, to the function's entry if it can, past whatever cannot change what it reads. It
 may also pass a loop's stores into another array, which is then assumed not to hold that field.
+
+Where the source might not have read the struct, the early read is under a test: that the pointer is
+not null or, in guarded code, that the source gets there. The guard then needs that test to hold.
 """
 
 from __future__ import annotations
@@ -37,11 +40,13 @@ from polylift.ir.structure import (
 )
 from polylift.raising import pointers
 from polylift.raising.expressions import NULL_CHECK, prologue_of
+from polylift.raising.reaching import reached
 from polylift.raising.tidying import returns
 
 _LOOPS = (scf.WhileOp, scf.ParallelOp)
 _ACCESSES = (llvm.LoadOp, llvm.StoreOp)
 _MOST_STEPS = 40_000  # steps of one function's search, which is quadratic
+_Whole = tuple[SSAValue, int]  # memory of which all can be read if any can
 
 
 @dataclass(frozen=True)
@@ -106,13 +111,23 @@ class Descriptors:
         )
         self._frontier = b.before(frontier).op(scf.YieldOp)
         self._objects = pointers.Objects(self._early)
-        self._readable = {effects.base(op.operands[0]) for op in prologue if _is_load(op)}
-        unsure: dict[SSAValue, list[Operation]] = {}
+        cells = [pointers.cell(op.operands[0]) for op in prologue if _is_load(op)]
+        self._readable = {self._whole(base, offset) for base, offset, _ in cells}
+        unsure: dict[_Whole, list[Operation]] = {}
+        ways: dict[_Whole, SSAValue] = {}
         for load in self._candidates():
             base, offset, _ = pointers.cell(load.operands[0])
             climb = self._climb(load, self._assume)
             if climb.assumed and not (self._late or climb.at_entry):
                 climb = self._climb(load, assume=False)
+            whole = self._whole(base, offset)
+            doubtful = climb.unsure and not self._is_readable(base, offset)
+            if doubtful and not self._late and not climb.known and whole not in ways:
+                if (way := self._way_to(b, load)) is None:
+                    continue
+                ways[whole] = way
+            if climb.at_entry and not climb.unsure:
+                self._readable.add(whole)
             if climb.assumed:
                 place = Field(base, offset, ty.size_of(load.results[0].type))
                 self.stores.setdefault(place, set()).update(op.location for op in climb.assumed)
@@ -125,14 +140,34 @@ class Descriptors:
                 b.insert(load)
                 if climb.at_entry:
                     self._early.update((load, definer(load.operands[0])))
-                    if climb.unsure and not self._is_readable(base):
-                        unsure.setdefault(base, []).append(load)
-                    else:
-                        self._readable.add(base)
+                    if doubtful:
+                        unsure.setdefault(whole, []).append(load)
+        # A load may be replaced, so each test is kept up to date as an operand.
+        self._frontier.operands = [*ways.values()]
+        so_far: list[SSAValue] = []
+        for position, (whole, loads) in enumerate(unsure.items()):
+            if whole not in self._readable:
+                b.before(loads[0])
+                if self._late:
+                    so_far = [b.compare("ne", b.reinterpret(whole[0], ty.I64), 0)]
+                else:
+                    # A test may use what an earlier branch reads.
+                    so_far = [b.all_of([*so_far, self._frontier.operands[position]])]
+                _read_if(b, so_far[0], whole[0], loads)
         erase(self._frontier)
-        for base, loads in unsure.items():
-            if base not in self._readable:
-                self._check_for_null(b, base, loads)
+
+    def _way_to(self, b: Builder, load: Operation) -> SSAValue | None:
+        way = reached(b.before(self._frontier), load, self._early)
+        made = self._frontier.prev_op
+        while made is not None and made not in self._early:
+            self._early.add(made)
+            made = made.prev_op
+        return way
+
+    def _whole(self, base: SSAValue, offset: int) -> _Whole:
+        """Guarded code takes no element of a plain array as proof that there is another."""
+        plain = base in body(self._function).args and not self._is_record(base)
+        return base, offset if plain and not self._late else 0
 
     def _candidates(self) -> list[Operation]:
         """A plain array's elements stay where they are, unless they are bounds or subscripts."""
@@ -162,9 +197,9 @@ class Descriptors:
             return False
         return bool(elements.data[arguments.index(base)] == at.UNIT)
 
-    def _is_readable(self, base: SSAValue) -> bool:
-        function = self._function
-        if base in self._readable or type(definer(base)) in (llvm.AllocaOp, ops.AddressOf):
+    def _is_readable(self, base: SSAValue, offset: int) -> bool:
+        function, read = self._function, self._whole(base, offset) in self._readable
+        if read or type(definer(base)) in (llvm.AllocaOp, ops.AddressOf):
             return True
         if base not in body(function).args:
             return False
@@ -175,7 +210,7 @@ class Descriptors:
     def _climb(self, load: Operation, assume: bool) -> _Climb:
         base, offset, _ = pointers.cell(load.operands[0])
         kind, entry = load.results[0].type, body(self._function)
-        readable, given = self._is_readable(base), base in entry.args
+        readable, given = self._is_readable(base, offset), base in entry.args
         best, assumed, unsure, op = _Climb(load), list[Operation](), False, load
         # What other threads store before a barrier is known only once the whole grid is passed.
         met = False
@@ -189,13 +224,14 @@ class Descriptors:
                 return best
             alike = type(passed) in _ACCESSES and effects.accessed(passed).type == kind
             if alike and not met and pointers.cell(passed.operands[-1]) == (base, offset, []):
-                return _Climb(load, effects.accessed(passed), passed in self._early, False, assumed)
+                early = passed in self._early
+                return _Climb(load, effects.accessed(passed), early, unsure, assumed)
             if around:
                 leaves = type(passed) is scf.IfOp or op.parent is not body(passed)
             else:
                 leaves = not all(map(returns, blocks(passed)))
             # Only a parameter can be checked, and only a struct is sure to have all its fields.
-            whole = type(passed) is not scf.IfOp or self._is_record(base)
+            whole = type(passed) is not scf.IfOp or self._is_record(base) or not self._late
             if leaves and not readable and not (given and whole):
                 return best
             unsure |= leaves
@@ -244,21 +280,19 @@ class Descriptors:
         related = objects.origins(target) & objects.origins(base)
         return False if related or ty.is_pointer(stored) or not in_loop(op) else None
 
-    def _check_for_null(self, b: Builder, base: SSAValue, loads: list[Operation]) -> None:
-        b.before(loads[0])
-        present = b.compare("ne", b.reinterpret(base, ty.I64), 0)
 
-        def read() -> list[SSAValue]:
-            places = [b.offset(base, pointers.cell(op.operands[0])[1]) for op in loads]
-            pairs = zip(loads, places, strict=True)
-            return [b.copy(op, {op.operands[0]: place}).results[0] for op, place in pairs]
+def _read_if(b: Builder, test: SSAValue, base: SSAValue, loads: list[Operation]) -> None:
+    def read() -> list[SSAValue]:
+        places = [b.offset(base, pointers.cell(op.operands[0])[1]) for op in loads]
+        pairs = zip(loads, places, strict=True)
+        return [b.copy(op, {op.operands[0]: place}).results[0] for op, place in pairs]
 
-        results = b.branch(
-            present, read, lambda: [b.constant(0, op.results[0].type) for op in loads]
-        )
-        definer(results[0]).attributes[NULL_CHECK] = at.UNIT
-        for load, result in zip(loads, results, strict=True):
-            replace(load, [rename(result, load.results[0].name_hint)])
+    if at.integer_value(test):
+        return
+    results = b.branch(test, read, lambda: [b.constant(0, op.results[0].type) for op in loads])
+    definer(results[0]).attributes[NULL_CHECK] = at.UNIT
+    for load, result in zip(loads, results, strict=True):
+        replace(load, [rename(result, load.results[0].name_hint)])
 
 
 def _is_load(op: Operation) -> bool:

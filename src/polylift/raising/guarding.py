@@ -19,6 +19,7 @@ from polylift.raising import memrefs, pointers
 from polylift.raising.arrays import Array
 from polylift.raising.control import Control
 from polylift.raising.descriptors import Field
+from polylift.raising.expressions import NULL_CHECK
 from polylift.raising.loops import raise_loops
 from polylift.raising.polynomials import Constraint, Polynomial
 from polylift.raising.tidying import tidy
@@ -60,6 +61,11 @@ def exposed_fields(
     return list(found.values())
 
 
+def reading_tests(function: Operation) -> list[SSAValue]:
+    """The conditions under which fields are read early. The raised code needs those fields."""
+    return [op.operands[0] for op in all_ops(body(function)) if NULL_CHECK in op.attributes]
+
+
 def given_roots(control: Control) -> list[SSAValue]:
     """The parameters, variables and views that the function accesses."""
     roots = dict.fromkeys(effects.base(op.operands[-1]) for op in control.accesses)
@@ -76,11 +82,16 @@ def irregular_roots(control: Control, arrays: Sequence[Array]) -> set[SSAValue]:
 
 
 def _write_test(
-    writer: Writer, context: list[list[Constraint]], pairs: list[Pair], fields: Sequence[Exposed]
+    writer: Writer,
+    context: list[list[Constraint]],
+    pairs: list[Pair],
+    fields: Sequence[Exposed],
+    reading: Values,
 ) -> SSAValue:
     b = writer.b
     alternatives = (b.all_of([_holds(writer, each) for each in piece]) for piece in context)
     tests = [reduce(b.either, alternatives, b.boolean(False))]
+    tests += [writer.mapping[test] for test in reading]
     spans = {id(array): array for pair in pairs for array in pair}
     spans |= {id(array): array for _, array in fields if array}
     ends = {key: _span(writer, array) for key, array in spans.items()}
@@ -143,10 +154,11 @@ class Guard:
         original: Operation,
         arguments: Values,
         fields: Sequence[Exposed] = (),
+        reading: Values = (),
     ) -> None:
         self._b, self._entry, self._otherwise = writer.b, writer.entry, Block()
         with self._b.inside(self._entry):
-            self.test = _write_test(writer, context, pairs, fields)
+            self.test = _write_test(writer, context, pairs, fields, reading)
         tidy(original)
         raise_loops(original, tidy)
         mapping: dict[SSAValue, SSAValue] = dict(zip(body(original).args, arguments, strict=True))

@@ -34,6 +34,7 @@ from polylift.ir.structure import (
     terminator,
     walk,
 )
+from polylift.raising.expressions import NULL_CHECK
 from polylift.transforms.dead_code import remove_dead_code
 
 _MOST_SPECULATED = 12  # ops of a branch that becomes a select
@@ -124,7 +125,7 @@ class _Tidier:
     def _branch(self, op: Operation, available: dict[Hashable, SSAValue]) -> None:
         b, condition, sides = self._b, op.operands[0], blocks(op)
         known = at.integer_value(condition)
-        if known is not None or is_poison(condition):
+        if (known is not None or is_poison(condition)) and NULL_CHECK not in op.attributes:
             self.block(sides[0 if known else 1], available)
             replace(op, inline_block(sides[0 if known else 1], op, ()))
             return
