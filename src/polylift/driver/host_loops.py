@@ -76,8 +76,7 @@ def reschedule(
         raise UsageError(f"--import-schedule cannot be used: {left_alone}")
     if left_alone and not only_shown:
         return Rescheduled()
-    debug = _debug_level(settings)
-    outcome = run_clang(*_AS_WRITTEN, *["-O1"] * bool(left_alone), *["-g"] * (debug < 2), "-o-")
+    outcome = run_clang(*_AS_WRITTEN, *["-O1"] * bool(left_alone), "-g", "-o-")
     if not outcome.succeeded and not only_shown:
         return Rescheduled()  # the caller's own run reports why
     warnings, listing = check(outcome), Listing(ir_text(outcome.output))
@@ -91,7 +90,8 @@ def reschedule(
         text, nests = _in_child(listing.text(), job)
         code = text.encode() if only_shown else None
         if text and not only_shown:
-            code = _compile(tools, settings, _with_debug_level(text, debug), flags)
+            text = text if _wants_debug(settings) else _without_debug(text)
+            code = _compile(tools, settings, text, flags)
     except InternalError as error:
         if loops.schedule_name:
             raise
@@ -141,19 +141,13 @@ def _reason_to_leave(settings: Settings) -> str:
     return flag and f"{flag} must see the loops as they are written"
 
 
-def _debug_level(settings: Settings) -> int:
-    """0 for no debug information, 1 for lines, and 2 for all."""
-    last = ["-g0", *filter(_DEBUG_LEVEL.fullmatch, settings.host_flags)][-1]
-    return 2 if "dwarf" in last else 0 if last[-1] == "0" else 1 if last[-1] in "1y" else 2
+def _wants_debug(settings: Settings) -> bool:
+    return not ["-g0", *filter(_DEBUG_LEVEL.fullmatch, settings.host_flags)][-1].endswith("0")
 
 
-def _with_debug_level(text: str, level: int) -> str:
+def _without_debug(text: str) -> str:
     """Names and lines were needed in any case. LLVM drops records that have no version."""
-    if level == 0:
-        return text.replace('!"Debug Info Version"', '!"polylift.stripped"')
-    if level == 1:
-        return text.replace("emissionKind: FullDebug", "emissionKind: LineTablesOnly")
-    return text
+    return text.replace('!"Debug Info Version"', '!"polylift.stripped"')
 
 
 def _as_scop_reads(settings: Settings, source: Source) -> Input:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -57,6 +58,8 @@ def compile_mlir(text: str, name: str, job: DeviceJob) -> DeviceResult:
         from polylift.driver.nest_mlir import optimise_host
 
         nests = optimise_host(module, job.loops, CpuTarget(job.triple, job.cpu, job.features))
+        if job.dump_after & {"polyhedral", "all"}:
+            print(f"// after polyhedral\n{to_text(module)}", file=sys.stderr)
     added = [function for function in functions(module) if function not in given]
     typed = {symbols.name_of(op): op.properties.get("function_type") for op in walk(module)}
     pipeline.run_passes(module, lowering_passes(), job.dump_after)

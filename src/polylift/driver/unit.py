@@ -46,6 +46,7 @@ from polylift.frontend.clang import (
     ir_text,
 )
 from polylift.frontend.opencl_flags import name_missing_features
+from polylift.frontend.relocatable import relocatable_host
 
 if TYPE_CHECKING:
     from polylift.driver.worker import DeviceCompiler
@@ -235,6 +236,12 @@ class Unit:
             raise CompileError.at(None, f"{self.source.path}: {error.strerror}") from None
 
     @property
+    def _kernel_dumps(self) -> frozenset[str]:
+        from polylift.driver.host_loops import STAGES
+
+        return self.dump_after - {*STAGES, "errors"} if self.settings.loops else self.dump_after
+
+    @property
     def _operand(self) -> str:
         path = self.source.path
         return f"./{path}" if path.startswith(("-", "@")) else path
@@ -375,7 +382,7 @@ class Unit:
             if output == "obj":
                 assembled = pool.submit(self._assemble, faster or host.result().output, scratch)
             if self.dump_after:
-                _check_pass_names(self.dump_after, [*compiler.pass_names(), *self._loop_stages])
+                _check_pass_names(self._kernel_dumps, compiler.pass_names())
             launches = scan_launches(ir_text(scanned.result().output))
             job = device_job(tools, self.settings, module_id, output, launches, self.dump_after)
             result = compiler.compile(ir_text(device.output), job)
@@ -397,7 +404,7 @@ class Unit:
             if job.target != "cpu":
                 check_gpu_pass_names(compiler, job, "lower-opencl")
             elif self.dump_after:
-                _check_pass_names(self.dump_after, ["lower-opencl", *compiler.pass_names()])
+                _check_pass_names(self._kernel_dumps, ["lower-opencl", *compiler.pass_names()])
             result = compiler.compile_opencl(text, with_builtins(self.tools, job, text))
         return result.output, warnings, result.kernels
 
@@ -410,7 +417,7 @@ class Unit:
             if self.dump_after:
                 names = f"lower-opencl,{compiler.pipeline_text('auto', True)}"
                 names += "" if job.target == "cpu" else f",{compiler.gpu_pipeline_text(job)}"
-                _check_pass_names(self.dump_after, names.split(","))
+                _check_pass_names(self._kernel_dumps, names.split(","))
             text = self._content.decode(errors="replace")
             result = compiler.compile_mlir(text, self.source.path, job)
         remarks = "" if output == "report" else shown_remarks(result.nests)
@@ -419,7 +426,7 @@ class Unit:
     def _assemble(self, host_ir: bytes, scratch: Path) -> Path:
         """Generate code for IR that is already optimised."""
         text, result = scratch / "host.ll", scratch / "host.o"
-        text.write_bytes(host_ir)
+        text.write_bytes(relocatable_host(host_ir) if self.settings.relocatable else host_ir)
         level = commands.host_level(self.settings)
         flags = (level, "-ffp-contract=off", "-w", *self.settings.host_flags)
         # Instrumentation has been added once already.
