@@ -90,8 +90,10 @@ class Group:
 
     @cached_property
     def key(self) -> tuple[object, ...]:
-        frames = ((s, f.spans, frozenset(f.rows)) for s, f in self.frames.items())
-        return self.threads, self.tiled, self.apart, *frames
+        """The order of the loops around it does not matter, but which rows go together does."""
+        frames = ((s, f.spans) for s, f in self.frames.items())
+        rows = frozenset(zip(*(f.rows for f in self.frames.values()), strict=True))
+        return self.threads, self.tiled, self.apart, rows, *frames
 
     @property
     def variable(self) -> str:

@@ -5,18 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from polylift.ir import types as ty
-from polylift.polyhedral.optimiser import code, operations, plans, terms
+from polylift.polyhedral.optimiser import code, operations, plans, prefetching, terms
 from polylift.polyhedral.optimiser import expressions as ex
 from polylift.polyhedral.optimiser.code import LANE, Code, Explained
-from polylift.polyhedral.optimiser.cost import LINE_BYTES
 from polylift.polyhedral.optimiser.expressions import Array, Element, Expression
 from polylift.polyhedral.optimiser.program import Statement
 from polylift.polyhedral.optimiser.scopes import Scope
 from polylift.polyhedral.optimiser.storage import Storage
 from polylift.polyhedral.optimiser.terms import Condition, Term
-
-_AHEAD, _STRIP_AHEAD = 2048, 160 << 10  # bytes
 
 
 @dataclass(frozen=True)
@@ -25,7 +21,6 @@ class _Body:
 
     variable: str
     lanes: int
-    prefetches: bool
     declared: Sequence[Code]
     statements: Sequence[tuple[Statement, Condition]]
 
@@ -37,7 +32,6 @@ class _Body:
         return cls(
             variable,
             plan.lanes,
-            plan.prefetches,
             declared,
             [(inside.live[s], inside.presence(s)) for s in order],
         )
@@ -54,32 +48,13 @@ class _Body:
             found += code.assignment(s.substitute(change), test, self.lanes)
         return found
 
-    def streams(self) -> list[Element]:
-        """An element of each row that the loop runs along, if the row is worth prefetching.
+    @property
+    def references(self) -> list[Element]:
+        return [each for s, _ in self.statements for each in s.references if each.array.view]
 
-        The processor's own prefetcher stops at the end of each page.
-        """
-        found = {
-            (x.array, *x.subscripts[:-1]): x
-            for s, _ in (self.statements if self.prefetches else ())
-            for x in s.references
-            if x.array.view and x.step(self.variable) in (1, -1)
-        }.values()
-        most = max((len(x.variables) for x in found), default=0)
-        # The others are met again before they leave the cache.
-        return [x for x in found if len(x.variables) == most]
-
-    def hints(self, each: Element, ahead: Term, values: Mapping[str, Term]) -> list[Code]:
-        """Prefetches for one turn of the loop, `ahead` elements on."""
-        offsets = range(0, self.lanes, max(1, LINE_BYTES // ty.size_of(each.type)))
-        places = (terms.term(self.variable) + ahead + offset for offset in offsets)
-        return [code.Prefetch(ex.moved(each, {**values, self.variable: x})) for x in places]
-
-    def over(self, first: Term, last: Term) -> list[Code]:
+    def over(self, first: Term, last: Term, hints: Sequence[Code] = ()) -> list[Code]:
         """Whole vectors, and then one with idle lanes."""
         name, lanes = self.variable, self.lanes
-        streams = self.streams() if lanes > 1 else ()
-        hints = [c for x in streams for c in self.hints(x, terms.term(_ahead(x)), {})]
         whole = code.loop(name, first, last - lanes + 1, [*hints, *self.at({})], lanes)
         if lanes == 1:
             return [whole]
@@ -99,7 +74,8 @@ def sweep(storage: Storage, plan: plans.Loop, scope: Scope) -> list[Code]:
     if not found.needs:
         return []
     body = _Body.of(storage, plan, scope.fix(plan.row, variable).knowing(found.known), variable)
-    actual = [*body.declared, *body.over(found.first, found.last)]
+    hints = prefetching.in_sweep(plan, body.references, variable, scope.innermost)
+    actual = [*body.declared, *body.over(found.first, found.last, hints)]
     return code.guarded(found.needs, [Explained(actual, [body.shown(found.first, found.last)])])
 
 
@@ -131,8 +107,8 @@ def jam(storage: Storage, plan: plans.Jam, scope: Scope) -> list[Code]:
     first = terms.pick(-after, columns.first, terms.greatest(columns.first, high + 1))
     last = terms.pick(-after, terms.least(columns.last, low - 1), columns.last)
     apart = code.guarded(columns.needs, body.over(first, last))
-    hints = _jammed_hints(body, name, start, count, high - low)
-    turn = [c for each in copies for c in body.at(each)]
+    hints = prefetching.in_jam(plan, body.references, (name, variable), start, high - low)
+    turn = [c for i, each in enumerate(copies) for c in _transposing(body, name, count, i).at(each)]
     preload, turn = _carry(turn, variable, low) if lanes == 1 else ([], turn)
     together = [*preload, code.loop(variable, low, high, [*hints, *turn], lanes)]
     phase = [
@@ -150,6 +126,38 @@ def jam(storage: Storage, plan: plans.Jam, scope: Scope) -> list[Code]:
     return code.guarded(rows.needs, [Explained(actual, [shown])])
 
 
+def _transposing(body: _Body, row: str, count: int, copy: int) -> _Body:
+    """Where the lanes of a square block walk down columns, its rows are loaded and transposed."""
+    if body.lanes != count or any(test != terms.ALWAYS for _, test in body.statements):
+        return body
+    written = {s.target.array for s, _ in body.statements}
+    lane, variable = terms.term(LANE), body.variable
+
+    def column(each: Element) -> Expression:
+        # `at` then adds the lane to the variable, and the copy to the row.
+        places = (
+            {variable: terms.term(variable) - lane + i, row: terms.term(row) - copy + lane}
+            for i in range(count)
+        )
+        vectors: list[Expression] = [ex.moved(each, place) for place in places]
+        for bit in range(count.bit_length() - 1):
+            pairs = zip(vectors[::2], vectors[1::2], strict=True)
+            vectors = [ex.Alternate(each.type, copy >> bit & 1, operands=pair) for pair in pairs]
+        return vectors[0]
+
+    statements = []
+    for s, test in body.statements:
+        sure = () if s.tests else ex.elements(s.value, surely=True)
+        lazy = any(isinstance(node, ex.Choice) for node in ex.nodes(s.value))
+        columns: dict[Expression, Expression] = {
+            x: column(x)
+            for x in sure
+            if x.array not in written and x.step(variable) is None and x.step(row) == 1 and not lazy
+        }
+        statements.append((replace(s, value=ex.rewrite(s.value, columns.get)), test))
+    return replace(body, statements=statements)
+
+
 def _carry(turn: Sequence[Code], variable: str, first: Term) -> tuple[list[Code], list[Code]]:
     """Keeps in a register what one turn writes and the next reads. Also gives the first loads."""
     assignments = [each for each in turn if isinstance(each, code.Assign)]
@@ -163,7 +171,7 @@ def _carry(turn: Sequence[Code], variable: str, first: Term) -> tuple[list[Code]
         others = (a.target for a in assignments if a is not each and a.target.array is target.array)
         if each.tests or read not in sure or target.step(variable) not in (1, -1):
             continue
-        if all(_in_other_rows(target, other) for other in others):
+        if all(_in_other_rows(target, other, variable) for other in others):
             kept[read] = ex.element(Array.temporary("previous", target.type, registers=True))
             before.append(code.Declare(kept[read].array))
             before.append(code.Assign(kept[read], ex.moved(read, {variable: first})))
@@ -188,26 +196,10 @@ def _carry(turn: Sequence[Code], variable: str, first: Term) -> tuple[list[Code]
     return before, [*found, *ending]
 
 
-def _in_other_rows(x: Element, y: Element) -> bool:
-    gaps = (p - q for p, q in zip(x.subscripts[:-1], y.subscripts, strict=False))
+def _in_other_rows(x: Element, y: Element, variable: str) -> bool:
+    pairs = zip(x.subscripts, y.subscripts, strict=True)
+    gaps = (p - q for p, q in pairs if variable not in p.variables)
     return any(gap.constant and not gap.factors for gap in gaps)
-
-
-def _ahead(each: Element) -> int:
-    return _AHEAD // ty.size_of(each.type)
-
-
-def _jammed_hints(body: _Body, name: str, start: Term, count: int, length: Term) -> list[Code]:
-    """Short rows are fetched a strip ahead. Scalar loops take the rows in rotation."""
-    column = terms.term(body.variable)
-    offsets = range(count) if body.lanes > 1 else [column - column // count * count]
-    found: list[Code] = []
-    streams = {x.array: x for x in body.streams() if name in x.variables}
-    for each in streams.values():
-        is_short = -length + _STRIP_AHEAD // (count * ty.size_of(each.type))
-        ahead, row = terms.pick(is_short, 0, _ahead(each)), start + terms.pick(is_short, count, 0)
-        found += [c for offset in offsets for c in body.hints(each, ahead, {name: row + offset})]
-    return found
 
 
 def reduce(storage: Storage, plan: plans.Reduce, scope: Scope, reassociate: bool) -> list[Code]:

@@ -98,6 +98,7 @@ class Reduction:
     identity: Expression | None  # None if any value that is already included may stand for it
     fussy: bool = False
     drops_nan: bool = True  # so partial results may be combined in order with no further care
+    keeps_ties: bool = True  # so the target's first value, if it is included again, cannot win
 
     def combine(self, x: Expression, y: Expression, target: Element) -> Expression:
         return ex.rewrite(self.combination, {target: x, self.other: y}.get)
@@ -190,4 +191,5 @@ def _extreme(
     combination = ex.rewrite(update, ex.swap(value, other))
     fussy = real and not reassociate
     keeps_own = (sides[1] == target) == (predicate[0] == "o")  # when either is a NaN
-    return Reduction(update, combination, other, None, fussy, keeps_own or not fussy)
+    keeps_ties = (sides[1] == target) == (predicate[2] == "t")
+    return Reduction(update, combination, other, None, fussy, keeps_own or not fussy, keeps_ties)

@@ -36,6 +36,11 @@ def read_program(part: Part) -> Program:
     reader = _Reader(nest)
     pairs = zip(part.assignments, part.scop.statements, strict=True)
     statements = [reader.statement(each, shown) for each, shown in pairs]
+    for s in statements:
+        found = ex.nodes(ex.holds(s.domain), *s.tests, s.value)
+        bounds = (c for node in found if type(node) is ex.Holds for c in node.terms)
+        if any(abs(c.constant) > terms.LARGEST for c in bounds):
+            raise UnsupportedError(f"a bound of line {s.location.line} is too large")
     given = {name: value for value, name in nest.terms.parameters.items()}
     context = polyhedra.as_condition(part.scop.context)
     unknown = tuple(name for name in part.scop.parameters if name not in given)

@@ -74,6 +74,6 @@ def _reductions(planner: Planner, group: Group, row: Row) -> tuple[Statement, ..
         if reduction is None or d.source is not s or d.array is not s.target.array:
             return None
         in_order = group.frames[s].is_plain and row[s] - row[s].constant == term(free[0])
-        if reduction.fussy and not (reduction.drops_nan and in_order):
+        if reduction.fussy and not (reduction.drops_nan and reduction.keeps_ties and in_order):
             return None
     return tuple(dict.fromkeys(d.sink for d in carried))

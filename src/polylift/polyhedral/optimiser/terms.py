@@ -128,6 +128,9 @@ class Term:
 Conjunction = tuple[Term, ...]
 Condition = tuple[Conjunction, ...]  # holds if any of them does
 ALWAYS: Condition = ((),)
+# Bounds are computed in 64 bits, and in other sums than the source's. So that those cannot
+# overflow, a nest with a larger parameter or constant runs as written.
+LARGEST = 1 << 48
 
 
 def term(value: Term | str | int) -> Term:

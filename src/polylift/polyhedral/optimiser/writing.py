@@ -26,7 +26,6 @@ from polylift.polyhedral.optimiser.program import Program
 from polylift.polyhedral.optimiser.terms import Term
 from polylift.polyhedral.optimiser.values import Capture, ValueWriter, lowered
 
-NO_ALIAS = "polylift.noalias"
 _MOST_BYTES = 1 << 30  # of a buffer; a nest that needs more runs as written
 _SLOT_BYTES = 16
 
@@ -62,7 +61,14 @@ def write(routine: Routine, program: Program, nest: Nest) -> SSAValue:
 
     arguments = [argument(each) for each in outer.captured]
     shared.install()
-    return b.call(outer.name, arguments, [ty.I1])[0]
+    modest = [
+        b.compare("ule", b.add(value, terms.LARGEST), 2 * terms.LARGEST)
+        for name, value in zip(outer.captured, arguments, strict=True)
+        if isinstance(name, str)
+    ]
+    return b.branch(
+        b.all_of(modest), lambda: b.call(outer.name, arguments, [ty.I1]), lambda: [b.boolean(False)]
+    )[0]
 
 
 def _rounded(array: Array) -> Term:
@@ -159,7 +165,7 @@ class _Function:
 
     def _loops(self, statements: Sequence[Code]) -> _Function:
         inner = _Function(self.shared)
-        inner.op.attributes[NO_ALIAS] = at.UNIT
+        inner.op.attributes[symbols.NO_ALIAS] = at.UNIT
         inner.write(statements)
         inner.finish()
         return inner
