@@ -11,7 +11,7 @@ from polylift.diagnostics import Location, Remark
 from polylift.driver import flags
 from polylift.driver.build import Build
 from polylift.driver.device_job import KernelReport
-from polylift.driver.host_loops import MISFIT
+from polylift.driver.host_loops import MISFIT, PASSED_OVER
 from polylift.driver.options import Options, UsageError
 
 HELP = f"""\
@@ -70,7 +70,7 @@ def _with_expressions(nest: KernelReport, raised: Sequence[KernelReport]) -> Ker
     own = (each for each in raised if each.symbol == nest.symbol)
     known = [r for each in own for r in each.remarks if r.id.startswith(("not-", "pointer-"))]
     remarks: list[Remark] = []
-    for remark in (each for each in nest.remarks if each.id != MISFIT):
+    for remark in (each for each in nest.remarks if each.id not in (MISFIT, PASSED_OVER)):
         better = [each for each in known if line(each.location) == line(remark.location)]
         is_vague = remark.id == _VAGUE and "call" not in remark.message
         remarks += better if better and is_vague else [remark]

@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 
 STAGES = ("import", "raise", "polyhedral", "lower-upstream", "lower-affine", "lower-memref")
 FAILED = "internal-error"
-APPLIED, MISFIT = "imported-schedule", "schedule-misfit"
+APPLIED = "imported-schedule"
+# These two are about a schedule and not a nest, and are only for `check_schedules_used`.
+MISFIT, PASSED_OVER = "schedule-misfit", "schedule-passed-over"
 _MOST_DEATHS = 3
 _SHOWN = (FAILED, "isl-quota")  # the remarks that a build prints
 _INSTRUMENTING = re.compile(
@@ -123,7 +125,8 @@ def check_schedules_used(loops: LoopSettings | None, nests: Sequence[KernelRepor
     misfits = [
         r for r in remarks if r.id == MISFIT and not any(f" {r.location}," in m for m in applied)
     ]
-    if misfits:
+    settled = {remark.location for remark in remarks if remark.id == PASSED_OVER}
+    if misfits := [remark for remark in misfits if remark.location not in settled]:
         closest = max(
             misfits, key=lambda remark: ("does not fit" in remark.message, len(remark.message))
         )

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import islpy as isl
 
 from polylift.diagnostics import CompileError, Remark
-from polylift.driver.host_loops import APPLIED, MISFIT
+from polylift.driver.host_loops import APPLIED, MISFIT, PASSED_OVER
 from polylift.driver.options import LoopSettings
 from polylift.driver.raised import Request, raise_module
 from polylift.driver.raising_input import Input
@@ -78,6 +78,7 @@ def match_schedules(
     misfits = []
     for entry in read_schedules(loops.schedule_name, loops.schedule_text):
         if entry.heading and imported.repeats_original(entry, copies):
+            misfits.append(Remark(PASSED_OVER, entry.place, "this repeats the order of a copy"))
             continue
         try:
             scop, times = imported.choose(entry, scops, preferred)
