@@ -13,7 +13,6 @@ from polylift.ir import symbols
 from polylift.ir import types as ty
 
 HOST = symbols.HOST
-NO_ALIAS = "polylift.noalias"  # of a function: none of its pointer parameters overlaps another
 
 
 def extension(t: Attribute) -> str:
@@ -23,7 +22,7 @@ def extension(t: Attribute) -> str:
 def parameter_words(function: Operation | None, position: int, t: Attribute) -> str:
     if function is None:
         return extension(t)
-    if t is ty.PTR and NO_ALIAS in function.attributes:
+    if t is ty.PTR and symbols.NO_ALIAS in function.attributes:
         return "noalias"
     listed = function.properties.get("arg_attrs") or function.attributes.get("polylift.arg_attrs")
     given = listed.data[position:] if isinstance(listed, ArrayAttr) else ()

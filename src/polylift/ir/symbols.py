@@ -63,6 +63,8 @@ VARIANT_OF = "polylift.variant_of"  # only of a version
 RANGE = "polylift.range"
 # Of a function, a variable, or a module that holds only such: it is not device code.
 HOST = "polylift.host"
+# Of a function of rescheduled loops: none of its pointer parameters overlaps another.
+NO_ALIAS = "polylift.noalias"
 # Of the address of a global.
 READ_ONLY = "polylift.read_only"
 # Of an alloca.

@@ -46,12 +46,21 @@ class Bands:
         best = self.as_written(group)
         if len(best) < group.rank:
             best = max(best, _usable(group, group.hints), key=len)
-        if len(best) < group.rank > 1 and len(group.statements) <= _MOST_STATEMENTS:
+        if len(best) < group.rank > 1 and _may_gain(group):
             key = tuple((s, frozenset(frame.rows)) for s, frame in group.frames.items())
             if key not in self._scheduled:
                 self._scheduled[key] = _schedule(group)
             best = max(best, _usable(group, self._scheduled[key]), key=len)
         return best
+
+
+def _may_gain(group: Group) -> bool:
+    """Skewing does nothing for the order of the updates of one element."""
+    first, *others = group.statements
+    if others:
+        return len(others) < _MOST_STATEMENTS and len(group.dependences) <= _MOST_WEIGHT
+    subscripts = first.target.subscripts
+    return any(d.distance(x, x) != (0, 0) for d in group.dependences for x in subscripts)
 
 
 def _as_written(group: Group) -> Iterable[Row]:

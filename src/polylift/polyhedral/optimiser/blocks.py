@@ -63,8 +63,10 @@ class _Block:
         self.strips = entry.name(
             terms.least(extents[self.lane][1], plan.width).divided_up(self.wide)
         )
-        if plan.packs_lanes:
-            entry.requirements += [extents[self.lane][1] - 4, extents[self.across][1] - 3]
+        least = {self.lane: plan.lanes, self.summed[0]: 1 if inner else 3}
+        least |= {self.across: min(plan.count, 8)} if plan.packs_lanes else {}
+        gaps = (extents[name][1] - count for name, count in least.items())
+        entry.requirements += [gap for gap in gaps if gap.factors]
 
     def shown(self) -> list[Code]:
         plan, key = self.plan, self.key

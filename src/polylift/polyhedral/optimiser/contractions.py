@@ -174,7 +174,7 @@ class Contractions:
             lanes, vectors, count, width, depth, packs, packs_across,
         )  # fmt: skip
         loaded = [*found.direct, *(() if packs else ex.elements(*found.of_lanes))]
-        if any(each.step(lane) not in (0, 1, -1) for each in loaded if each != s.target):
+        if any(each.step(lane) not in (0, 1, -1, 2) for each in loaded if each != s.target):
             return None
         return block, self._cost(group, block, found, steps, loaded, [lane, across, *summed])
 
@@ -209,7 +209,13 @@ class Contractions:
         def moving(each: Element) -> float:
             """The cycles that one instance spends on loading or storing it."""
             step = each.step(lane)
-            cycles = 0.5 / wide if step == 0 else 0.9 / block.lanes if step in (1, -1) else 1.5
+            cycles = (
+                0.5 / wide
+                if step == 0
+                else 0.9 * abs(step) / block.lanes
+                if step in (1, -1, 2)
+                else 1.5
+            )
             return cycles / (1 if across in each.variables else block.count)
 
         arithmetic = sum(operations.cycles_of(node, block.lanes) for node in steps)

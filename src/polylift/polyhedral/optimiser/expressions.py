@@ -15,6 +15,8 @@ from polylift.ir.folding import DIVISIONS
 from polylift.polyhedral.optimiser import terms
 from polylift.polyhedral.optimiser.terms import Condition, Term
 
+MOST_STEP = 4  # elements so far apart are still loaded as vectors, and shuffled
+
 
 @dataclass(eq=False)
 class Array:
@@ -34,11 +36,6 @@ class Array:
         sizes = tuple(map(terms.term, extents))
         strides = tuple(terms.product(sizes[i + 1 :]) for i in range(len(sizes)))
         return cls(name, element, None, strides, sizes, registers)
-
-    @property
-    def is_dense(self) -> bool:
-        """Whether neighbours in the last dimension are neighbours in memory."""
-        return not self.strides or self.strides[-1] == terms.term(1)
 
     @property
     def bytes(self) -> Term:
@@ -93,10 +90,16 @@ class Element(Expression):
 
     def step(self, variable: str) -> int | None:
         """How many elements on it lies when the variable grows by one; None for a row or more."""
-        *outer, last = [each.step(variable) for each in self.subscripts] or [0]
-        if any(each != 0 for each in outer) or (last != 0 and not self.array.is_dense):
-            return None
-        return last
+        total = 0
+        strides = self.array.strides or (*[None] * len(self.subscripts), terms.term(1))[1:]
+        for subscript, stride in zip(self.subscripts, strides, strict=True):
+            if (step := subscript.step(variable)) == 0:
+                continue
+            if step is None or stride is None or stride.factors or stride.constant > MOST_STEP:
+                return None
+            total += step * stride.constant
+        # Two subscripts that cancel would let the lanes meet.
+        return total if total or variable not in self.variables else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,6 +156,13 @@ class Apply(Expression):
 @dataclass(frozen=True, eq=False)
 class Choice(Expression):
     """A condition and two values, of which only the chosen one may be computed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Alternate(Expression):
+    """Every other lane of two vectors laid end to end, from lane `first`."""
+
+    first: int
 
 
 def element(array: Array, *subscripts: Term | int) -> Element:

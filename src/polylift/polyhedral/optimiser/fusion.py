@@ -92,9 +92,15 @@ def _strips(planner: Planner, group: Group, parts: Sequence[Part], row: Row) -> 
         plan = Loop(row, body.plan) if size == 1 else Strip(row, size, body.plan)
         return Option(plan, memory.around(outer, inner, body.cost))
 
+    def one_loop(outer: Group) -> Option:
+        return planner.loop(outer, row, planner.in_source_order)
+
+    ways = [strips]
+    if group.rank == 1 and len({(frozenset(s.domain[0]), row[s]) for s in group.statements}) == 1:
+        ways.insert(0, one_loop)
     if memory.footprint(group).size > memory.far or planner.choices.fusion == "max":
-        yield strips(group)
-    for inside in (strips, in_turn) if group.threads else ():
+        yield from (way(group) for way in ways)
+    for inside in (*ways, in_turn) if group.threads else ():
         if option := sharing.over(planner, group, [row], inside):
             yield option
 

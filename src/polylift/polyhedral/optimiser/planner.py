@@ -10,7 +10,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count, groupby
-from math import prod
 
 from polylift.ir import types as ty
 from polylift.polyhedral.optimiser import (
@@ -214,7 +213,7 @@ class Planner:
                 self.joined(replace(alone, dependences=tuple(filter(None, own)), apart=True))
             )
         plain = in_series(options)
-        share = min(1.0, 2 * prod(n / whole.trips(row) for row, n in cut) ** (1 / max(1, len(cut))))
+        share = min(1.0, 1.5 * max((n / whole.trips(row) for row, n in cut), default=1))
         cost = plain.cost * (1 - share) + general.cost * share + Cost(entries(tile) * 50)
         return cheapest([general, Option(Separate(updates, plain.plan, general.plan), cost)])
 

@@ -3,9 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from polylift.polyhedral.optimiser.groups import Row
 from polylift.polyhedral.optimiser.program import Statement
+
+
+class Ahead(Enum):
+    """What an innermost loop prefetches."""
+
+    NOTHING = auto()  # its data is in a tile
+    ALONG = auto()  # further on in its rows
+    DOWN = auto()  # its rows are short, so those of a later turn of the loop around it
 
 
 @dataclass(frozen=True)
@@ -25,7 +34,7 @@ class Loop:
     row: Row
     body: Plan
     lanes: int = 1  # more only around a `Run`
-    prefetches: bool = False
+    prefetches: Ahead = Ahead.NOTHING
 
 
 @dataclass(frozen=True)
@@ -107,7 +116,7 @@ class Reduce:
     statements: tuple[Statement, ...]
     rows: tuple[Row, ...]
     lanes: int
-    prefetches: bool
+    prefetches: Ahead
 
 
 Plan = Run | Series | Loop | Strip | Jam | Threads | Wavefront | Separate | Contract | Reduce

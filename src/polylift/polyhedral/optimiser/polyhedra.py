@@ -34,6 +34,11 @@ def text_of(condition: Condition) -> str:
 
 def as_set(condition: Condition, dimensions: Sequence[str] = (), name: str = "") -> isl.Set:
     """All other variables are its parameters."""
+    return _parsed(condition, tuple(dimensions), name)
+
+
+@_remembered
+def _parsed(condition: Condition, dimensions: tuple[str, ...], name: str) -> isl.Set:
     names = variables_of(each for piece in condition for each in piece)
     parameters = ", ".join(each for each in names if each not in dimensions)
     return isl.Set(
@@ -152,13 +157,18 @@ def fixed_box(
     return min(boxes, key=lambda box: box[1], default=None)
 
 
+@_remembered
+def _affine(text: str) -> isl.Aff:
+    return isl.Aff(text)
+
+
 def extremes(points: isl.Set, value: Term, dimensions: Sequence[str]) -> tuple[float, float]:
     """The least and greatest value over all points and parameters; they may be infinite."""
     if not value.factors:
         return value.constant, value.constant
     names = dict.fromkeys([*points.get_var_names(_PARAMETER), *value.variables])
     parameters = ", ".join(str(each) for each in names if each not in dimensions)
-    objective = isl.Aff(f"[{parameters}] -> {{ [{', '.join(dimensions)}] -> [({value})] }}")
+    objective = _affine(f"[{parameters}] -> {{ [{', '.join(dimensions)}] -> [({value})] }}")
     points = points.align_params(objective.get_domain_space())
     low, high = points.min_val(objective), points.max_val(objective)
     return (

@@ -12,6 +12,7 @@ from polylift.polyhedral.optimiser.groups import Group
 from polylift.polyhedral.optimiser.operations import Reduction
 from polylift.polyhedral.optimiser.plans import Reduce
 from polylift.polyhedral.optimiser.program import Statement
+from polylift.polyhedral.optimiser.sweeps import ahead
 
 _CHAINS = 4  # of updates in flight, to hide their latency
 _ENDING_CYCLES = 30
@@ -49,4 +50,4 @@ def options(group: Group, choices: Choices, memory: Memory) -> Iterator[Option]:
         rows = tuple(dict.fromkeys(statements, terms.term(name)) for name in names)
         vectors = _CHAINS // min(len(statements) + (len(statements) > 2), _CHAINS)
         wide = lanes * (vectors if trips >= 16 * lanes else 1)
-        yield Option(Reduce(statements, rows, wide, not group.tiled), memory.once(group, work))
+        yield Option(Reduce(statements, rows, wide, ahead(group, trips)), memory.once(group, work))

@@ -30,7 +30,7 @@ from polylift.polyhedral.optimiser.writing import write
 from polylift.polyhedral.quota import QuotaError, quota
 
 _LEAST_GAIN = 1.2
-_LEAST_CYCLES = 2000  # of a nest that is worth its run-time tests
+_LEAST_CYCLES = 10_000  # of a nest that is worth its run-time tests
 _MOST_STATEMENTS = 96
 
 
@@ -85,13 +85,14 @@ def _planned(program: Program, choices: Choices, remarks: list[Remark]) -> Routi
     statements = splitting.count_by_ones(scalars.remove_scalars(program.statements))
     if not any(s.counters for s in statements):
         return None
-    program = replace(program, statements=tuple(splitting.split_at_own_reads(statements)))
-    dependences = graph.find_dependences(program.statements, program.context)
+    program = replace(program, statements=tuple(statements))
+    dependences = graph.find_dependences(statements, program.context)
     planner = Planner(choices)
     original = planner.as_written(_whole(program, dependences, False))
-    if private := privatise(program.statements, dependences):
-        program = replace(program, statements=tuple(private))
-        dependences = graph.find_dependences(program.statements, program.context)
+    changed = splitting.split_at_own_reads(privatise(statements, dependences) or statements)
+    if changed != statements:
+        program = replace(program, statements=tuple(changed))
+        dependences = graph.find_dependences(changed, program.context)
     group = _whole(program, dependences, choices.parallel)
     best = planner.best(group)
     remarks += obstacles.remarks(group, best.plan, choices)
@@ -104,6 +105,12 @@ def _planned(program: Program, choices: Choices, remarks: list[Remark]) -> Routi
         return None
     volume = max(frame.volume for frame in group.frames.values())
     least = int(_LEAST_CYCLES * volume / original.cost.cycles) + 1
+    if best.cost.work * _LEAST_GAIN > original.cost.work:
+        # The gain is all in the traffic, so there is none while the data fits the cache.
+        least = max(
+            least,
+            int(volume * (choices.level2_bytes / planner.memory.footprint(group).size) ** 1.5),
+        )
     return scan(program, dependences, best.plan, choices.reassociate, least)
 
 

@@ -6,7 +6,7 @@ test that the bounds leave open, which is usually none.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from polylift.polyhedral.optimiser import (
@@ -25,6 +25,9 @@ from polylift.polyhedral.optimiser.plans import Plan
 from polylift.polyhedral.optimiser.program import Program
 from polylift.polyhedral.optimiser.scopes import Entry, Scope
 from polylift.polyhedral.optimiser.storage import Storage
+from polylift.polyhedral.optimiser.terms import Term
+
+_SHORTEST = 12
 
 
 def scan(
@@ -46,8 +49,24 @@ def scan(
         tuple(each for each in arrays if each.view is None),
     )
     body = Scanner(Storage(statements, dependences), reassociate).scan(plan, scope)
+    entry.requirements += _long_enough(plan, scope)
     requirements = [scope.work() - least_work, *entry.requirements] if least_work else []
     return Routine(entry.sizes, requirements, entry.buffers, body)
+
+
+def _long_enough(plan: Plan, scope: Scope) -> Iterator[Term]:
+    """The plan took its deepest innermost loops to be long. With very short ones it would lose."""
+    deepest = max(len(s.counters) for s in scope.live)
+    for each in plans.walk(plan):
+        if isinstance(each, plans.Jam | plans.Reduce):
+            row = each.inner.row if isinstance(each, plans.Jam) else each.rows[-1]
+        elif isinstance(each, plans.Loop) and each.lanes > 1:
+            row = each.row
+        else:
+            continue
+        values = [(s, row[s]) for s in plans.statements_of(each) if len(s.counters) == deepest]
+        if values and (count := scope.entry.extent(values)[1]).factors:
+            yield count - _SHORTEST
 
 
 @dataclass(frozen=True)

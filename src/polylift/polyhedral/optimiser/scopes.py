@@ -74,6 +74,7 @@ class Scope:
     names: frozenset[str]
     unplaced: tuple[Array, ...] = ()  # temporaries
     threaded: bool = False
+    innermost: str = ""  # the variable of the nearest loop around it
 
     def only(self, statements: Iterable[Statement]) -> Scope:
         return replace(self, live={s: self.live[s] for s in statements if s in self.live})
@@ -110,7 +111,9 @@ class Scope:
                 left.substitute(change) if change else left.restrict(*terms.equal(here, value))
             )
             values[s] = {c: x.substitute(change) for c, x in self.values[s].items()} | change
-        return replace(self, live=live, values=values, names=self.names | {variable})
+        return replace(
+            self, live=live, values=values, names=self.names | {variable}, innermost=variable
+        )
 
     def between(self, row: Row, first: Term, last: Term) -> Scope:
         live = {

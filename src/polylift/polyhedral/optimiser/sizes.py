@@ -39,7 +39,7 @@ def _typical_values(statements: Sequence[Statement]) -> dict[str, int]:
                 ):
                     shrinking.add(name)
                 for each in limited if grows else ():
-                    ranks[name] = max(ranks[name], _rank(s, each))
+                    ranks[name] = max(ranks[name], _rank(s, each), _loops_up_to(s, name))
                     if not _is_filter(s, each):
                         plain.add(name)
 
@@ -59,6 +59,13 @@ def _rank(s: Statement, counter: str) -> int:
     return max(
         (min(len(r.subscripts), len(r.variables & set(s.counters))) for r in moved), default=0
     )
+
+
+def _loops_up_to(s: Statement, parameter: str) -> int:
+    """All pairs of a vector's elements are as many as a matrix has."""
+    bounds = (c for piece in s.domain for c in piece if parameter in c.variables)
+    count = len({name for c in bounds for name in s.counters if c.factors.get(name, 0) < 0})
+    return 2 * (count > 1)
 
 
 def _is_filter(s: Statement, counter: str) -> bool:

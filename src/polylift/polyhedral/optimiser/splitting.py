@@ -55,7 +55,7 @@ def split_at_own_reads(statements: Sequence[Statement]) -> list[Statement]:
             sides = ((-plane - 1,), terms.equal(plane, terms.term(0)), (plane - 1,))
             cut = (piece.restrict(*side) for piece in pieces for side in sides)
             pieces = [each for each in cut if not polyhedra.is_empty(each.domain)]
-        found += pieces
+        found += pieces or [statement]
     return found
 
 

@@ -13,14 +13,15 @@ from polylift.polyhedral.optimiser.choices import Choices
 from polylift.polyhedral.optimiser.cost import LOOP_CYCLES, Memory, Option, entries
 from polylift.polyhedral.optimiser.expressions import Element, Expression
 from polylift.polyhedral.optimiser.groups import Group, Row, distance
-from polylift.polyhedral.optimiser.plans import Jam, Loop, Run
+from polylift.polyhedral.optimiser.plans import Ahead, Jam, Loop, Run
 from polylift.polyhedral.optimiser.program import Statement
 
 _CLANG_VECTOR_BITS = 256
 _UNROLLED_TRIPS = 12  # clang unrolls such a loop whole
+_SHORT_TRIPS = 64
 _JAMMED_OPERATIONS = 160
 _POINTERS, _SPILL_CYCLES = 11, 1.0  # rows beyond so many have their addresses on the stack
-_GATHER_CYCLES, _COLUMN_CYCLES = 1.2, 1.5
+_GATHER_CYCLES, _COLUMN_CYCLES = 1.3, 2.0
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,10 @@ class Sweeps:
             work = min(work, self._work(replace(group, dependences=()), inner, row, 1, 1)) / 4
         else:
             work += entries(group) * LOOP_CYCLES
-        return Option(Loop(row, Run(order), lanes, not group.tiled), self.memory.once(group, work))
+        return Option(
+            Loop(row, Run(order), lanes, ahead(group, group.trips(row))),
+            self.memory.once(group, work),
+        )
 
     def jammed(self, group: Group, outer: Row, row: Row) -> Iterator[Option]:
         """Both rows are of one band, and they are the last two."""
@@ -58,18 +62,25 @@ class Sweeps:
             if (order := _order(inner)) is None:
                 continue
             waits = each is row and len(rows) > 1
-            for lanes in {1, self._lanes(middle, each, order)}:
+            widest = self._lanes(middle, each, order)
+            for lanes in sorted({1, min(widest, 8), widest}):
                 for count in (2, 4, 8):
                     if count * size > _JAMMED_OPERATIONS or count > group.trips(outer):
                         break
                     work = self._work(middle, inner, each, lanes, count, waits)
-                    pointers = sum(middle.variable in r.variables for r in _moving(inner)) * count
+                    moving = [x.array for x in _moving(inner) if middle.variable in x.variables]
+                    pointers = len(moving) + len(set(moving)) * (count - 1)
                     work += max(0, pointers - _POINTERS) * _SPILL_CYCLES * turns / lanes / count
                     work += entries(middle) * LOOP_CYCLES * 3
                     strip = group.strip(outer, count)
                     cost = self.memory.around(group, strip, self.memory.once(strip, work))
                     yield Option(
-                        Jam(outer, count, Loop(each, Run(order), lanes, not group.tiled)), cost
+                        Jam(
+                            outer,
+                            count,
+                            Loop(each, Run(order), lanes, ahead(middle, middle.trips(each))),
+                        ),
+                        cost,
                     )
 
     def _lanes(self, group: Group, row: Row, order: Sequence[Statement], bits: int = 0) -> int:
@@ -98,7 +109,7 @@ class Sweeps:
     ) -> float:
         """Cycles for all instances. `group` is just outside the loop, and `inner` inside."""
         trips = group.trips(row)
-        busy = sum(self._busy(s, group, inner, lanes, count, trips) for s in inner.statements)
+        busy = self._busy(group, inner, lanes, count)
         busy *= ceil(trips / lanes) * lanes / trips
         delay = _recurrence(group, inner, row) / (1 if waits else count) if lanes == 1 else 0
         if lanes > 1 and any(d.kind == "flow" and d.source is d.sink for d in group.carried(row)):
@@ -108,29 +119,42 @@ class Sweeps:
         cycles = max(busy, delay) + 0.3 * min(busy, delay)
         return cycles * max(frame.volume for frame in inner.frames.values())
 
-    def _busy(
-        self, s: Statement, group: Group, inner: Group, lanes: int, count: int, trips: float
-    ) -> float:
-        nodes = list(ex.nodes(s.value, *s.tests))
+    def _busy(self, group: Group, inner: Group, lanes: int, count: int) -> float:
+        """What the statements have in common is computed and loaded once."""
+        statements = inner.statements
+        nodes = ex.nodes(*(each for s in statements for each in (s.value, *s.tests)))
         arithmetic = sum(operations.cycles_of(node, lanes) for node in nodes)
         if lanes == 1:  # branches on data are often mispredicted
-            arithmetic += 2.0 * len(s.tests)
+            arithmetic += 2.0 * len({test for s in statements for test in s.tests})
         accesses = 0.0
-        for i, each in enumerate(inner.references[s]):
-            step = each.step(inner.variable)
+        targets = {inner.references[s][0]: s for s in statements}
+        for each in dict.fromkeys(x for s in statements for x in inner.references[s]):
+            step, writer = each.step(inner.variable), targets.get(each)
             if each.array in inner.fleeting or step == 0:
                 continue
-            both = i == 0 and s.target in s.reads
-            cycles = (1.5 if both else 1.0) if i == 0 else 0.5
-            if lanes > 1:
-                unaligned = 1.8 if lanes * ty.bits(each.type) >= 512 else 1.4
-                cycles *= unaligned / lanes if step in (1, -1) else 2 * _GATHER_CYCLES
+            cycles = 0.5 if not writer else 1.5 if writer.target in writer.reads else 1.0
+            written = any(x.array is each.array for x in targets)
+            across = step is None and each.step(group.variable) == 1
+            if across and lanes == count > 1 and not written:
+                cycles = lanes.bit_length() / lanes  # the block is transposed in registers
+            elif lanes > 1 and step is not None and -1 <= step <= ex.MOST_STEP:
+                cycles *= (1.8 if lanes * ty.bits(each.type) >= 512 else 1.4) * abs(step) / lanes
+            elif lanes > 1:
+                cycles *= 2 * _GATHER_CYCLES
             if step is None and each.step(group.variable) not in (0, 1, -1):
                 cycles += _COLUMN_CYCLES
             elif step is None:
-                cycles += _COLUMN_CYCLES / count if trips > 64 else 0.7
+                cycles += _COLUMN_CYCLES / count
+            if step is None and lanes > 1 and written and not writer:
+                cycles += _COLUMN_CYCLES  # a gather waits until earlier stores are complete
             accesses += cycles / (1 if group.variable in each.variables else count)
         return max(arithmetic, accesses) + 0.3 * min(arithmetic, accesses) + 0.3 / lanes / count
+
+
+def ahead(group: Group, trips: float) -> Ahead:
+    if trips <= _SHORT_TRIPS:
+        return Ahead.DOWN
+    return Ahead.NOTHING if group.tiled else Ahead.ALONG
 
 
 def _order(inner: Group) -> tuple[Statement, ...] | None:
@@ -141,12 +165,12 @@ def _order(inner: Group) -> tuple[Statement, ...] | None:
 
 
 def _moving(inner: Group) -> set[Element]:
-    """One reference for each row of an array that the innermost loop moves along."""
+    """One reference for each row that the innermost loop runs along, if rows vary in length."""
     return {
         ex.element(each.array, *each.subscripts[:-1])
         for references in inner.references.values()
         for each in references
-        if inner.variable in each.variables and each.array not in inner.fleeting
+        if each.step(inner.variable) and any(stride.factors for stride in each.array.strides)
     }
 
 

@@ -189,7 +189,25 @@ class ValueWriter:
             return self._turned(
                 b.apply(ops.MaskedLoad, [run[0], self._turned(mask, run[1])], t), run[1]
             )
+        if mask is None and (runs := self._spaced(each)):
+            found = b.constant(0, t)
+            for address, lanes in runs:
+                picks = [self._lanes + lanes[i] if i in lanes else i for i in range(self._lanes)]
+                found = b.shuffle(found, b.load(address, t), picks)
+            return found
         return b.apply(ops.MaskedLoad, [self.address(each), self._all(mask)], t)
+
+    def _spaced(self, each: Element) -> list[tuple[SSAValue, dict[int, int]]]:
+        """Vectors that span the lanes' elements and no more, and where in each its lanes are."""
+        step, lanes = each.step(LANE) or 0, self._lanes
+        if not 1 < step <= ex.MOST_STEP:
+            return []
+        first, found = self.address(ex.moved(each, {LANE: term(0)})), []
+        for start in range(0, (lanes - 1) * step + 1, lanes):
+            offset = min(start, (lanes - 1) * step + 1 - lanes)
+            own = {i: i * step - offset for i in range(lanes) if start <= i * step < start + lanes}
+            found.append((self.b.offset(first, offset, ty.size_of(each.type)), own))
+        return found
 
     def _all(self, mask: Mask) -> SSAValue:
         return self._spread(self.b.boolean(True)) if mask is None else mask
@@ -201,7 +219,15 @@ class ValueWriter:
             b.store(value, self.address(each))
             return
         value = self._spread(value)
-        if not (run := self._run_of(each)):
+        if mask is None and (runs := self._spaced(each)):
+            yes, no = self._all(None), self._spread(b.boolean(False))
+            for address, lanes in runs:
+                sources = {place: lane for lane, place in lanes.items()}
+                places = range(self._lanes)
+                moved = b.shuffle(value, value, [sources.get(i, 0) for i in places])
+                used = b.shuffle(yes, no, [0 if i in sources else self._lanes for i in places])
+                b.op(ops.MaskedStore, [moved, address, used])
+        elif not (run := self._run_of(each)):
             b.op(ops.MaskedStore, [value, self._spread(self.address(each)), self._all(mask)])
         elif mask is None:
             b.store(self._turned(value, run[1]), run[0])
@@ -257,6 +283,9 @@ class ValueWriter:
                 found = self.get(node.value)
             case ex.Constant():
                 found = b.constant(node.value, lowered(node.type))
+            case ex.Alternate():
+                x, y = (self._value(each, mask) for each in node.operands)
+                found = b.shuffle(x, y, range(node.first, 2 * self._lanes, 2))
             case Apply():
                 found = self._apply(node, mask)
             case _:
