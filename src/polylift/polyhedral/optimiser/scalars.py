@@ -98,6 +98,8 @@ def _move_into_result(
     home = last.target
     if not depth or len(last.counters) != depth or last.tests or home.type != scalar.element:
         return None
+    if not any(home.step(name) in (1, -1) for name in last.counters):
+        return None  # a temporary would be easier to vectorise
     if home.array.view is None or not all(runs_only_with(s, last) for s in users[:-1]):
         return None
     if not any(len(s.counters) > depth and s.target.array is scalar for s in users):

@@ -145,8 +145,9 @@ class Sweeps:
                 cycles += _COLUMN_CYCLES
             elif step is None:
                 cycles += _COLUMN_CYCLES / count
-            if step is None and lanes > 1 and written and not writer:
-                cycles += _COLUMN_CYCLES  # a gather waits until earlier stores are complete
+            updated = writer.target in writer.reads if writer else written
+            if step not in (1, -1) and lanes > 1 and updated:
+                accesses += _COLUMN_CYCLES  # such a load waits until earlier stores are complete
             accesses += cycles / (1 if group.variable in each.variables else count)
         return max(arithmetic, accesses) + 0.3 * min(arithmetic, accesses) + 0.3 / lanes / count
 
