@@ -7,7 +7,7 @@ may be reassociated.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import islpy as isl
@@ -18,6 +18,7 @@ from polylift.polyhedral.model import Part
 from polylift.polyhedral.optimiser import graph, imported, obstacles, scalars, sizes, splitting
 from polylift.polyhedral.optimiser.choices import Choices
 from polylift.polyhedral.optimiser.code import Routine
+from polylift.polyhedral.optimiser.cost import Cost, Option, cheapest
 from polylift.polyhedral.optimiser.graph import Dependence
 from polylift.polyhedral.optimiser.groups import Frame, Group
 from polylift.polyhedral.optimiser.listing import listing
@@ -31,6 +32,7 @@ from polylift.polyhedral.quota import QuotaError, quota
 
 _LEAST_GAIN = 1.2
 _LEAST_CYCLES = 10_000  # of a nest that is worth its run-time tests
+_MUCH_WORK = 1 << 26
 _MOST_STATEMENTS = 96
 
 
@@ -81,37 +83,65 @@ def _whole(program: Program, dependences: Sequence[Dependence], threads: bool) -
     return Group(frames, tuple(dependences), threads=threads)
 
 
+@dataclass(frozen=True)
+class _Candidate:
+    """One way to write the nest's statements, and the best plan for it."""
+
+    program: Program
+    group: Group
+    best: Option
+
+    @classmethod
+    def of(
+        cls, program: Program, dependences: Sequence[Dependence], choices: Choices
+    ) -> _Candidate:
+        group = _whole(program, dependences, choices.parallel)
+        return cls(program, group, Planner(choices).best(group))
+
+
+def _candidates(
+    program: Program, dependences: Sequence[Dependence], choices: Choices
+) -> Iterator[_Candidate]:
+    statements = list(program.statements)
+    changed = splitting.split_at_own_reads(privatise(statements, dependences) or statements)
+    if changed != statements:
+        program = replace(program, statements=tuple(changed))
+        dependences = graph.find_dependences(changed, program.context)
+    yield _Candidate.of(program, dependences, choices)
+    if (split := splitting.split_off_inputs(changed, dependences)) != changed:
+        program = replace(program, statements=tuple(split))
+        yield _Candidate.of(program, graph.find_dependences(split, program.context), choices)
+
+
 def _planned(program: Program, choices: Choices, remarks: list[Remark]) -> Routine | None:
     statements = splitting.count_by_ones(scalars.remove_scalars(program.statements))
     if not any(s.counters for s in statements):
         return None
     program = replace(program, statements=tuple(statements))
     dependences = graph.find_dependences(statements, program.context)
-    planner = Planner(choices)
-    original = planner.as_written(_whole(program, dependences, False))
-    changed = splitting.split_at_own_reads(privatise(statements, dependences) or statements)
-    if changed != statements:
-        program = replace(program, statements=tuple(changed))
-        dependences = graph.find_dependences(changed, program.context)
-    group = _whole(program, dependences, choices.parallel)
-    best = planner.best(group)
-    remarks += obstacles.remarks(group, best.plan, choices)
-    if choices.overrides_cost:
-        return scan(program, dependences, best.plan, choices.reassociate, 0)
-    if (
-        best.cost.cycles * _LEAST_GAIN > original.cost.cycles
-        or original.cost.cycles < _LEAST_CYCLES
-    ):
+    source = _whole(program, dependences, False)
+    candidates = list(_candidates(program, dependences, choices))
+    best = cheapest(each.best for each in candidates)
+    chosen = next(each for each in candidates if each.best is best)
+    remarks += obstacles.remarks(chosen.group, best.plan, choices)
+    least = 0 if choices.overrides_cost else _least_work(source, best.cost, choices)
+    if least is None:
         return None
-    volume = max(frame.volume for frame in group.frames.values())
-    least = int(_LEAST_CYCLES * volume / original.cost.cycles) + 1
-    if best.cost.work * _LEAST_GAIN > original.cost.work:
+    return scan(chosen.program, chosen.group.dependences, best.plan, choices.reassociate, least)
+
+
+def _least_work(source: Group, cost: Cost, choices: Choices) -> int | None:
+    """From how many instances on a plan of this cost gains; None if it never does."""
+    planner = Planner(choices)
+    original = planner.as_written(source).cost
+    if cost.cycles * _LEAST_GAIN > original.cycles or original.cycles < _LEAST_CYCLES:
+        return None
+    share = _LEAST_CYCLES / original.cycles
+    if cost.work * _LEAST_GAIN > original.work:
         # The gain is all in the traffic, so there is none while the data fits the cache.
-        least = max(
-            least,
-            int(volume * (choices.level2_bytes / planner.memory.footprint(group).size) ** 1.5),
-        )
-    return scan(program, dependences, best.plan, choices.reassociate, least)
+        share = max(share, (choices.level2_bytes / planner.memory.footprint(source).size) ** 1.5)
+    volume = max(frame.volume for frame in source.frames.values())
+    return min(int(min(share, 0.5) * volume) + 1, _MUCH_WORK)
 
 
 def _imported(program: Program, schedule: isl.UnionMap, choices: Choices) -> Routine:

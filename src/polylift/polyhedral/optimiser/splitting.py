@@ -8,11 +8,15 @@ from functools import reduce
 
 import islpy as isl
 
-from polylift.polyhedral.optimiser import polyhedra, terms
+from polylift.polyhedral.optimiser import expressions as ex
+from polylift.polyhedral.optimiser import operations, polyhedra, terms
+from polylift.polyhedral.optimiser.expressions import Array, Expression
+from polylift.polyhedral.optimiser.graph import Dependence
 from polylift.polyhedral.optimiser.program import Statement
 from polylift.polyhedral.optimiser.terms import Term
 
 _MOST_CUTS = 2
+_HEAVY_CYCLES = 4.0
 
 
 def count_by_ones(statements: Sequence[Statement]) -> list[Statement]:
@@ -69,3 +73,36 @@ def _planes(s: Statement) -> Iterator[Term]:
                 sides = (s.restrict(gap - 1), s.restrict(-gap - 1))
                 if not any(polyhedra.is_empty(side.domain) for side in sides):
                     yield gap
+
+
+def split_off_inputs(
+    statements: Sequence[Statement], dependences: Sequence[Dependence]
+) -> list[Statement]:
+    """Takes out of a recurrence the costly parts that do not wait for it.
+
+    `sum += sqrt(x[i])` becomes `t[i] = sqrt(x[i])`, which has lanes, and `sum += t[i]`.
+    """
+    found: list[Statement] = []
+    for s in statements:
+        own = [d for d in dependences if d.source is d.sink is s and d.kind == "flow"]
+        counters = list(map(terms.term, s.counters))
+        inner = (d.where_equal(counters[:-1], counters[:-1]) for d in own)
+        rest = s
+        for part in _inputs(s) if any(inner) and not s.tests else ():
+            held = ex.element(Array("part", part.type), *counters)
+            found.append(replace(s, name=f"part_of_{s.name}", target=held, value=part))
+            rest = rest.rewrite(ex.swap(part, held))
+        found.append(rest)
+    return found
+
+
+def _inputs(s: Statement) -> Iterator[Expression]:
+    pending = [s.value]
+    for node in pending:
+        if any(each.array is s.target.array for each in ex.elements(node)):
+            sure = node.operands[:1] if isinstance(node, ex.Choice) else node.operands
+            pending += [each for each in dict.fromkeys(sure) if each not in pending]
+            continue
+        cycles = sum(map(operations.cycles_of, ex.nodes(node)))
+        if s.counters[-1] in node.variables and cycles >= _HEAVY_CYCLES:
+            yield node
