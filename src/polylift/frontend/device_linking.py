@@ -9,6 +9,7 @@ import llvmlite.binding as llvm
 
 from polylift.diagnostics import CompileError
 from polylift.frontend.import_module import demangled
+from polylift.frontend.relocatable import is_static, relocatable_device
 
 Names = dict[str, str]  # what a host half calls each kernel and variable, and what the module does
 
@@ -25,18 +26,18 @@ def link_halves(texts: Mapping[str, str]) -> tuple[str, dict[str, Names]]:
     taken: dict[str, bool] = {}  # whether the definition is the only one allowed
     names: dict[str, Names] = {}
     for number, (module_id, text) in enumerate(texts.items()):
-        module = llvm.parse_assembly(text, context)
+        module = llvm.parse_assembly(relocatable_device(text), context)
         kernels = set(re.findall(r'(?m)^define .*\bptx_kernel void @"?([^"(]+)', text))
         names[module_id] = {}
         for symbol in (*module.functions, *module.global_variables):
             name, strong = symbol.name, symbol.linkage == llvm.Linkage.external
             if symbol.is_declaration or name.startswith("llvm."):
                 continue
-            local = symbol.linkage in _HIDDEN or _is_static(name)
-            if name in taken and not local and strong and taken[name]:
-                raise CompileError.at(None, f"device code defines '{demangled(name)}' twice")
+            local = symbol.linkage in _HIDDEN or is_static(name)
             if local or (name in taken and name in kernels):
                 symbol.name = f"{name}_file{number}"
+            elif strong and taken.get(name):
+                raise CompileError.at(None, f"device code defines '{demangled(name)}' twice")
             taken[symbol.name] = strong or taken.get(symbol.name, False)
             names[module_id][name] = symbol.name
         if whole is None:
@@ -44,13 +45,3 @@ def link_halves(texts: Mapping[str, str]) -> tuple[str, dict[str, Names]]:
         else:
             whole.link_in(module)
     return str(whole), names
-
-
-def _is_static(symbol: str) -> bool:
-    """Whether the mangled name is of something with internal linkage."""
-    if not (start := re.match(r"_ZZ?N?", symbol)):
-        return False
-    rest = symbol[start.end() :]
-    while start[0].endswith("N") and (length := re.match(r"\d+", rest)):
-        rest = rest[length.end() + int(length[0]) :]
-    return rest.startswith("L") or "_GLOBAL__N_" in symbol

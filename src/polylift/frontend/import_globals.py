@@ -10,6 +10,7 @@ from xdsl.ir import Attribute, Operation
 from polylift.diagnostics import CompileError, Location
 from polylift.frontend import llvm_syntax as ll
 from polylift.frontend.debug_info import DebugInfo
+from polylift.frontend.relocatable import is_static
 from polylift.ir import attributes as at
 from polylift.ir import ops
 
@@ -31,6 +32,8 @@ def import_global(variable: ll.Global, debug: DebugInfo, relocatable: bool) -> O
     if variable.initialiser is not None:
         image.write(0, variable.initialiser)
     defined = variable.initialiser is not None
+    # Clang exports a static variable if the host names it.
+    relocatable = relocatable and not is_static(variable.name)
     properties: dict[str, Attribute] = {
         "sym_name": at.text(variable.name),
         "source_name": at.text(debug.name(variable.debug) or variable.name),

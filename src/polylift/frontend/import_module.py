@@ -18,6 +18,7 @@ from polylift.frontend.import_globals import SHARED_SPACE, import_global, linkag
 from polylift.frontend.import_instructions import InstructionImporter, leaf_types
 from polylift.frontend.llvm_cleanup import clean
 from polylift.frontend.llvm_parser import parse_module
+from polylift.frontend.relocatable import relocatable_device
 from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
 from polylift.ir import types as ty
@@ -42,6 +43,7 @@ def import_program(
     ir_text: str, relocatable: bool = False, for_gpu: bool = False, linked: bool = False
 ) -> Program:
     """`for_gpu` keeps what only a GPU has a use for. A `linked` module is all the program's."""
+    ir_text = relocatable_device(ir_text) if relocatable else ir_text
     importer = ModuleImporter(parse_module(clean(ir_text)), relocatable, for_gpu)
     importer.linked = linked
     return importer.run()
