@@ -65,8 +65,8 @@ def test_a_link_error_names_the_source(polylift, tmp_path):
         (["cc", "absent.cu"], 1, "absent.cu: no such file"),
         (["run", "a.c", "100"], 1, "arguments go after '--'"),
         (["cc", "a.c", "-o", "absent/a"], 1, "cannot write 'absent/a'"),
-        (["cc", "a.c", "--target=sm_90"], 1, "'sm_90' is not supported"),
-        (["cc", "a.c", "-o", "a.ptx"], 1, "is not supported"),
+        (["cc", "a.c", "--target=sm_91"], 2, "unknown target 'sm_91'"),
+        (["cc", "a.c", "-o", "a.ptx"], 2, "PTX is the output of --target=sm_NN"),
     ],
 )
 def test_statuses(polylift, tmp_path, arguments, status, message):

@@ -21,6 +21,7 @@ from polylift.frontend.import_module import ModuleImporter, import_program
 from polylift.frontend.llvm_cleanup import clean
 from polylift.frontend.llvm_parser import parse_module
 from polylift.gpu.divergent_barriers import MarkDivergentBarriers
+from polylift.gpu.lockstep import CheckLockstep
 from polylift.gpu.outline import OutlineKernels
 from polylift.ir import attributes as at
 from polylift.ir import opencl, ops, symbols
@@ -40,7 +41,11 @@ _SERVICES = {
 
 
 def gpu_passes(job: DeviceJob) -> list[ModulePass]:
-    last: list[ModulePass] = [MarkDivergentBarriers()] * (job.gpu.target.vendor == "nvidia")
+    own: dict[str, list[ModulePass]] = {
+        "nvidia": [MarkDivergentBarriers()],
+        "amd": [CheckLockstep()],
+    }
+    last = own.get(job.gpu.target.vendor, [])
     return [OutlineKernels(), RotateLoops(), *choices.gpu_passes(), *last]
 
 
@@ -75,7 +80,7 @@ def compile_module(
 
 
 def finish(image: GpuImage, reports: tuple[KernelReport, ...], job: DeviceJob) -> DeviceResult:
-    output = host_object(image, job.triple) if job.output == "obj" else image.code
+    output = host_object(image, job.triple, job.registers) if job.output == "obj" else image.code
     return DeviceResult(output, reports, image=image)
 
 

@@ -18,11 +18,13 @@ from polylift.diagnostics import CompileError
 from polylift.driver import choices, gpu_pipeline, pipeline
 from polylift.driver.device_job import DeviceJob
 from polylift.driver.mlir_input import lowering_passes
+from polylift.driver.nest_pass import Polyhedral
 from polylift.driver.options import UsageError
 from polylift.driver.raising_passes import DropRemarks, NameKernels, RaiseToAffine, Upstream
 from polylift.driver.spirv_pipeline import cuda_passes, gpu_passes
 from polylift.driver.tuning import Choice
 from polylift.gpu.divergent_barriers import MarkDivergentBarriers
+from polylift.gpu.lockstep import CheckLockstep
 from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
 from polylift.ir import types as ty
@@ -41,7 +43,7 @@ _READERS: dict[type, Callable[[str], object]] = {
 }
 _LOWERED_BY = {"affine": "lower-affine", "memref": "lower-memref"}
 _LOWERED_BY |= dict.fromkeys(("math", "gpu"), "lower-upstream")
-_ON_RAISED = (MarkParallel(), Upstream(), NameKernels(), DropRemarks())
+_ON_RAISED = (MarkParallel(), Polyhedral(), Upstream(), NameKernels(), DropRemarks())
 _NEED_GRID = ("raise-to-affine", "choose-strategy", "pass-thread-context", "make-variants")
 _TAKE_ADDRESS_SPACES: tuple[str, ...] = (
     "simplify",
@@ -74,7 +76,13 @@ def choices_text(choice: Choice, target: str) -> str:
 
 def registry() -> dict[str, type[ModulePass]]:
     raising = (*_ON_RAISED, RaiseToAffine(), LowerOpenCL())
-    passes = (*raising, *standard_passes(from_mlir=True), *gpu_passes(), MarkDivergentBarriers())
+    passes = (
+        *raising,
+        *standard_passes(from_mlir=True),
+        *gpu_passes(),
+        MarkDivergentBarriers(),
+        CheckLockstep(),
+    )
     chosen = (choices.SetChoices(), *choices.gpu_passes())
     return {each.name: type(each) for each in (*passes, *cuda_passes(), *chosen)}
 

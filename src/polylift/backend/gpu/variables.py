@@ -77,6 +77,13 @@ def _check_room(module: Operation, around: Surroundings) -> None:
             )
     if target.vendor != "nvidia":
         return
+    # Larger structs came with PTX 8.1.
+    most = 32764 if target.ptx_version > 80 and target.capability >= 70 else 4096
+    for kernel in symbols.kernels(module):
+        if (used := sum(at.get_numbers(kernel, symbols.BY_VALUE))) > most:
+            message = f"the parameters take {used} bytes, and {target.chip} allows {most}"
+            note = "--gpu-features=+ptx81 allows 32764 from sm_70 on" * (most == 4096)
+            raise CompileError.at(at.location_of(kernel), message, note)
     used, variables = 0, around.variables
     for variable in variables.values():
         used += at.get_number(variable, "size") * (at.get_text(variable, "space") == "constant")
