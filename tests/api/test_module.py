@@ -88,7 +88,7 @@ def test_compile_errors():
         ({"path": "absent.cu"}, "absent.cu: No such file"),
         ({"path": "__global__ void k() {}"}, "pass source text as code="),
         ({"code": "", "language": "fortran"}, "'fortran' is not supported"),
-        ({"code": "", "target": "sm_90"}, "'sm_90' is not supported"),
+        ({"code": "", "language": "c", "target": "sm_90"}, "no kernels for the GPU target"),
         ({"code": "", "options": ["--frob"]}, "unknown option '--frob'"),
     ]:
         with pytest.raises(polylift.CompileError, match=message):

@@ -179,7 +179,7 @@ _holds = cache(layout.holds)
 def _array_converter(element: SourceType) -> Callable[[Any], Extent]:
     alignment = layout.alignment(element)
     size = element.size if element.kind in ("struct", "array") and element.size else 1
-    writes = not _is_const(element)
+    writes = not is_const(element)
     accepted: set[layout.DType] = set()
 
     def convert(value: Any) -> Extent:
@@ -216,9 +216,9 @@ def _address(array: NDArray[Any]) -> int:
         return array.ctypes.data
 
 
-def _is_const(source: SourceType) -> bool:
+def is_const(source: SourceType) -> bool:
     inner = source.element if source.kind == "array" else None
-    return source.const or (inner is not None and _is_const(inner))
+    return source.const or (inner is not None and is_const(inner))
 
 
 def _view(value: Any) -> NDArray[Any]:

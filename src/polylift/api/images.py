@@ -1,4 +1,4 @@
-"""OpenCL's images and samplers, as arguments of a kernel on the CPU."""
+"""OpenCL's images and samplers, as arguments of a kernel."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _UNSIGNED, _SIGNED, _HALF, _FLOAT = range(4)  # `enum encoding` of runtime/opencl/texels.h
+DESCRIPTION_BYTES = 48 + 4 * 24  # of its `struct image`
 _LARGEST_IMAGE = 2**31 - 8  # bytes; kernels compute offsets in 32 bits
 
 

@@ -15,6 +15,7 @@ from polylift.driver.device_job import BlockSize, KernelReport
 from polylift.signature import KernelInfo
 
 if TYPE_CHECKING:
+    from polylift.api.gpu import GpuEntry
     from polylift.api.module import Module
     from polylift.api.variants import Variants
 
@@ -27,10 +28,16 @@ _UINT32_END = 1 << 32
 class Kernel:
     """A kernel of a module. Call it as `kernel(grid, block, arguments, shared_mem=0)`."""
 
-    def __init__(self, module: Module, report: KernelReport, variants: Variants | None) -> None:
+    def __init__(
+        self,
+        module: Module,
+        report: KernelReport,
+        variants: Variants | None = None,
+        gpu: GpuEntry | None = None,
+    ) -> None:
         self.name = report.name
         self.strategy = report.strategy
-        self._module, self._report, self._variants = module, report, variants
+        self._module, self._report, self._variants, self._gpu = module, report, variants, gpu
         info = report.opencl or KernelInfo((), (), (), "", takes_dimensions=False)
         # What an OpenCL kernel declares.
         self.arguments = info.arguments
@@ -43,6 +50,10 @@ class Kernel:
         kinds = [parameter.type.kind for parameter in report.parameters]
         self._pointers = [i for i, kind in enumerate(kinds) if kind in ("pointer", "image")]
         self._locals = [i for i, kind in enumerate(kinds) if kind == "local"]
+        if gpu:
+            self._locals *= not gpu.places_locals
+            for i in (i for i, kind in enumerate(kinds) if kind == "pointer"):
+                self._converters[i] = gpu.accepting_device_arrays(self._converters[i])
         # A frame is the grid, the block, then a slot for each argument.
         form = "=6I"
         self._offsets = []
@@ -62,8 +73,6 @@ class Kernel:
         shared_mem: int = 0,
     ) -> None:
         """Run `grid` blocks of `block` threads, and wait for them. Other Python threads go on."""
-        if self._variants is None:
-            raise self._error("launching on spirv64 is not supported; emit('spirv') gives its code")
         blocks, threads = self._dimensions("grid", grid), self._dimensions("block", block)
         if type(shared_mem) is not int or not 0 <= shared_mem < _UINT32_END:
             shared_mem = self._shared_bytes(shared_mem)
@@ -81,7 +90,15 @@ class Kernel:
             if shared_mem >= _UINT32_END // 2:
                 raise self._error(f"the launch asks for {shared_mem} bytes of local memory")
         if self._takes_dimensions:
-            values.append(max(len(n) if hasattr(n, "__len__") else 1 for n in (grid, block)))
+            values.append(_axes(grid, block))
+        try:
+            frame = self._free_frames.pop()
+        except IndexError:
+            frame = _Frame(self._layout.size, self._offsets)
+        self._layout.pack_into(frame.memory, frame.start, *blocks, *threads, *values)
+        if self._variants is None:
+            self._launch_on_gpu(frame, shared_mem, converted, _axes(grid, block))
+            return
 
         variant = self._variants.select(threads)
         entry = variant.entry
@@ -91,11 +108,6 @@ class Kernel:
             if a.start < b.end and b.start < a.end:
                 distinct = False
 
-        try:
-            frame = self._free_frames.pop()
-        except IndexError:
-            frame = _Frame(self._layout.size, self._offsets)
-        self._layout.pack_into(frame.memory, frame.start, *blocks, *threads, *values)
         started = perf_counter()
         code = entry.launch(
             entry.module, entry.index, frame.grid, frame.block, shared_mem, frame.table, distinct
@@ -104,6 +116,15 @@ class Kernel:
         self._free_frames.append(frame)
         if code:
             raise self._error(entry.error_text().decode(errors="replace").strip())
+
+    def _launch_on_gpu(self, frame: _Frame, shared: int, converted: list[Any], axes: int) -> None:
+        assert self._gpu is not None
+        addresses = (frame.grid, frame.block, frame.table)
+        try:
+            self._gpu.launch(addresses, shared, converted, axes if self._report.opencl else 3)
+        except LaunchError as error:
+            raise self._error(str(error)) from None
+        self._free_frames.append(frame)
 
     def __repr__(self) -> str:
         return f"<polylift.Kernel {spell(self.name, self._report.parameters)}>"
@@ -139,6 +160,10 @@ class Kernel:
 
     def _error(self, message: str) -> LaunchError:
         return LaunchError(f"{self.name}: {message}")
+
+
+def _axes(grid: Any, block: Any) -> int:
+    return max(len(n) if hasattr(n, "__len__") else 1 for n in (grid, block))
 
 
 class _Frame:

@@ -42,7 +42,7 @@ class _ModuleRecord(ctypes.Structure):
         ("abi_version", c_uint32),
         ("kernel_count", c_uint32),
         ("variable_count", c_uint32),
-        ("reserved", c_uint32),
+        ("target", c_uint32),
         ("id", c_char_p),
         ("cpu_features", c_char_p),
         ("kernels", POINTER(_KernelRecord)),
@@ -72,26 +72,31 @@ class Library:
             self._record = _ModuleRecord.in_dll(self.handle, f"__polylift_module_{module_id}")
         except ValueError:  # it holds only host functions
             self._record = _ModuleRecord()
+        self.address = ctypes.addressof(self._record)
+
+    def index_of(self, symbol: str) -> int:
+        kernels = self._record.kernels[: self._record.kernel_count]
+        return [kernel.symbol.decode() for kernel in kernels].index(symbol)
 
     def entry(self, symbol: str) -> Entry:
-        kernels = self._record.kernels[: self._record.kernel_count]
-        index = [kernel.symbol.decode() for kernel in kernels].index(symbol)
+        kernels, index = self._record.kernels, self.index_of(symbol)
         launch = self.handle["__polylift_rt_launch"]
         launch.argtypes = (c_void_p, c_uint32, c_void_p, c_void_p, c_uint32, c_void_p, c_int)
         error_text = self.handle["__polylift_rt_error_text"]
         error_text.restype = c_char_p
         exclusive, checked = _bits(kernels[index].exclusive), _bits(kernels[index].checked)
         pairs = {(min(a, b), max(a, b)) for a in exclusive for b in checked if a != b}
-        return Entry(launch, error_text, ctypes.addressof(self._record), index, tuple(pairs))
+        return Entry(launch, error_text, self.address, index, tuple(pairs))
 
-    def variables(self) -> dict[str, memoryview]:
-        """The memory of each device variable, by its symbol."""
-        return {
-            record.symbol.decode(): memoryview(
-                (ctypes.c_char * record.size).from_address(record.address)
-            )
-            for record in self._record.variables[: self._record.variable_count]
-        }
+    def variable_sizes(self) -> dict[str, int]:
+        """The bytes of each device variable, by its symbol."""
+        records = self._record.variables[: self._record.variable_count]
+        return {record.symbol.decode(): record.size for record in records}
+
+    def view(self, symbol: str) -> memoryview:
+        """The memory of a variable on the CPU."""
+        record = self._record.variables[[*self.variable_sizes()].index(symbol)]
+        return memoryview((ctypes.c_char * record.size).from_address(record.address))
 
 
 def _bits(mask: int) -> list[int]:

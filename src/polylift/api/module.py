@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast, overload
 import numpy as np
 
 from polylift.api.function import Function
+from polylift.api.gpu import GpuEntry, GpuLibrary
 from polylift.api.kernel import Kernel
 from polylift.api.library import Library
 from polylift.api.variants import Variants
@@ -22,12 +23,15 @@ from polylift.driver.host_library import HostCode
 from polylift.driver.loadable import DeviceCode, Loadable
 from polylift.driver.options import UsageError
 from polylift.driver.toolchain import Toolchain, machine_triple
+from polylift.driver.unit import tuning_messages
 from polylift.signature import Signature
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
 
 _TEXT_OUTPUTS: tuple[str, ...] = ("mlir", "llvm", "asm")
+_BINARY_OUTPUTS = ("spirv", "cubin", "hsaco")
+_OWNERS = {"ptx": "sm_NN", "cubin": "sm_NN", "hsaco": "gfxNNN", "spirv": "spirv64"}
 
 
 class UnknownNameError(LaunchError, KeyError):
@@ -66,8 +70,8 @@ def compile(
     if name is None:
         settings.header_folders.insert(0, ("-iquote", "."))
     made: DeviceCode | HostCode
-    if settings.target != "cpu" and language != "cl":
-        raise CompileError.at(None, f"the GPU target '{target}' is not supported for {language}")
+    if settings.target != "cpu" and language in ("c", "c++"):
+        raise CompileError.at(None, f"{language} has no kernels for the GPU target '{target}'")
     if language == "mlir":
         made, messages = DeviceCode.from_mlir(name, code or "", settings, libraries), ""
     elif language not in ("cuda", "cl"):
@@ -78,7 +82,11 @@ def compile(
         made, messages = DeviceCode.from_file(name, settings, language)
     if messages:
         warnings.warn(messages, stacklevel=2)
-    return Module(made)
+    module = Module(made)
+    kernels = [report for report in module._reports if isinstance(report, KernelReport)]
+    if messages := tuning_messages(Toolchain.find(settings.march), settings, kernels, "obj"):
+        warnings.warn(messages, stacklevel=2)
+    return module
 
 
 def _language(given: str | None, path: str | None) -> str:
@@ -105,11 +113,14 @@ class Module:
         # By symbol, and by each name that was asked for.
         self._entries: dict[str, Kernel | Function] = {}
         self._library: Library | None = None
+        self._gpu: GpuLibrary | None = None
         self._reports: list[KernelReport | Signature] = []
-        if isinstance(code, DeviceCode) and code.settings.target != "cpu":
-            for report in code.describe():
+        if isinstance(code, DeviceCode) and code.settings.gpu:
+            self._gpu = GpuLibrary(code)
+            for report in self._gpu.built.kernels:
                 self._reports.append(report)
-                self._entries[report.symbol] = Kernel(self, report, None)
+                entry = GpuEntry(self._gpu, report.symbol, report.parameters)
+                self._entries[report.symbol] = Kernel(self, report, gpu=entry)
             return
         if isinstance(code, HostCode):
             loadable = code.build()
@@ -155,33 +166,42 @@ class Module:
         return Module, (self._code,)
 
     @overload
-    def emit(self, kind: Literal["spirv"]) -> bytes: ...  # type: ignore[overload-overlap]
+    def emit(self, kind: Literal["spirv", "cubin", "hsaco"]) -> bytes: ...  # type: ignore[overload-overlap]
     @overload
     def emit(self, kind: str) -> str: ...
     def emit(self, kind: str) -> str | bytes:
-        """The code as "mlir", "llvm" or "asm" text; of OpenCL also as "spirv", which is bytes."""
-        kinds = _TEXT_OUTPUTS if self._library else ("mlir",)
-        kinds += ("spirv",) * (isinstance(self._code, DeviceCode) and self._code.is_opencl)
+        """The code as "mlir", "llvm", "asm" or "ptx" text, or "cubin", "hsaco" or "spirv" bytes."""
+        gpu = self._code.settings.gpu
+        kinds = ("mlir", *gpu.outputs) if gpu else _TEXT_OUTPUTS
+        kinds += ("spirv",) * (
+            not gpu and isinstance(self._code, DeviceCode) and self._code.is_opencl
+        )
         if kind not in kinds:
-            raise UsageError(f"cannot emit '{kind}'; choose from {', '.join(kinds)}")
-        data = self._code.emit(cast("DeviceOutput", kind))
-        return data if kind == "spirv" else data.decode(errors="replace")
+            owner = _OWNERS.get(kind)
+            advice = f'; compile with target="{owner}" for it' if owner else ""
+            raise UsageError(f"cannot emit '{kind}'; choose from {', '.join(kinds)}{advice}")
+        loaded = self._gpu.built.code if self._gpu and gpu and kind == gpu.outputs[0] else b""
+        data = loaded or self._code.emit(cast("DeviceOutput", kind))
+        return data if kind in _BINARY_OUTPUTS else data.decode(errors="replace")
 
     def variable(self, name: str, dtype: DTypeLike) -> NDArray[Any]:
         """A flat, writable view of a `__device__`, `__constant__` or `__managed__` variable.
 
-        Of OpenCL, those in the global address space that a kernel may write.
+        Of OpenCL, those in the global address space that a kernel may write. On a GPU it is a
+        copy, which every later launch reads and updates.
         """
-        loaded = self._library.variables() if self._library else {}
-        variables = {_variable_name(symbol): memory for symbol, memory in loaded.items()}
+        holder = self._gpu or self._library
+        assert holder is not None
+        sizes = (holder.library() if isinstance(holder, GpuLibrary) else holder).variable_sizes()
+        variables = {_variable_name(symbol): symbol for symbol in sizes}
         if name not in variables:
             known = ", ".join(variables) or "none"
             raise UnknownNameError(f"no device variable is named '{name}'; the module has {known}")
-        size = variables[name].nbytes
+        size = sizes[variables[name]]
         if size % np.dtype(dtype).itemsize:
             raise LaunchError(f"'{name}' has {size} bytes, not a whole number of {np.dtype(dtype)}")
         self._keep_generic()
-        return np.frombuffer(variables[name], dtype)
+        return np.frombuffer(holder.view(variables[name]), dtype)
 
     def _keep_generic(self) -> None:
         for variants in self._variants:

@@ -51,6 +51,7 @@ class DeviceJob:
     tuning: Tuning = field(default_factory=Tuning)  # with the entries for this device alone
     gpu_tools: GpuTools | None = None  # unless the target is the CPU
     fast_math: bool = False
+    registers: bool = True  # whether a GPU's object gives its device to the CUDA API
     services: Callable[[], str] | None = None  # clang's LLVM IR of runtime/gpu/services.cu
     special_math: Callable[[], str] | None = None  # and of runtime/math/special.c
 

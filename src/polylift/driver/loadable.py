@@ -14,8 +14,9 @@ from polylift.diagnostics import CompileError
 from polylift.driver import link
 from polylift.driver.dependencies import Dependencies, digest
 from polylift.driver.device_job import DeviceOutput, DeviceResult, KernelReport, Launches
+from polylift.driver.gpu_tools import GpuTools
 from polylift.driver.host_loops import check_schedules_used
-from polylift.driver.libraries import runtime_object
+from polylift.driver.libraries import gpu_runtime_object, runtime_object
 from polylift.driver.options import Settings, Source
 from polylift.driver.toolchain import Toolchain, compiler_fingerprint, scratch_folder
 from polylift.driver.unit import Unit, device_job, whole_output, with_builtins
@@ -25,6 +26,7 @@ from polylift.signature import Signature
 
 # -Bsymbolic: NVIDIA's runtime may be in the process too, under the same names.
 _LINK_FLAGS = ("-shared", "-Wl,-Bsymbolic,-z,defs,-u,__polylift_rt_launch")
+_GPU_LINK_FLAGS = ("-Wl,-u,__polylift_rt_gpu_launch",)
 _STRING_NAME = "<code>"
 
 
@@ -34,6 +36,12 @@ class Loadable(NamedTuple):
     compile_seconds: float
     functions: tuple[Signature, ...] = ()
     warnings: str = ""
+
+
+class GpuObject(NamedTuple):
+    path: Path  # of a host object that holds the code, and leaves the CUDA API alone
+    kernels: tuple[KernelReport, ...]
+    code: bytes
 
 
 @dataclass(frozen=True)
@@ -94,9 +102,22 @@ class DeviceCode:
             code = replace(self, settings=replace(self.settings, target="spirv64"))
         return code._compile(Toolchain.find(self.settings.march), output, {})[0]
 
-    def describe(self) -> tuple[KernelReport, ...]:
-        """The kernels of code for a target that this process does not launch."""
-        return self._compile(Toolchain.find(self.settings.march), "spirv", {})[1].kernels
+    def build_for_gpu(self) -> GpuObject:
+        tools = Toolchain.find(self.settings.march)
+        assert self.settings.gpu is not None
+        key = digest(self._key(tools, {}), GpuTools.find(self.settings.gpu).identity)
+        if not (entry := tools.cache.lookup(key)):
+            _, result, _ = self._compile(tools, "obj", {})
+            details = (result.kernels, result.image.code if result.image else b"")
+            entry = tools.cache.store(key, result.output, Dependencies(), details)
+        return GpuObject(entry.path, *entry.details)
+
+    def link_for_gpu(self) -> Path:
+        tools, code = Toolchain.find(self.settings.march), str(self.build_for_gpu().path)
+        arguments = link.with_runtime(
+            runtime_object(tools), [*_LINK_FLAGS, *_GPU_LINK_FLAGS, code], gpu_runtime_object(tools)
+        )
+        return link.link_cached(tools, arguments, {code: "device code"}).path
 
     def cached(self, launches: Mapping[str, Launches]) -> Loadable | None:
         tools = Toolchain.find(self.settings.march)
@@ -129,6 +150,7 @@ class DeviceCode:
         self, tools: Toolchain, output: DeviceOutput, launches: Mapping[str, Launches]
     ) -> tuple[bytes, DeviceResult, float]:
         job = device_job(tools, self.settings, self.module_id, output, launches)
+        job = replace(job, registers=False, relocatable=job.relocatable and not self.settings.gpu)
         job = with_builtins(tools, job, self.ir_text) if self.is_opencl else job
         with device_compiler() as compiler:
             compiler.pass_names()  # waits for the imports, which a later compile does not repeat

@@ -3,21 +3,36 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
-from collections.abc import Callable
+import subprocess
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import metadata
 
 from polylift.diagnostics import CompileError
-from polylift.driver import commands, link
-from polylift.driver.libraries import DEVELOPMENT_FILES_NOTE, runtime_object
+from polylift.driver import commands, gpu_tools, link
+from polylift.driver.libraries import DEVELOPMENT_FILES_NOTE, gpu_runtime_object, runtime_object
 from polylift.driver.toolchain import Toolchain, scratch_folder
-from polylift.frontend.clang import check, embedded_tool, find_clang, run_tool
+from polylift.frontend.clang import RUNTIME_FOLDER, check, embedded_tool, find_clang, run_tool
 from polylift.frontend.opencl_flags import STANDARDS, opencl_command
+from polylift.gpu_target import AMD_CHIPS, NVIDIA_CHIPS
 
 Probe = Callable[[], str]
 
 _VECTOR_EXTENSIONS = {"+avx512f": "AVX-512", "+avx2": "AVX2", "+neon": "NEON", "+sse2": "SSE2"}
+_DRIVER_SECONDS = 60
+_DEVICE_PROBE = """\
+#include <stdio.h>
+#include "embed.h"
+#include "gpu/embed.h"
+int main(void) {
+  char text[512];
+  int error = __polylift_rt_gpu_describe(TARGET, text, sizeof text);
+  fputs(error ? __polylift_rt_error_text() : text, stdout);
+  return error != 0;
+}
+"""
 
 
 def _package(name: str) -> str:
@@ -57,7 +72,40 @@ def _opencl() -> str:
     tools = Toolchain.find()
     command = opencl_command(tools.clang, None, "spirv64")
     check(tools.run([*command, "-fsyntax-only", os.devnull]))
-    return f"OpenCL C {STANDARDS[0][2:]} to {STANDARDS[-1][2:]}, which also runs on the CPU"
+    return f"from CUDA, and from OpenCL C {STANDARDS[0][2:]} to {STANDARDS[-1][2:]}"
+
+
+def _chips(names: Sequence[str]) -> str:
+    return f"{names[0]} to {names[-1]}"
+
+
+def _file(find: Callable[[], str], use: str, advice: str) -> str:
+    if not (path := find()):
+        raise CompileError(f"{use}; {advice}")
+    return path
+
+
+def _device(target: int) -> str:
+    """Asks in a process of its own, since a driver may crash or hang."""
+    tools = Toolchain.find()
+    with scratch_folder() as scratch:
+        source, code, program = (scratch / name for name in ("probe.c", "probe.o", "probe"))
+        source.write_text(_DEVICE_PROBE)
+        flags = (f"-I{RUNTIME_FOLDER}", f"-DTARGET={target}", "-fPIC", "-c", str(source))
+        check(tools.run(tools.clang.command(*flags, "-o", str(code))))
+        arguments = link.with_runtime(runtime_object(tools), [str(code)], gpu_runtime_object(tools))
+        program.write_bytes(link.link(tools, arguments, {})[0])
+        program.chmod(0o700)
+        try:
+            done = subprocess.run(
+                [program], capture_output=True, text=True, timeout=_DRIVER_SECONDS, check=False
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise CompileError(f"cannot ask its driver: {error}") from None
+    if done.returncode:
+        reason = re.sub(r"^the kernels .*?, but |, or build with --target=cpu", "", done.stdout)
+        raise CompileError(reason or f"its driver crashed\n{done.stderr}".strip())
+    return done.stdout
 
 
 def _validator() -> str:
@@ -75,7 +123,19 @@ REQUIRED: dict[str, Probe] = {
     "target cpu": _processor,
 }
 OPTIONAL: dict[str, Probe] = {
+    "target sm_NN": partial(_chips, [*NVIDIA_CHIPS]),
+    "libdevice": partial(
+        _file, gpu_tools.find_libdevice, "math on sm_NN needs it", gpu_tools.INSTALL_LIBDEVICE
+    ),
+    "ptxas": partial(_file, gpu_tools.find_ptxas, "cubins need it", gpu_tools.INSTALL_PTXAS),
+    "NVIDIA device": partial(_device, 1),
+    "target gfxNNN": partial(_chips, AMD_CHIPS),
+    "AMD device library": partial(
+        _file, gpu_tools.find_ocml, "math on gfxNNN needs it", gpu_tools.INSTALL_OCML
+    ),
+    "AMD device": partial(_device, 2),
     "target spirv64": _opencl,
     "spirv-val": _validator,
+    "OpenCL device": partial(_device, 3),
     "OpenMP in host code": lambda: str(commands.find_openmp()[1]),
 }

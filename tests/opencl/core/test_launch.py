@@ -96,13 +96,13 @@ def test_printf_and_pickling(capfd):
     assert capfd.readouterr().out == "1.0,2.0,3.0,4.5|-1,16|0xff,0x10|text|   -7%\n"
 
 
-def test_a_module_for_spirv_does_not_run_elsewhere():
+def test_a_module_for_spirv_needs_no_device_until_it_launches():
     code = "kernel void k(read_only image2d_t picture, write_only pipe int queue) {}"
     module = polylift.compile(code=code, language="opencl", target="spirv64")
     assert [argument.access for argument in module["k"].arguments] == ["read_only", "write_only"]
     assert module.emit("spirv")[:4] == (0x07230203).to_bytes(4, "little")
     assert "!polylift.image<image2d, read_only>" in module.emit("mlir")
-    with pytest.raises(polylift.LaunchError, match="launching on spirv64 is not supported"):
+    with pytest.raises(polylift.LaunchError, match="expected a polylift.Image"):
         module["k"](1, 1, (None, None))
 
 
