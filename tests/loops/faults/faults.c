@@ -35,6 +35,21 @@ APART void divide_after_filling(int n, int m, int total, int *a, int *b, const i
     for (int i = 0; i < n; i++) b[i * m + j] += total / *divisor;
 }
 
+/* Likewise a subscript, which until then may be anything. */
+APART void look_up_after_filling(int n, int m, int *a, int *b, const int *table, const int *at) {
+  for (int j = 0; j < m; j++)
+    for (int i = 0; i < n; i++) a[i * m + j] = b[i * m + j] & 1;
+  for (int j = 0; j < m; j++)
+    for (int i = 0; i < n; i++) b[i * m + j] += table[*at];
+}
+
+/* A NaN makes this forget all that came before, even where sums may be reordered. */
+APART double least_since_a_nan(int n, int m, double least, const double *a) {
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < m; j++) least = least < a[i * m + j] ? least : a[i * m + j];
+  return least;
+}
+
 /* What one turn leaves for the next changes again before that reads it. */
 APART void one_channel(int n, int m, double a[n][m][1]) {
   for (int i = 0; i < n; i++)
@@ -60,8 +75,14 @@ int main(void) {
 
   for (int i = 0; i < N * M; i++) a[i] = i == 1000 ? -0.0 : -1;
   printf("last_of_the_largest %g\n", last_of_the_largest(n, m, unknown(0), a));
+  b[1000] = -7, b[N * M / 2] = NAN;
+  printf("least_since_a_nan %a\n", least_since_a_nan(n, m, 9, b));
 
   static int x[N * M], y[N * M];
   divide_after_filling(n, m, unknown(1000), x, y, x + unknown(0));
   show("divide_after_filling", y, sizeof y);
+  static int table[] = {5, 9};
+  x[0] = INT_MAX;
+  look_up_after_filling(n, m, x, y, table, x + unknown(0));
+  show("look_up_after_filling", y, sizeof y);
 }

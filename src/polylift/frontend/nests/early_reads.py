@@ -127,6 +127,8 @@ class EarlyReads:
 
     def _read(self, load: ll.Instruction) -> Read:
         code = _Code()
+        if load.opcode == "load" and load.type.kind != "pointer" and self._may_move(load):
+            raise UnreachableError
         if load.opcode != "load" or not self._is_valid(load):
             steps = self._steps(self._function.home[load.name])
             if load.type.kind == "float" and steps:
@@ -147,6 +149,17 @@ class EarlyReads:
             f"  {value} = freeze {kind} {value}.read",
         ]
         return Read(load, address, value)
+
+    def _may_move(self, load: ll.Instruction) -> bool:
+        """Whether it is subscripted by an integer that the region may store, by another name."""
+        sources = [self._invariants.source(load.operands[0])]
+        for made in sources:
+            found = map(self._invariants.source, made.operands if made else ())
+            sources += [each for each in dict.fromkeys(found) if each not in sources]
+        stores = (made for made in self._region.instructions if made.opcode == "store")
+        return any(i and i.opcode == "load" and i.type.kind == "int" for i in sources) and any(
+            made.operands[0].type.kind == "int" for made in stores
+        )
 
     def _test_divisor(self, division: ll.Instruction, code: _Code) -> None:
         """Gives up on 0 and -1: by another name, the region may yet change what was read."""

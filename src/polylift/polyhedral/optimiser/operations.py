@@ -116,7 +116,7 @@ def reduction_of(statement: Statement, reassociate: bool) -> Reduction | None:
     if update is None or target.type == ty.I1:
         return None
     other = ex.element(ex.Array("partial", target.type))
-    if found := _extreme(update, target, other, reassociate):
+    if found := _extreme(update, target, other):
         return found
     names = _path(update, target)
     if names is None or len(names) != 1:
@@ -171,9 +171,7 @@ def _wrapping(node: Expression, target: Element) -> Expression:
     return replace(node, properties=kept, operands=operands)
 
 
-def _extreme(
-    update: Expression, target: Element, other: Element, reassociate: bool
-) -> Reduction | None:
+def _extreme(update: Expression, target: Element, other: Element) -> Reduction | None:
     """A choice between the target and one value, by comparing just those two."""
     if not isinstance(update, Apply) or update.kind is not arith.SelectOp:
         return None
@@ -189,7 +187,6 @@ def _extreme(
     if _mentions(value, target) or predicate[1:] not in ("lt", "le", "gt", "ge"):
         return None
     combination = ex.rewrite(update, ex.swap(value, other))
-    fussy = real and not reassociate
     keeps_own = (sides[1] == target) == (predicate[0] == "o")  # when either is a NaN
     keeps_ties = (sides[1] == target) == (predicate[2] == "t")
-    return Reduction(update, combination, other, None, fussy, keeps_own or not fussy, keeps_ties)
+    return Reduction(update, combination, other, None, real, keeps_own or not real, keeps_ties)

@@ -102,7 +102,7 @@ class Sweeps:
 
     def _clang_reduces(self, s: Statement) -> bool:
         found = operations.reduction_of(s, self.choices.reassociate)
-        return found is not None and not found.fussy
+        return found is not None and (self.choices.reassociate or not found.fussy)
 
     def _work(
         self, group: Group, inner: Group, row: Row, lanes: int, count: int, waits: bool = False

@@ -180,7 +180,7 @@ class ValueWriter:
             if mask is None:
                 return b.load(address, t)
             return self.branch(
-                self._any(mask), lambda: [b.load(address, t)], lambda: [b.poison(t)]
+                self._any(mask), lambda: [b.load(address, t)], lambda: [b.constant(0, t)]
             )[0]
         t = ty.vector(t, self._lanes)
         if run := self._run_of(each):
