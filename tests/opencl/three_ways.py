@@ -34,12 +34,27 @@ def _installed(path):
     return path
 
 
+def driver_environment(peer=PEER):
+    """What lets a program that polylift has built find the peer."""
+    prefix = _installed(PEERS / peer)
+    return {
+        "OCL_ICD_VENDORS": prefix / "etc/OpenCL/vendors",
+        "LD_LIBRARY_PATH": f"{prefix}/lib:{prefix}/lib/intel-ocl-cpu",
+        "POCL_CACHE_DIR": os.environ["POLYLIFT_CACHE_DIR"] + "-pocl",
+        # PoCL would compile each kernel again for every block size.
+        "POCL_WORK_GROUP_SPECIALIZATION": "0",
+    }
+
+
 @cache
 def driver():
     """pyopencl, and a queue on the peer's device."""
     os.environ["OCL_ICD_VENDORS"] = str(_installed(PEERS / PEER / "etc/OpenCL/vendors"))
     os.environ["PYOPENCL_NO_CACHE"] = "1"
     os.environ.setdefault("POCL_CACHE_DIR", os.environ["POLYLIFT_CACHE_DIR"] + "-pocl")
+    # PoCL then compiles each kernel once for all sizes of work-group, and does not vectorise it.
+    os.environ.setdefault("POCL_WORK_GROUP_METHOD", "loops")
+    os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
     cl = pytest.importorskip("pyopencl")
     platform = next(p for p in cl.get_platforms() if ("Intel" in p.name) == (PEER == "intel"))
     return cl, cl.CommandQueue(_context(cl, platform))

@@ -76,6 +76,8 @@ def compile_module(
     image = draft_image(module, job.target, kernels, names or {job.module_id: None})
     if kernels or image.variables or job.output != "obj":
         image = _with_code(module, image, job)
+    if job.target == "spirv64":  # its own passes come last, and have remarks too
+        reports = [_with_remarks(each, module) for each in reports]
     return finish(image, choices.completed_for_gpu(reports, entries, image, job), job)
 
 

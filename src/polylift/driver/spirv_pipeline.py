@@ -66,8 +66,7 @@ def compile_image(module: ModuleOp, image: GpuImage, job: DeviceJob) -> GpuImage
             replace(version, flags=version.flags | _hidden(entries[version.symbol]))
             for version in kernel.versions
         )
-        kinds = kernel.parameter_kinds.replace("p", "v")
-        return replace(kernel, versions=versions, parameter_kinds=kinds)
+        return replace(kernel, versions=versions)
 
     return replace(
         image,

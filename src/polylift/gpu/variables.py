@@ -1,10 +1,9 @@
 """Reach a device's variables through hidden arguments, where an image cannot define them.
 
-    func @k(p): ... address_of @v ...    ->    func @k(p as an integer, state): ... state[slot] ...
+    func @k(p): ... address_of @v ...    ->    func @k(p, state): ... state[slot] ...
 
 The runtime allocates every variable but the shared ones, so that the host and generic pointers
-can both reach it. runtime/gpu/abi.h has the layout. A pointer parameter becomes an integer, because
-a driver refuses one that lies outside its allocation, as a pointer to element -1 does.
+can both reach it. runtime/gpu/abi.h has the layout.
 """
 
 from __future__ import annotations
@@ -58,7 +57,7 @@ class PassState(ModulePass):
         for function in functions(op):
             b, entry = Builder(function), body(function)
             if symbols.KERNEL in function.attributes:
-                _receive_pointers(b, function)
+                _receive_booleans(b, function)
             if symbols.name_of(function) in needing:
                 self._use(b, _receive_state(b, function), slots, needing)
             if any(type(inner) is ops.DynamicShared for inner in walk(function)):
@@ -91,12 +90,12 @@ def _receive_state(b: Builder, function: Operation) -> SSAValue:
     return b.at_start(entry).reinterpret(given, ty.I64)
 
 
-def _receive_pointers(b: Builder, kernel: Operation) -> None:
-    entry, structs = body(kernel), at.get_numbers(kernel, symbols.BY_VALUE)
+def _receive_booleans(b: Builder, kernel: Operation) -> None:
+    """No parameter of an OpenCL kernel may be a boolean, so it is the byte that the host passes."""
+    entry = body(kernel)
     for i, old in enumerate(entry.args):
-        if old.type is ty.I1 or (old.type is ty.PTR and not any(structs[i : i + 1])):
-            new = entry.insert_arg(ty.I8 if old.type is ty.I1 else ty.I64, i)
+        if old.type is ty.I1:
+            new = entry.insert_arg(ty.I8, i)
             new.name_hint = old.name_hint
-            b.at_start(entry)
-            redirect(old, b.resize(new, ty.I1) if old.type is ty.I1 else _global(b, new))
+            redirect(old, b.at_start(entry).resize(new, ty.I1))
             entry.erase_arg(old)

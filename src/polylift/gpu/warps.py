@@ -171,7 +171,8 @@ class _Emulation:
         return self._b.offset(self._b.address_of(name), index, ty.I32)
 
     def _get(self, array: str, index: SSAValue | int) -> SSAValue:
-        return self._b.load(self._entry(array, index), ty.I32)
+        # Volatile, or PoCL 7.1 may load it again after later barriers and stores.
+        return self._b.apply(ops.VolatileLoad, [self._entry(array, index)], ty.I32)
 
     def _set(self, array: str, index: SSAValue | int, value: SSAValue) -> None:
         self._b.store(self._b.resize(value, ty.I32), self._entry(array, index))

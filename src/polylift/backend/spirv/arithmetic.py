@@ -99,7 +99,9 @@ def _convert(code: Code, kind: type[Operation], x: Node, t: Type) -> Node | None
         widened = t is BOOL or (code.is_cuda and t.bits < 32)
         result = code.let(name, I32 if widened else t, x)
         if code.is_cuda:
+            # Intel's runtime for CPUs does not give zero for every NaN by itself.
             result.decorate("SaturatedConversion")
+            result = code.select(code.compare("Unordered", x, x), nodes.null(result.type), result)
         return code.resize(result, t, signed=False)
     if kind in (arith.BitcastOp, ops.Bitcast):
         return code.reinterpret(x, t)

@@ -29,6 +29,9 @@ def parameters(kernel: Operation) -> list[Node]:
         made = Node("FunctionParameter", t, in_function=True, name=value.name_hint or "")
         if i < len(described):
             _describe(made, described[i])
+        elif t.space == "generic":
+            # What a host passes to a CUDA kernel is in global memory.
+            made.typed = nodes.pointer("global", t.element)
         elif t.space == "local":
             # Drivers align dynamic shared memory for its pointee.
             made.typed = nodes.pointer("local", nodes.vector(nodes.I32, 4))

@@ -9,7 +9,6 @@ from polylift.backend.spirv.code import Code
 from polylift.backend.spirv.nodes import InexpressibleError, Node, Type
 
 _SYNONYMS = {
-    "fast_pow": "native_powr",
     "minnum": "fmin",
     "maxnum": "fmax",
     "roundeven": "rint",
@@ -23,9 +22,9 @@ _LEFT, _RIGHT = "ShiftLeftLogical", "ShiftRightLogical"
 
 
 def instruction_for(callee: str) -> str | None:
-    name = callee.removeprefix("llvm.")
+    # CUDA bounds the errors of its fast functions, and OpenCL does not bound its native ones.
+    name = callee.removeprefix("llvm.").removeprefix("fast_")
     name = _SYNONYMS.get(name, name)
-    name = "native_" + name[5:] if name.startswith("fast_") else name
     return name if name in grammar.OPENCL_STD else None
 
 

@@ -1,0 +1,85 @@
+"""Run the CUDA test programs through SPIR-V on an OpenCL driver. Each checks itself."""
+
+import os
+import platform
+import re
+from pathlib import Path
+
+import pytest
+from three_ways import driver_environment, spirv_tool
+
+FOLDER = Path(__file__).parents[1] / "programs"
+PROGRAMS = {str(path.relative_to(FOLDER))[:-3]: path for path in sorted(FOLDER.rglob("*.cu"))}
+REFUSED = {
+    "cases/host_and_device_bodies": "recursion",
+    "device/library": "a call through a pointer",
+    "language/calls": "recursion",
+    "language/local_arrays": "recursion",
+    "language/memory_spaces": "recursion",
+}
+# PoCL spends three seconds on the first build in each process, and Intel's runtime a tenth of that.
+PEER = os.environ.get("POLYLIFT_TEST_PEER", "intel" if platform.machine() == "x86_64" else "pocl")
+# Its block needs 16 MB of private memory, which neither driver has.
+TOO_LARGE = "cases/large_local_array"
+RUN = [name for name in PROGRAMS if name not in REFUSED and name != TOO_LARGE]
+# POLYLIFT_TEST_ALL=1 coarsens every program, which takes as long again.
+COARSENED = (
+    RUN
+    if os.environ.get("POLYLIFT_TEST_ALL")
+    else [
+        *("cases/dynamic_shared_reduction", "cases/barrier_loop_early_return"),
+        *("cases/warps_of_a_2d_block", "language/block_shapes", "language/barriers"),
+    ]
+)
+
+
+def run(polylift, path, *flags, peer=PEER, status=0):
+    environment = driver_environment(peer)
+    return polylift("run", "--target=spirv64", path, *flags, env=environment, status=status)
+
+
+@pytest.mark.parametrize("name", RUN)
+def test_program(polylift, name):
+    assert run(polylift, PROGRAMS[name]).stdout.splitlines()[-1:] == ["ok"]
+
+
+@pytest.mark.parametrize("name", COARSENED)
+def test_coarsened_program(polylift, name):
+    done = run(polylift, PROGRAMS[name], "--coarsen-threads=2", "--coarsen-blocks=3")
+    assert done.stdout.splitlines()[-1:] == ["ok"]
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_what_spirv_cannot_express_is_a_located_error(polylift, tmp_path, name):
+    done = polylift("cc", "--target=spirv64", PROGRAMS[name], "-o", tmp_path / "k.spv", status=1)
+    assert re.search(rf"\.cu:\d+:\d+: error: {REFUSED[name]} is not supported", done.stderr)
+
+
+def test_services_and_warps_on_pocl(polylift, tmp_path):
+    source = tmp_path / "services.cu"
+    source.write_text(r"""
+    #include <cassert>
+    #include <cstdio>
+    __device__ __noinline__ int total(const int *p, int n) { assert(p); return p[0] + p[n - 1]; }
+    __global__ void together(bool loud) {
+      int first = __shfl_xor_sync(~0u, threadIdx.x, 1), second = __shfl_xor_sync(~0u, 2 * first, 2);
+      if (loud && threadIdx.x == 33) printf("%d %d\n", first, second);
+    }
+    __global__ void apart(int n) {
+      if (threadIdx.x >= n) return;
+      long long start = clock64();
+      int *own = (int *)malloc(4 * n);
+      memset(own, threadIdx.x, 4 * n);
+      int sum = __reduce_add_sync(~0u, total(own, n) & 255);
+      free(own);
+      __syncthreads();
+      if (threadIdx.x == 32) printf("%s %d %d %.1f\n", "sum", sum, clock64() > start, 0.5);
+    }
+    int main() {
+      together<<<1, 64>>>(true);
+      apart<<<1, 64>>>(35);
+      return cudaDeviceSynchronize();
+    }""")
+    assert run(polylift, source, peer="pocl").stdout == "32 68\nsum 198 1 0.5\n"
+    polylift("cc", "--target=spirv64", source, "-o", tmp_path / "k.spv")
+    spirv_tool("spirv-val", (tmp_path / "k.spv").read_bytes())
