@@ -1,0 +1,78 @@
+"""Every test kernel assembles for NVIDIA, and links for AMD with nothing undefined.
+
+One run of clang and one import serve all the chips, so this calls the passes directly.
+"""
+
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from xdsl.dialects.builtin import ModuleOp
+
+from polylift.driver import flags, gpu_pipeline
+from polylift.driver.build import Build
+from polylift.driver.opencl_input import read_module
+from polylift.driver.unit import device_job, with_builtins
+from polylift.frontend.import_module import import_program
+from polylift.ir.structure import clone
+from polylift.raising.structuring import structure
+from polylift.transforms.lower_opencl import LowerOpenCL
+
+TESTS = Path(__file__).parents[2]
+SOURCES = [*sorted((TESTS / "programs").rglob("*.cu")), *sorted((TESTS / "opencl").rglob("*.cl"))]
+CHIPS = ("sm_80", "sm_90", "gfx90a", "gfx942", "gfx1100")
+# What NVIDIA's driver supplies.
+DRIVER_CALLS = {"vprintf", "__assertfail", "malloc", "free"}
+
+pytestmark = pytest.mark.usefixtures("vendor_files")
+
+
+def imported(path):
+    is_opencl = path.suffix == ".cl"
+    build = Build(flags.parse([str(path), f"--target={'gfx90a' if is_opencl else 'spirv64'}"]))
+    unit = build.units[0]
+    front = unit if is_opencl else replace(unit, settings=unit.settings.for_front_end())
+    text = front.device_ir(compiles=False).path.read_text()
+    if not is_opencl:
+        program = import_program(text, for_gpu=True)
+        return unit, ModuleOp([*program.variables, *map(structure, program.graphs)])
+    job = with_builtins(unit.tools, device_job(unit.tools, unit.settings, "m", "obj", {}), text)
+    module, _ = read_module(text, job.builtins, for_gpu=True)
+    LowerOpenCL(aligned=True).apply(None, module)
+    return unit, module
+
+
+def symbols_of(binary):
+    """As readelf sees them: the defined names, and the undefined ones."""
+    listed = subprocess.run(["readelf", "-sW", binary], capture_output=True, text=True, check=True)
+    rows = [line.split() for line in listed.stdout.splitlines()]
+    rows = [row for row in rows if len(row) >= 8 and row[0][:-1].isdigit()]
+    return [{row[-1] for row in rows if (row[-2] == "UND") == wanted} for wanted in (False, True)]
+
+
+@pytest.mark.parametrize("path", SOURCES, ids=lambda path: str(path.relative_to(TESTS)))
+def test_kernels_build_for_each_chip(path, tmp_path):
+    unit, module = imported(path)
+    for chip in CHIPS:
+        output = "ptx" if chip.startswith("sm") else "hsaco"
+        job = device_job(unit.tools, replace(unit.settings, target=chip), "m", output, {})
+        image = gpu_pipeline.compile_module(clone(module, {}), {}, job).image
+        # Optimising would take most of ptxas's time, and refuses nothing more.
+        code = job.gpu.assemble(image.code, "-O0")[0] if output == "ptx" else image.code
+        (tmp_path / chip).write_bytes(code)
+        defined, undefined = symbols_of(tmp_path / chip)
+        entries = {v.symbol for kernel in image.modules[0].kernels for v in kernel.versions}
+        assert entries or "__global__" not in path.read_text()
+        assert entries | {variable.symbol for variable in image.variables} <= defined, chip
+        if output == "ptx":
+            undefined = {name for name in undefined - DRIVER_CALLS if not name.startswith(".nv.")}
+        assert not undefined, chip
+
+
+def test_registers_allow_nvccs_occupancy():
+    script = TESTS.parent / "benchmarks" / "registers.py"
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.count("\n| `") == len(list(script.with_name("kernels").glob("*.cu")))
