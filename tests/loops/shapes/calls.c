@@ -10,6 +10,8 @@ void relax(int steps, int n, float u[n][n]);
 void shortest_paths(int n, unsigned d[n][n]);
 void through_a_work_array(int n, int m, double *rows, double *work, const double *by);
 void summarise(int n, const int *x, const float *y, long *sums, float *extremes);
+void weighted_sum(int n, double *sum, const double *x, const double *y);
+void transpose(int n, int m, float *to, const float *from);
 void backwards_under_conditions(int n, int m, int *out, const int *x, const int *y);
 
 /* Which zero wins, and what a NaN does, depend on the order of the comparisons. */
@@ -46,6 +48,10 @@ int main(void) {
     through_a_work_array(n, p, buffer(DOUBLE, n * p, at), buffer(DOUBLE, p, END), buffer(DOUBLE, p * p, END));
     report("through_a_work_array");
     for (int kind = 0; kind < 4; kind++) odd_extremes(1 + n * m * 5, kind);
+    weighted_sum(n * m, buffer(DOUBLE, 1, at), buffer(DOUBLE, n * m, at), buffer(DOUBLE, n * m, END));
+    report("weighted_sum");
+    transpose(n, m, buffer(FLOAT, n * m, at), buffer(FLOAT, n * m, at));
+    report("transpose");
     backwards_under_conditions(n, m, buffer(SMALL, n * m, at), buffer(SMALL, n * m, END), buffer(SMALL, n * m, at));
     report("backwards_under_conditions");
   }

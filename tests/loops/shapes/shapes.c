@@ -82,6 +82,17 @@ void summarise(int n, const int *x, const float *y, long *sums, float *extremes)
   sums[0] = total, sums[1] = bits, extremes[0] = most, extremes[1] = least;
 }
 
+// expect: part_of_S
+void weighted_sum(int n, double *sum, const double *x, const double *y) {
+  for (int i = 0; i < n; i++) *sum += x[i] / (2 + y[i]) / (3 + x[i]);
+}
+
+// expect: at a time | lanes
+void transpose(int n, int m, float *to, const float *from) {
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < m; j++) to[j * n + i] = from[i * m + j] + from[j];
+}
+
 // expect: lanes
 void backwards_under_conditions(int n, int m, int *out, const int *x, const int *y) {
   for (int j = m - 1; j >= 0; j--)

@@ -6,7 +6,10 @@ import re
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import polylift as polylift_api
 
 SHAPES = Path(__file__).with_name("shapes.c")
 FUZZ = Path(__file__).parents[2] / "fuzz"
@@ -21,6 +24,12 @@ float dot(int n, int m, const float *x, const float *y) {
   for (int i = 0; i < n; i++)
     for (int j = 0; j < m; j++) sum += x[i * m + j] * y[j];
   return sum;
+}
+"""
+ADD = """
+void add(int n, int m, float *y, const float *x) {
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < m; j++) y[j * n + i] += x[i * m + j];
 }
 """
 
@@ -65,3 +74,13 @@ def test_sums_of_reals_are_reordered_only_when_allowed(polylift, tmp_path, flag)
     allowed = flag == "-fassociative-math"
     assert ("on threads" in said) == ("lanes" in said) == allowed
     assert ("-fassociative-math would allow" in said) != allowed
+
+
+def test_the_pass_runs_on_text(polylift, tmp_path):
+    (tmp_path / "add.c").write_text(ADD)
+    polylift("raise", "add.c", "-o", "add.mlir", cwd=tmp_path)
+    polylift("opt", "add.mlir", "-p", "polyhedral{tile-sizes=8x16}", "-o", "new.mlir", cwd=tmp_path)
+    assert "add.loops" in (tmp_path / "new.mlir").read_text()
+    x, y = np.arange(37 * 50, dtype=np.float32).reshape(37, 50), np.ones((50, 37), np.float32)
+    polylift_api.compile(tmp_path / "new.mlir")["add"](37, 50, y, x)
+    assert np.array_equal(y, 1 + x.T)

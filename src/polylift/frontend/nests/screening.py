@@ -111,7 +111,14 @@ def why_no_gain(invariants: Invariants, threads: bool, reassociate: bool) -> str
         return "it only fills or copies"
     if not threads and not _shares_an_array(invariants):
         return "these loops have no array in common"
-    return "" if region.loops[1:] else _recurrence(invariants, reassociate)
+    if region.loops[1:] or any(map(_is_costly, region.instructions)):
+        return ""
+    return _recurrence(invariants, reassociate)
+
+
+def _is_costly(made: ll.Instruction) -> bool:
+    """Worth splitting off a recurrence."""
+    return made.opcode == "fdiv" or "sqrt" in callee(made)
 
 
 def _computes(invariants: Invariants) -> bool:

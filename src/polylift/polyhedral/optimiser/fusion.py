@@ -55,6 +55,8 @@ def _runs(
         return
     for start in reversed(range(max(0, len(parts) - _MOST_PARTS), len(parts) - 1)):
         members = [s for each in parts[start:] for s in each]
+        if len({s.name for s in members}) < sum(len({s.name for s in x}) for x in parts[start:]):
+            return  # these are pieces of a statement, which was split to keep them apart
         one_body = all(s.places[:-1] == members[0].places[:-1] for s in members)
         if not (one_body or by_strips):
             return

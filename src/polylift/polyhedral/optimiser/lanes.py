@@ -110,12 +110,12 @@ def jam(storage: Storage, plan: plans.Jam, scope: Scope) -> list[Code]:
     hints = prefetching.in_jam(plan, body.references, (name, variable), start, high - low)
     turn = [c for i, each in enumerate(copies) for c in _transposing(body, name, count, i).at(each)]
     preload, turn = _carry(turn, variable, low) if lanes == 1 else ([], turn)
-    together = [*preload, code.loop(variable, low, high, [*hints, *turn], lanes)]
-    phase = [
+    together: list[Code] = [*preload, code.loop(variable, low, high, [*hints, *turn], lanes)]
+    phase: list[Code] = [
         code.loop(name, start, terms.least(start + count - 1, rows.last), apart),
         *code.guarded(((-after, high - low),), together),
     ]
-    strip = [
+    strip: list[Code] = [
         code.Let(str(low), lowest),
         code.Let(str(high), low + length - 1),
         code.loop(str(after), 0, 1, phase),

@@ -94,13 +94,15 @@ class Sweeps:
             forward = order.index(d.source) < order.index(d.sink)
             if forward or (d.source is d.sink and d.kind == "anti"):
                 continue
-            if bits and d.source is d.sink and self._clang_reduces(d.source):
+            if bits and d.source is d.sink and self._clang_reduces(group, row, d.source):
                 continue
             while lanes > max(1, distance(d, row)[0]):
                 lanes //= 2
         return lanes
 
-    def _clang_reduces(self, s: Statement) -> bool:
+    def _clang_reduces(self, group: Group, row: Row, s: Statement) -> bool:
+        if group.frames[s].pivot(row[s]) in group.references[s][0].variables:
+            return False
         found = operations.reduction_of(s, self.choices.reassociate)
         return found is not None and (self.choices.reassociate or not found.fussy)
 
@@ -126,6 +128,8 @@ class Sweeps:
         arithmetic = sum(operations.cycles_of(node, lanes) for node in nodes)
         if lanes == 1:  # branches on data are often mispredicted
             arithmetic += 2.0 * len({test for s in statements for test in s.tests})
+        # Where their domains differ, each statement is tested in every turn.
+        arithmetic += (len({frozenset(s.domain[0]) for s in statements}) - 1) * 4 / lanes
         accesses = 0.0
         targets = {inner.references[s][0]: s for s in statements}
         for each in dict.fromkeys(x for s in statements for x in inner.references[s]):
