@@ -22,7 +22,7 @@ TYPICAL_THREADS = 4  # the code must not depend on the machine that compiles it
 LOOP_CYCLES = 8.0
 FORK_CYCLES = 3000.0
 _NEAR_BYTES_A_CYCLE, _FAR_BYTES_A_CYCLE = 24.0, 5.0
-_STREAMS = 32  # that the processor prefetches at once
+_STREAMS = 24  # that the processor prefetches at once
 _START_BYTES = 512  # what could have been fetched while it notices a new one
 _USABLE = 0.6  # of a cache, given its conflicts and what else is in it
 

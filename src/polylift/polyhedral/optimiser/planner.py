@@ -172,7 +172,8 @@ class Planner:
             if len(band) == 2:
                 yield from largest(self.memory.near, None)
         if whole > self.memory.near and len(band) == group.rank and self._updates(group):
-            yield (_CUBE,) * len(band)
+            # With two loops no operand is used twice, so a few rows are streamed together.
+            yield tuple(_CUBE if len(band) > 2 or i == along else 8 for i in range(len(band)))
 
     def _tiles(self, group: Group, band: Sequence[Row], sizes: Sequence[int]) -> Iterator[Option]:
         """A row whose skew could move it no further than a tile is left whole."""
