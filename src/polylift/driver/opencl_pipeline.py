@@ -10,6 +10,7 @@ from polylift.diagnostics import CompileError, Location
 from polylift.driver import choices, pipeline
 from polylift.driver.device_job import DeviceJob, DeviceResult
 from polylift.driver.opencl_input import read_module
+from polylift.gpu.closing_barriers import CloseBarrierRegions
 from polylift.ir import opencl, ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.structure import walk
@@ -45,7 +46,8 @@ def compile_module(
     described = describe_kernels(module)
     choices.attach(module, job)
     if choices.coarsens(module):
-        pipeline.run_passes(module, [*gpu_passes(), *choices.gpu_passes()], job.dump_after)
+        passes = [*gpu_passes(), *choices.gpu_passes(), CloseBarrierRegions()]
+        pipeline.run_passes(module, passes, job.dump_after)
         choices.describe_twins(module)
     image = draft_image(module, job.target, described, {job.module_id: None})
     reports = choices.completed_for_gpu(reports, symbols.kernels(module), image, job)

@@ -22,6 +22,7 @@ from polylift.driver.pipeline import run_passes
 from polylift.frontend.import_module import ModuleImporter
 from polylift.frontend.llvm_cleanup import clean
 from polylift.frontend.llvm_parser import parse_module
+from polylift.gpu.closing_barriers import CloseBarrierRegions
 from polylift.gpu.inlining import InlineCollectives
 from polylift.gpu.outline import OutlineKernels
 from polylift.gpu.portable import MakePortable
@@ -52,7 +53,13 @@ def compile_spirv(module: ModuleOp, job: DeviceJob) -> bytes:
 
 def cuda_passes() -> list[ModulePass]:
     """What follows the passes of every GPU, for code with flat pointers and warps."""
-    return [InlineCollectives(), MakePortable(), EmulateWarps(), PassState(STATE_BYTES)]
+    return [
+        InlineCollectives(),
+        MakePortable(),
+        EmulateWarps(),
+        CloseBarrierRegions(),
+        PassState(STATE_BYTES),
+    ]
 
 
 def compile_image(module: ModuleOp, image: GpuImage, job: DeviceJob) -> GpuImage:
