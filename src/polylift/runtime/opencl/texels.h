@@ -2,7 +2,8 @@
  *
  * The format is data, not code: each of red, green, blue and alpha is a field of bits in one of the
  * pixel's 32-bit words. A read is then a few gathers and shifts for any format, and every branch
- * here goes the same way for all work-items. api/images.py fills the description. */
+ * here goes the same way for all work-items. api/images.py fills the description. A read takes what
+ * it needs from there before it branches, so that all reads of one image share those loads. */
 
 enum encoding { UNSIGNED_BITS, SIGNED_BITS, HALF_BITS, FLOAT_BITS };
 
@@ -49,32 +50,37 @@ HELPER int locate(description image, int3 at, int axes, private bool *inside) {
   return offset;
 }
 
-/* The bits of each component. With `bordered`, those of a pixel outside the image are zero. */
-HELPER uint4 load_fields(description image, int3 at, int axes, bool bordered) {
-  bool inside;
-  int offset = locate(image, at, axes, &inside);
-  uint kept = pick(inside | !bordered, ~0u, 0u);
-  if (is_four_words(image)) {
-    global uint *pixel = (global uint *)(image->words + offset);
-    return (uint4)(pixel[0], pixel[1], pixel[2], pixel[3]) & kept;
-  }
-  uint first = *(global uint *)(image->words + (offset & ~3)) >> (offset & 3) * 8;
-  uint4 bits;
-#define LOAD(i, c)                                                                 \
-  {                                                                                \
-    constant struct field *field = &image->fields[i];                              \
-    uint word = first;                                                             \
-    if (field->word) word = *(global uint *)(image->words + field->word + offset); \
-    bits.c = (word >> field->shift & field->mask & kept) | field->absent;          \
-  }
-  EACH_FIELD(LOAD)
-#undef LOAD
-  return bits;
-}
-
 #define OF_FIELDS(image, member)                     \
   (image->fields[0].member, image->fields[1].member, \
    image->fields[2].member, image->fields[3].member)
+
+/* The bits of each component. With `bordered`, those of a pixel outside the image are zero. */
+HELPER uint4 load_fields(description image, int3 at, int axes, bool bordered) {
+  int4 word = (int4)OF_FIELDS(image, word);
+  uint4 shift = (uint4)OF_FIELDS(image, shift) & 31, mask = (uint4)OF_FIELDS(image, mask);
+  uint4 absent = (uint4)OF_FIELDS(image, absent), bits;
+  int4 is_later = word != 0;
+  global uchar *words = image->words;
+  int size = image->pitch[0];
+  bool inside;
+  int offset = locate(image, at, axes, &inside);
+  uint kept = pick(inside | !bordered, ~0u, 0u);
+#define WORD(at) (*(global uint *)(words + (at)))
+  if (is_four_words(image)) {
+    global uint *pixel = &WORD(offset);
+    return (uint4)(pixel[0], pixel[1], pixel[2], pixel[3]) & kept;
+  }
+  if (size == 16) {
+#define LOAD(i, c) bits.c = WORD(offset + word.c);
+    EACH_FIELD(LOAD)
+#undef LOAD
+  } else {
+    bits = WORD(offset & ~3) >> (offset & 3) * 8;
+    if (size == 8) bits = is_later ? (uint4)WORD(offset + 4) : bits;
+  }
+#undef WORD
+  return (bits >> shift & mask & kept) | absent;
+}
 
 /* In a signed format all components have the size of the widest. */
 HELPER int greatest_signed(description image) {
@@ -87,13 +93,15 @@ HELPER int4 as_signed(description image, uint4 bits) {
 }
 
 HELPER float4 decode(description image, uint4 bits) {
-  if (image->encoding == FLOAT_BITS) return as_float4(bits);
-  if (image->encoding == HALF_BITS)
+  float4 unit = (float4)OF_FIELDS(image, unit);
+  int encoding = image->encoding, greatest = greatest_signed(image);
+  bool is_half = encoding == HALF_BITS, is_signed = encoding == SIGNED_BITS;
+  if (encoding == FLOAT_BITS) return as_float4(bits);
+  if (is_half)
     return __builtin_convertvector(as_half4(__builtin_convertvector(bits, ushort4)), float4);
   int4 whole = as_int4(bits);
-  if (image->encoding == SIGNED_BITS)
-    whole = larger(as_signed(image, bits), (int4)-greatest_signed(image));
-  return __builtin_convertvector(whole, float4) / (float4)OF_FIELDS(image, unit);
+  if (is_signed) whole = larger(as_signed(image, bits), (int4)-greatest);
+  return __builtin_convertvector(whole, float4) / unit;
 }
 
 HELPER uint4 encode(description image, float4 color) {
@@ -131,17 +139,25 @@ HELPER void store_fields(description image, int3 at, int axes, uint4 bits) {
     words[0] = bits.x, words[1] = bits.y, words[2] = bits.z, words[3] = bits.w;
     return;
   }
-  uint first = 0;
-#define STORE(i, c)                                                                              \
-  {                                                                                              \
-    constant struct field *field = &image->fields[i];                                            \
-    if (!field->word) first |= pick(field->written, (bits.c & field->mask) << field->shift, 0u); \
-    else if (field->mask >> 16) *(global uint *)(pixel + field->word) = bits.c;                  \
-    else *(global ushort *)(pixel + field->word + field->shift / 8) = bits.c;                    \
-  }
-  EACH_FIELD(STORE)
+  int4 word = (int4)OF_FIELDS(image, word);
+  int size = image->pitch[0];
+  if (size == 16) {
+#define STORE(i, c) *(global uint *)(pixel + word.c) = bits.c;
+    EACH_FIELD(STORE)
 #undef STORE
-  if (image->pitch[0] == 1) *pixel = first;
-  else if (image->pitch[0] == 2) *(global ushort *)pixel = first;
+    return;
+  }
+  uint first = 0, second = 0;
+#define PACK(i, c)                                                                \
+  {                                                                               \
+    constant struct field *field = &image->fields[i];                             \
+    uint part = (bits.c & pick(field->written, field->mask, 0u)) << field->shift; \
+    first |= pick(word.c, 0u, part), second |= pick(word.c, part, 0u);            \
+  }
+  EACH_FIELD(PACK)
+#undef PACK
+  if (size == 1) *pixel = first;
+  else if (size == 2) *(global ushort *)pixel = first;
   else *(global uint *)pixel = first;
+  if (size == 8) ((global uint *)pixel)[1] = second;
 }
