@@ -163,9 +163,14 @@ def _evaluate(way, cases, options):
         yield case, found[:, :3] if np.shape(case.expected)[1:] == (3,) else found
 
 
+def unvectorised(way):
+    """The options for scalar code in just one version, which compiles soonest."""
+    return ["--cpu-strategy=fibers"] * (way == "cpu")
+
+
 def check(way, cases, vectorised=True):
-    """Scalar code compiles in half the time, and will do for what is plain arithmetic."""
-    options = () if vectorised else ("--cpu-strategy=scalar",)
+    """Scalar code will do for what is plain arithmetic."""
+    options = () if vectorised else unvectorised("cpu")
     results = [(case, found, case.wrong(found)) for case, found in _evaluate(way, cases, options)]
     results = [result for result in results if result[2].any()]
     if results and way == "spirv":

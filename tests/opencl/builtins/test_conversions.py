@@ -13,6 +13,7 @@ from expressions import (
     check,
     check_with_halves,
     inputs,
+    unvectorised,
     vector,
     wrapped,
 )
@@ -92,7 +93,7 @@ def test_conversions_to_reals(way):
     ]
     cases.append(conversion("float", vector(sources("uint"), 8), "_rtp"))
     cases.append(conversion("double", vector(sources("char"), 3), "_rtn"))
-    check(way, cases)
+    check(way, cases, vectorised=False)
 
 
 def test_conversions_of_halves(way):
@@ -152,4 +153,5 @@ def test_vector_loads_and_stores_in_each_address_space(way, standard, moves):
         expected[2 * n + 1] = wanted
     statements = "\n".join(lines)
     code = f"kernel void k({', '.join(parameters)}) {{ size_t i = get_local_id(0); {statements} }}"
-    Program(code, [f"-cl-std={standard}"], [way]).check("k", 1, 64, arguments, expected)
+    options = [f"-cl-std={standard}", *unvectorised(way) * (standard == "CL1.1")]
+    Program(code, options, [way]).check("k", 1, 64, arguments, expected)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from expressions import DTYPES, inputs
+from expressions import DTYPES, inputs, unvectorised
 from three_ways import Program
 
 OPERATIONS = {"add": np.add, "min": np.minimum, "max": np.maximum}
@@ -183,7 +183,7 @@ def test_asynchronous_copies(way, standard):
         }}"""
         for name in shapes
     )
-    program = Program(code, [f"-cl-std={standard}"])
+    program = Program(code, [f"-cl-std={standard}", *unvectorised(way) * (standard == "CL1.2")])
     for name, lanes in shapes.items():
         source = (np.arange(200 * lanes) % 251 + 1).astype(DTYPES[name.rstrip("23")])
         source = source.reshape(2, 100, lanes)

@@ -6,6 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
+from expressions import unvectorised
 from three_ways import Program
 
 import polylift
@@ -82,7 +83,7 @@ def samplers():
 
 def test_each_sampler_on_each_type_of_image(way):
     # Scalar code compiles much sooner, and the tests below read and filter in vectors.
-    program = Program(SAMPLING, ["-cl-std=CL3.0", *["--cpu-strategy=scalar"] * (way == "cpu")])
+    program = Program(SAMPLING, ["-cl-std=CL3.0", *unvectorised(way)])
     rng = np.random.default_rng(0)
     faults = []
     for kind, (axes, dimensions, _) in KINDS.items():
@@ -216,7 +217,8 @@ def test_queries_and_access_without_a_sampler(way):
     expected = [volume, volume[::-1, ::-1, ::-1], -layers, 2 * line]
     expected += [line + 10 * np.arange(4)[:, None], [8, 4, 3, 8, 4, 3, 4, 8, 1, 1]]
     arguments = [*map(Image, arrays), np.zeros(10, np.int32)]
-    Program(code, ways=[way]).check("k", (1, 2, 3), (8, 2, 1), arguments, dict(enumerate(expected)))
+    program = Program(code, ["-cl-std=CL3.0", *unvectorised(way)], [way])
+    program.check("k", (1, 2, 3), (8, 2, 1), arguments, dict(enumerate(expected)))
 
 
 @pytest.fixture(scope="module")

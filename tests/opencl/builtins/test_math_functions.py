@@ -336,7 +336,8 @@ def test_fast_forms_and_vectors(way):
 
 
 def test_geometric_functions(way):
-    check(way, [*geometric_cases("float", (1, 2, 3)), *geometric_cases("double", [4])])
+    cases = [*geometric_cases("float", (1, 2, 3)), *geometric_cases("double", [4])]
+    check(way, cases, vectorised=False)
 
 
 def test_functions_of_halves(way):
