@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -13,18 +14,25 @@ from polylift.driver.opencl_input import read_module
 from polylift.gpu.closing_barriers import CloseBarrierRegions
 from polylift.ir import opencl, ops, symbols
 from polylift.ir import types as ty
-from polylift.ir.structure import walk
+from polylift.ir.structure import functions, walk
 from polylift.ir.text import to_text
-from polylift.raising.loops import RaiseLoops
+from polylift.raising.loops import RaiseLoops, raise_loops
 from polylift.transforms.lower_opencl import LowerOpenCL
-from polylift.transforms.simplify import Simplify
+from polylift.transforms.simplify import Simplify, simplify
 
 
 def compile_opencl(ir_text: str, job: DeviceJob) -> DeviceResult:
     library = None if job.target == "spirv64" else job.builtins
     module, parameters = read_module(ir_text, library, for_gpu=job.target not in ("cpu", "spirv64"))
     if job.output == "mlir":
-        pipeline.run_passes(module, [Simplify(), RaiseLoops()], job.dump_after)
+        if job.target == "spirv64":
+            # A division that its loop guards must stay there: at zero it is undefined in SPIR-V.
+            tidy = partial(simplify, hoist=False)
+            for function in functions(module):
+                tidy(function)
+                raise_loops(function, tidy)
+        else:
+            pipeline.run_passes(module, [Simplify(), RaiseLoops()], job.dump_after)
         return DeviceResult(to_text(module, locations=job.debug).encode(), ())
     return compile_module(module, parameters, job)
 

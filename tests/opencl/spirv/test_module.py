@@ -7,6 +7,7 @@ import pytest
 from three_ways import Program, driver, spirv_tool, to_spirv
 
 from polylift import CompileError
+from polylift import compile as compile_source
 
 PLAIN = "kernel void k(global float *x, uint i) { x[i] = 1; }"
 DESCRIBED = """
@@ -192,3 +193,9 @@ def test_a_kernel_in_its_grid_is_outlined(polylift, tmp_path):
     assert not re.search("gpu_wrapper|scf.parallel|alloca", text)
     for left in ('kind = "thread"', 'kind = "block"', 'space = "shared"', "polygeist.barrier"):
         assert left in text
+
+
+def test_saved_mlir_keeps_a_division_in_the_loop_that_guards_it():
+    code = "kernel void k(global int *o, int n) { for (int i = 0; i < n; i++) o[i] = 77 % n; }"
+    text = compile_source(code=code, language="opencl", target="spirv64").emit("mlir")
+    assert text.index("scf.for") < text.index("arith.remsi")
