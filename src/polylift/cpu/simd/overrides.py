@@ -17,6 +17,7 @@ from polylift.ir import symbols
 from polylift.ir.structure import walk
 
 _MOST_LANES = 64
+_MOST_OPS = 3600  # of all the copies of a loop's body; more would take minutes to compile
 
 
 def keeps_order(loop: Operation) -> bool:
@@ -34,6 +35,7 @@ def overridden(plan: Plan, loop: Operation, factor: int, width: int) -> Plan:
         plan = replace(plan, narrow=min(plan.narrow, wide), wide=wide)
     if not factor:
         return plan
+    factor = min(factor, max(1, _MOST_OPS // len(walk(loop))))
     if plan.rows > 1:
         return replace(plan, rows=min(factor, sizes[plan.row_axis]))
     unit = plan.wide if width else plan.narrow

@@ -132,7 +132,11 @@ class Search:
     def _build_all(self) -> list[Variant]:
         def build(choice: Choice) -> Variant:
             whole = replace(choice, **self._fixed.made())
-            return variants.build(self._options, choice, Tuning(whole))
+            try:
+                return variants.build(self._options, choice, Tuning(whole))
+            except CompileError as error:  # the target may have no room for this variant
+                reason = f"it does not build: {str(error).splitlines()[0]}"
+                return Variant(choice, Path(), {}, dict.fromkeys(self.default.kernels, reason))
 
         choices, built = variants.candidates(self._options.settings), [self.default]
         pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
