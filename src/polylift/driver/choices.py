@@ -182,7 +182,7 @@ def completed_for_gpu(
 
 
 def _usual_block(kernel: Operation) -> int:
-    """The most threads that it has, from the kernel's attributes, the host code, or else a common choice."""
+    """Its most threads, by the kernel's attributes or the host code, or else a common number."""
     flat = opencl.numbers_of(kernel, opencl.REQUIRED_SIZE)
     flat = flat or at.get_numbers(kernel, symbols.SEEN_BLOCK_SIZES)
     seen = [prod(flat[i : i + 3]) for i in range(0, len(flat), 3)]
