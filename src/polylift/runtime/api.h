@@ -90,8 +90,9 @@ size_t plrt_span(struct strided side, struct cudaExtent extent);
 struct cudaExtent plrt_flatten(struct strided to, struct strided from, struct cudaExtent extent);
 
 /* launch.c. Both return fault->error, and do not record it. */
-__attribute__((format(printf, 3, 4))) cudaError_t plrt_refuse(struct fault *fault, cudaError_t error,
-                                                              const char *format, ...);
+__attribute__((format(printf, 3, 4))) cudaError_t plrt_refuse(struct fault *fault,
+                                                              cudaError_t error, const char *format,
+                                                              ...);
 cudaError_t plrt_check_shape(const polylift_kernel *kernel, const polylift_launch *shape,
                              uint32_t max_shared_bytes, struct fault *fault);
 

@@ -65,7 +65,7 @@ struct device {
                       cudaStream_t stream);
   cudaError_t (*fill)(struct strided to, int value, struct cudaExtent extent, cudaStream_t stream);
 
-  /* Returns why the launch was refused. If the kernel is known to have failed, sets fault->error. */
+  /* Returns why the launch was refused. Sets fault->error if the kernel has already failed. */
   cudaError_t (*launch)(const struct function *function, const polylift_launch *shape, void **args,
                         cudaStream_t stream, struct fault *fault);
   /* Succeeds once the work has finished. Unless it `blocks`, it may answer cudaErrorNotReady. */

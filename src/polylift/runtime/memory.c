@@ -241,7 +241,8 @@ static cudaError_t give(struct hint hint) {
   REQUIRE_VALID(plrt_find_allocation(hint.start, &allocation));
   REQUIRE_VALID(allocation.kind == MANAGED || allocation.kind == MANAGED_VARIABLE);
   REQUIRE_VALID(hint.bytes <= allocation.bytes - ((const char *)hint.start - allocation.start));
-  return device->hint && allocation.kind == MANAGED ? plrt_outcome(device->hint(hint)) : cudaSuccess;
+  return device->hint && allocation.kind == MANAGED ? plrt_outcome(device->hint(hint))
+                                                    : cudaSuccess;
 }
 
 cudaError_t cudaMemPrefetchAsync(const void *pointer, size_t bytes, int device,

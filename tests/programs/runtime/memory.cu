@@ -167,6 +167,8 @@ static void variables() {
   OK(cudaMemcpyToSymbol(factor, &three, sizeof three));
   OK(cudaMemcpyToSymbolAsync(counters, &ten, sizeof ten, 2 * sizeof(int)));
   use_variables<<<1, 4>>>();
+  add_index<<<1, 1>>>(&shared_total, 1);
+  OK(cudaGetLastError());
   OK(cudaMemcpyFromSymbol(seen, counters, sizeof seen));
   CHECK(seen[0] == 3 && seen[1] == 6 && seen[2] == 30 && seen[3] == 12 && shared_total == 46);
 

@@ -21,8 +21,9 @@ enum polylift_target { POLYLIFT_CPU, POLYLIFT_NVIDIA, POLYLIFT_AMD, POLYLIFT_SPI
 #define POLYLIFT_WHOLE_WARPS 32u
 
 /* One entry point of a kernel. Along each axis it is launched with ceil(block / thread_factors)
- * threads and ceil(grid / block_factors) blocks. Each of the merged blocks has dynamic shared memory
- * of its own; they are `stride` bytes apart, which is the program's size rounded up to 16. */
+ * threads and ceil(grid / block_factors) blocks. Each of the merged blocks has dynamic shared
+ * memory of its own; they are `stride` bytes apart, which is the program's size rounded up to 16.
+ */
 typedef struct polylift_version {
   const char *symbol; /* in the image */
   uint32_t thread_factors[3];

@@ -45,9 +45,10 @@ static cudaError_t open_driver(void) {
   cudaError_t error = CU(cuInit(0));
   if (!error) error = CU(cuDeviceGetCount(&count));
   if (error == cudaErrorNoDevice || (!error && !count))
-    return plrt_explain(cudaErrorNoDevice,
-                        "the kernels were built for an NVIDIA GPU, but NVIDIA's driver finds none"
-                        "\nnote: see nvidia-smi and CUDA_VISIBLE_DEVICES, or build with --target=cpu");
+    return plrt_explain(
+        cudaErrorNoDevice,
+        "the kernels were built for an NVIDIA GPU, but NVIDIA's driver finds none"
+        "\nnote: see nvidia-smi and CUDA_VISIBLE_DEVICES, or build with --target=cpu");
   if (!error) error = CU(cuDeviceGet(&device, 0));
   if (error)
     return plrt_explain(error, "NVIDIA's driver does not start: %s", cudaGetErrorString(error));
@@ -211,9 +212,9 @@ static cudaError_t fill(struct strided to, int value, struct cudaExtent extent,
   extent = plrt_flatten(to, (struct strided){0}, extent);
   for (size_t z = 0; z < extent.depth; z++) {
     CUdeviceptr start = number(to.start + z * to.slice_pitch);
-    TRY(extent.height == 1
-            ? CU(cuMemsetD8Async(start, value, extent.width, stream))
-            : CU(cuMemsetD2D8Async(start, to.row_pitch, value, extent.width, extent.height, stream)));
+    TRY(extent.height == 1 ? CU(cuMemsetD8Async(start, value, extent.width, stream))
+                           : CU(cuMemsetD2D8Async(start, to.row_pitch, value, extent.width,
+                                                  extent.height, stream)));
   }
   return cudaSuccess;
 }
@@ -282,11 +283,12 @@ static cudaError_t find_entry(void *native, const char *symbol, struct entry_poi
   CUfunction function;
   TRY(CU(cuModuleGetFunction(&function, native, symbol)));
   entry->native = function;
-  TRY(CU(cuFuncGetAttribute(&entry->max_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function)));
+  TRY(CU(
+      cuFuncGetAttribute(&entry->max_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function)));
   TRY(CU(cuFuncGetAttribute(&entry->allowed_shared_bytes,
                             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, function)));
-  return CU(
-      cuFuncGetAttribute(&entry->static_shared_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function));
+  return CU(cuFuncGetAttribute(&entry->static_shared_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+                               function));
 }
 
 static cudaError_t find_variable(void *native, const char *symbol, char **start) {
@@ -300,7 +302,8 @@ static cudaError_t find_variable(void *native, const char *symbol, char **start)
 /* The API has checked the program's own limit, which a coarsened launch may pass. */
 static cudaError_t allow_shared(struct entry_point *entry, size_t bytes) {
   if (bytes <= (size_t)entry->allowed_shared_bytes) return cudaSuccess;
-  TRY(CU(cuFuncSetAttribute(entry->native, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes)));
+  TRY(CU(
+      cuFuncSetAttribute(entry->native, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes)));
   entry->allowed_shared_bytes = bytes;
   return cudaSuccess;
 }
@@ -332,7 +335,8 @@ static void inspect(struct entry_point *entry, struct cudaFuncAttributes *attrib
   attributes->binaryVersion = attribute_of(entry, CU_FUNC_ATTRIBUTE_BINARY_VERSION);
 }
 
-static cudaError_t occupancy(struct entry_point *entry, int block_size, size_t shared_bytes, int *blocks) {
+static cudaError_t occupancy(struct entry_point *entry, int block_size, size_t shared_bytes,
+                             int *blocks) {
   TRY(allow_shared(entry, shared_bytes));
   return CU(
       cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, entry->native, block_size, shared_bytes));

@@ -43,7 +43,8 @@ cudaError_t plrt_explain(cudaError_t error, const char *format, ...) {
 }
 
 cudaError_t plrt_translate(int code) {
-  return !code || !strncmp(cudaGetErrorName(code), "cuda", 4) ? (cudaError_t)code : cudaErrorUnknown;
+  return !code || !strncmp(cudaGetErrorName(code), "cuda", 4) ? (cudaError_t)code
+                                                              : cudaErrorUnknown;
 }
 
 const char *plrt_import(void *library, const struct import *imports, size_t count) {
@@ -93,7 +94,9 @@ cudaError_t plrt_gpu_open(struct gpu *gpu) {
 /* Shows what kernels have printed, and keeps the driver from being torn down under them. */
 static void finish(void *record) {
   struct gpu *gpu = record;
-  if (gpu->is_open && !gpu->is_exiting && !plrt_gpu_start(&gpu->device))
+  /* After a reset, asking NVIDIA's driver would make a new context. */
+  bool may_be_busy = gpu->launches || !gpu->reset_context;
+  if (gpu->is_open && !gpu->is_exiting && may_be_busy && !plrt_gpu_start(&gpu->device))
     plrt_gpu_collect(&gpu->device, WHOLE_DEVICE, NULL, true);
 }
 
@@ -123,6 +126,7 @@ void plrt_gpu_reset(const struct device *self) {
   plrt_unload_images(gpu);
   if (gpu->own_stream) self->destroy(STREAM, gpu->own_stream);
   gpu->own_stream = NULL;
+  gpu->launches = 0;
   if (gpu->reset_context) gpu->reset_context();
   pthread_mutex_unlock(&gpu->lock);
 }

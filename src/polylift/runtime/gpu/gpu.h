@@ -52,7 +52,8 @@ struct gpu {
   cudaError_t (*submit)(const struct submission *submission);
   /* These two may be null. */
   void (*inspect)(struct entry_point *entry, struct cudaFuncAttributes *attributes);
-  cudaError_t (*occupancy)(struct entry_point *entry, int block_size, size_t shared_bytes, int *blocks);
+  cudaError_t (*occupancy)(struct entry_point *entry, int block_size, size_t shared_bytes,
+                           int *blocks);
   /* Only OpenCL has them: make the object for an `i` or `s` argument; copy it back and free it. */
   cudaError_t (*wrap)(char kind, const polylift_argument *argument, void *value, void **object);
   cudaError_t (*unwrap)(char kind, const polylift_argument *argument, void *object);
@@ -85,8 +86,8 @@ cudaError_t plrt_gpu_open(struct gpu *gpu);
 cudaError_t plrt_gpu_start(const struct device *self);
 void plrt_gpu_reset(const struct device *self);
 /* Says why a call fails, on standard error or to an embedding program. Returns `error`. */
-__attribute__((format(printf, 2, 3))) cudaError_t plrt_explain(cudaError_t error, const char *format,
-                                                               ...);
+__attribute__((format(printf, 2, 3))) cudaError_t plrt_explain(cudaError_t error,
+                                                               const char *format, ...);
 /* A code of the CUDA driver or of HIP, which number theirs as the runtime API does. */
 cudaError_t plrt_translate(int code);
 /* Copies between the host and the device, and waits for nothing but that. */
@@ -144,14 +145,16 @@ cudaError_t plrt_copy_mirrors(struct gpu *gpu, bool to_device);
 
 /* services.c: the host's side of services.cu. */
 cudaError_t plrt_prepare_services(struct gpu *gpu, struct image *image, uint32_t kernel_flags);
-cudaError_t plrt_gpu_collect(const struct device *self, enum scope scope, void *handle, bool blocks);
+cudaError_t plrt_gpu_collect(const struct device *self, enum scope scope, void *handle,
+                             bool blocks);
 
 /* launch.c */
 cudaError_t plrt_launch(const struct function *function, const polylift_launch *shape,
                         unsigned dimensions, void **args, cudaStream_t stream);
 cudaError_t plrt_gpu_launch(const struct function *function, const polylift_launch *shape,
                             void **args, cudaStream_t stream, struct fault *fault);
-cudaError_t plrt_gpu_inspect(const struct function *function, struct cudaFuncAttributes *attributes);
+cudaError_t plrt_gpu_inspect(const struct function *function,
+                             struct cudaFuncAttributes *attributes);
 cudaError_t plrt_gpu_occupancy(const struct function *function, int block_size, size_t shared_bytes,
                                int *blocks);
 

@@ -32,7 +32,9 @@ static cudaError_t outcome(hipError_t code) {
 #define HIP(call) outcome(driver.call)
 
 /* Older releases have no handle for the legacy stream but null. */
-static hipStream_t native_stream(void *stream) { return stream == cudaStreamLegacy ? NULL : stream; }
+static hipStream_t native_stream(void *stream) {
+  return stream == cudaStreamLegacy ? NULL : stream;
+}
 
 /* One that the process has loaded comes first, since two copies of HIP cannot share memory. */
 static void *find_library(void) {
@@ -162,8 +164,10 @@ static cudaError_t map(const struct allocation *allocation, char **start) {
 static cudaError_t give_hint(struct hint hint) {
   cudaError_t error = cudaSuccess;
   if (hint.kind == PREFETCH)
-    error = HIP(hipMemPrefetchAsync(hint.start, hint.bytes, hint.device, native_stream(hint.stream)));
-  if (hint.kind == ADVISE) error = HIP(hipMemAdvise(hint.start, hint.bytes, hint.value, hint.device));
+    error =
+        HIP(hipMemPrefetchAsync(hint.start, hint.bytes, hint.device, native_stream(hint.stream)));
+  if (hint.kind == ADVISE)
+    error = HIP(hipMemAdvise(hint.start, hint.bytes, hint.value, hint.device));
   return plrt_is_sticky(error) ? error : cudaSuccess;
 }
 
@@ -256,8 +260,8 @@ static cudaError_t find_entry(void *native, const char *symbol, struct entry_poi
   hipFunction_t function;
   TRY(HIP(hipModuleGetFunction(&function, native, symbol)));
   entry->native = function;
-  TRY(HIP(
-      hipFuncGetAttribute(&entry->max_threads, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function)));
+  TRY(HIP(hipFuncGetAttribute(&entry->max_threads, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+                              function)));
   return HIP(hipFuncGetAttribute(&entry->static_shared_bytes, HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
                                  function));
 }
@@ -288,7 +292,8 @@ static void inspect(struct entry_point *entry, struct cudaFuncAttributes *attrib
   attributes->localSizeBytes = local;
 }
 
-static cudaError_t occupancy(struct entry_point *entry, int block_size, size_t shared_bytes, int *blocks) {
+static cudaError_t occupancy(struct entry_point *entry, int block_size, size_t shared_bytes,
+                             int *blocks) {
   return HIP(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(blocks, entry->native, block_size,
                                                                 shared_bytes));
 }

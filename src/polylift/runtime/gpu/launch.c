@@ -33,7 +33,8 @@ static bool coarsen(const polylift_version *version, bool is_last, const polylif
       return false;
   }
   if (merged > 1)
-    launched->dynamic_shared_bytes = round_up(shape->dynamic_shared_bytes, SHARED_ALIGNMENT) * merged;
+    launched->dynamic_shared_bytes =
+        round_up(shape->dynamic_shared_bytes, SHARED_ALIGNMENT) * merged;
   return true;
 }
 
@@ -107,7 +108,8 @@ static cudaError_t launch_locked(struct gpu *gpu, const struct function *functio
                                        block[1], block[2], stride};
   /* OpenCL refuses local memory of no size. */
   uint32_t shared = larger(made.shape.dynamic_shared_bytes, SHARED_ALIGNMENT);
-#define HIDDEN(kind, value) (args[count] = &(value), sizes[count] = sizeof(value), kinds[count++] = kind)
+#define HIDDEN(kind, value) \
+  (args[count] = &(value), sizes[count] = sizeof(value), kinds[count++] = kind)
   for (int i = 0; flags & POLYLIFT_TAKES_SHAPE && i < SHAPE_ARGUMENTS; i++) HIDDEN('v', written[i]);
   if (flags & POLYLIFT_TAKES_STATE) HIDDEN('p', image->state);
   if (flags & POLYLIFT_TAKES_SHARED) HIDDEN('l', shared);

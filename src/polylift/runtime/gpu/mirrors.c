@@ -25,7 +25,18 @@ void plrt_drop_mirrors(struct gpu *gpu, const void *host, const struct image *im
   }
 }
 
+/* A managed variable gets its twin when its image is loaded. */
+static cudaError_t load_owners(struct gpu *gpu, const char *shadow) {
+  for (struct image *image = gpu->images; image; image = image->next)
+    for (uint32_t slot = 0; !image->is_loaded && slot < image->record->variable_count; slot++)
+      if (image->shadows[slot] == shadow) TRY(plrt_load(gpu, image));
+  return cudaSuccess;
+}
+
 cudaError_t plrt_reflect(struct gpu *gpu, char **pointer) {
+  struct allocation found = {.kind = DEVICE};
+  plrt_find_allocation(*pointer, &found);
+  if (found.kind == MANAGED_VARIABLE) TRY(load_owners(gpu, found.start));
   for (const struct mirror *mirror = gpu->mirrors; mirror; mirror = mirror->next) {
     size_t offset = (uintptr_t)*pointer - (uintptr_t)mirror->host;
     if (offset < mirror->bytes) {
@@ -33,10 +44,7 @@ cudaError_t plrt_reflect(struct gpu *gpu, char **pointer) {
       return cudaSuccess;
     }
   }
-  struct allocation found;
-  if (gpu->reaches_pinned || !plrt_find_allocation(*pointer, &found) ||
-      (found.kind != PINNED && found.kind != REGISTERED))
-    return cudaSuccess;
+  if (gpu->reaches_pinned || (found.kind != PINNED && found.kind != REGISTERED)) return cudaSuccess;
   char *twin;
   TRY(plrt_reserve(gpu, found.bytes, false, &twin));
   plrt_add_mirror(gpu, (struct mirror){NULL, found.start, twin, found.bytes, NULL});

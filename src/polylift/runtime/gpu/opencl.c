@@ -44,8 +44,8 @@ static cudaError_t find_entry(void *native, const char *symbol, struct entry_poi
   cl_ulong shared;
   cl_kernel kernel = entry->native = plrt_cl.clCreateKernel(native, symbol, &status);
   TRY(plrt_cl_check(status, "clCreateKernel"));
-  TRY(CL(clGetKernelWorkGroupInfo, kernel, plrt_cl.device, CL_KERNEL_WORK_GROUP_SIZE, sizeof threads,
-         &threads, NULL));
+  TRY(CL(clGetKernelWorkGroupInfo, kernel, plrt_cl.device, CL_KERNEL_WORK_GROUP_SIZE,
+         sizeof threads, &threads, NULL));
   TRY(CL(clGetKernelWorkGroupInfo, kernel, plrt_cl.device, CL_KERNEL_LOCAL_MEM_SIZE, sizeof shared,
          &shared, NULL));
   entry->max_threads = smaller(threads, MAX_BLOCK_THREADS);
@@ -62,8 +62,8 @@ static cudaError_t set_argument(const struct submission *made, unsigned i) {
   case 'p':
     if (!plrt_cl.clSetKernelArgSVMPointer(kernel, i, *(void *const *)value)) return cudaSuccess;
     return plrt_explain(cudaErrorInvalidValue,
-                        "a kernel's argument %u, %p, does not point into the device's memory", i + 1,
-                        *(void *const *)value);
+                        "a kernel's argument %u, %p, does not point into the device's memory",
+                        i + 1, *(void *const *)value);
   case 'l': return CL(clSetKernelArg, kernel, i, *(const uint32_t *)value, NULL);
   case 'v': return CL(clSetKernelArg, kernel, i, made->sizes[i], value);
   default: return CL(clSetKernelArg, kernel, i, sizeof(void *), value);

@@ -41,7 +41,8 @@ CALL(cl_int, clReleaseSampler, (cl_sampler))
 
 CALL(cl_program, clCreateProgramWithIL, (cl_context, const void *, size_t, cl_int *))
 CALL(cl_int, clBuildProgram,
-     (cl_program, cl_uint, const cl_device_id *, const char *, void (*)(cl_program, void *), void *))
+     (cl_program, cl_uint, const cl_device_id *, const char *, void (*)(cl_program, void *),
+      void *))
 CALL(cl_int, clGetProgramBuildInfo, (cl_program, cl_device_id, cl_uint, size_t, void *, size_t *))
 CALL(cl_int, clReleaseProgram, (cl_program))
 CALL(cl_kernel, clCreateKernel, (cl_program, const char *, cl_int *))

@@ -157,6 +157,8 @@ cudaError_t plrt_cl_open(void) {
   cl_platform_id platform = NULL;
   cl_int status;
   TRY(choose_device(&platform));
+  /* PoCL 7 would repeat a load from local memory after later barriers and stores. */
+  if (is_named(platform, "pocl")) setenv("POCL_PREGION_VALUE_REMAT", "0", 0);
   cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (intptr_t)platform, 0};
   plrt_cl.context = plrt_cl.clCreateContext(properties, 1, &plrt_cl.device, NULL, NULL, &status);
   TRY(plrt_cl_check(status, "clCreateContext"));

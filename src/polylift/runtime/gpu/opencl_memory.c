@@ -10,7 +10,8 @@
 
 #include "opencl.h"
 
-/* Drivers need not align to more than 128 bytes. Kernels that overrun a little do no harm on a GPU. */
+/* Drivers need not align to more than 128 bytes. Kernels that overrun a little do no harm on a GPU.
+ */
 enum { ALIGNMENT = 256, PADDING = 2 * ALIGNMENT, WIDE_PATTERN = 128 };
 
 struct block {
@@ -212,7 +213,8 @@ static cudaError_t copy_through_host(struct strided to, struct strided from,
   pthread_mutex_lock(&plrt_opencl.lock);
   for (size_t row = 0; row < extent.height * extent.depth && !error; row++) {
     error = stage(buffer, row_of(from, extent, row), extent.width, is_the_devices(from.start));
-    if (!error) error = stage(row_of(to, extent, row), buffer, extent.width, is_the_devices(to.start));
+    if (!error)
+      error = stage(row_of(to, extent, row), buffer, extent.width, is_the_devices(to.start));
   }
   pthread_mutex_unlock(&plrt_opencl.lock);
   free(buffer);

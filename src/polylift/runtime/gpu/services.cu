@@ -78,7 +78,8 @@ EXPORTED int __polylift_rt_vprintf(const char *format, const char *arguments) {
       word value = 0;
       if (wide) offset = (offset + 7) & ~7u;
       if (arguments)
-        value = wide ? *(const word *)(arguments + offset) : *(const unsigned *)(arguments + offset);
+        value =
+            wide ? *(const word *)(arguments + offset) : *(const unsigned *)(arguments + offset);
       if (c == 's' && arguments) text = *(const char *const *)(arguments + offset);
       if (c == '*' && precision == 0) precision = value;
       offset += wide ? 8 : 4;
