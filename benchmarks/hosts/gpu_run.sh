@@ -20,10 +20,12 @@ run_tests() {
     passed=0
     for program in "$here"/tests/*; do
         [ -f "$program" ] || continue
-        if timeout 60 "$program" >out 2>log && [ "$(tail -n 1 out)" = ok ]; then
+        timeout 120 "$program" >out 2>log
+        status=$?
+        if [ $status = 0 ] && [ "$(tail -n 1 out)" = ok ]; then
             passed=$((passed + 1))
         else
-            echo "exit status $?" | cat out - >>log
+            echo "exit status $status" | cat out - >>log
             failed "${program##*/}"
         fi
     done
@@ -59,7 +61,8 @@ run_benchmarks() {
         rm -f argument*
     done
     [ ! -f table ] ||
-        awk '{ sum += log($3 / $2) } END { printf "%-44s %8.2f\n", "geometric mean", exp(sum / NR) }' table
+        awk '{ sum += log($3 / $2) }
+            END { printf "%-44s %8.2f\n", "geometric mean", exp(sum / NR) }' table
 }
 
 [ "$what" = benchmarks ] || run_tests

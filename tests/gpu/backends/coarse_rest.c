@@ -1,5 +1,4 @@
-/* The functions that coarse_opencl.c leaves alone. Each takes at most eleven integers or pointers.
- */
+/* The functions that coarse_opencl.c leaves alone. Each takes at most eleven words. */
 void *real_function(const char *name);
 
 #define WORDS long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k

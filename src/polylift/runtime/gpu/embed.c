@@ -73,8 +73,7 @@ static cudaError_t copy_in(struct gpu *gpu, const char *kinds, const polylift_ar
   return plrt_transfer(gpu, twin, (void *)low, high - low);
 }
 
-/* The description comes first, and starts with the address of the word that holds the first pixel.
- */
+/* The description comes first. It starts with the address of the first pixel's word. */
 static cudaError_t copy_image_in(struct gpu *gpu, const polylift_argument *image,
                                  const char *description, struct held *held) {
   size_t offset = round_up(image->description_bytes, KEPT_ALIGNMENT);

@@ -10,8 +10,7 @@
 
 #include "opencl.h"
 
-/* Drivers need not align to more than 128 bytes. Kernels that overrun a little do no harm on a GPU.
- */
+/* Drivers need not align beyond 128 bytes. On a GPU, a kernel's small overrun does no harm. */
 enum { ALIGNMENT = 256, PADDING = 2 * ALIGNMENT, WIDE_PATTERN = 128 };
 
 struct block {
