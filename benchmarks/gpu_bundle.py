@@ -94,16 +94,12 @@ def write_seeds(problem: Problem, folder: Path) -> None:
         is_ramp = is_long and array.dtype == np.int32 and bool((np.diff(array) >= 0).all())
         knots = np.arange(SEED_ELEMENTS) * (array.size - 1) // (SEED_ELEMENTS - 1)
         (array[knots] if is_ramp else array[:SEED_ELEMENTS]).tofile(folder / data_file(index))
-        words = [data_file(index), "ramp" if is_ramp else "repeat", array.size, array.itemsize]
+        line = f"{data_file(index)} {'ramp' if is_ramp else 'repeat'} {array.size} {array.itemsize}"
         if isinstance(argument, Output):
             # Both builds may be off by the tolerance.
-            words += [
-                array.dtype.str[1:],
-                2 * argument.tolerance,
-                argument.slack,
-                argument.outliers,
-            ]
-        lines.append(" ".join(map(str, words)) + "\n")
+            line += f" {array.dtype.str[1:]} {2 * argument.tolerance}"
+            line += f" {argument.slack} {argument.outliers}"
+        lines.append(line + "\n")
     (folder / "data").write_text("".join(lines))
 
 

@@ -155,7 +155,8 @@ class PolyliftOpenCL:
         case.source.with_suffix(".cl").write_text(twin)
 
     def run(self, case: Case, seconds: float, batch: int) -> str:
-        command = [sys.executable, HOSTS / "python_host.py", case.source.with_suffix(".cl").name]
+        host = str(HOSTS / "python_host.py")
+        command = [sys.executable, host, case.source.with_suffix(".cl").name]
         command += [*launch_words(case, seconds, batch), "--", *self.options]
         return execute(command, case.folder)
 
