@@ -13,6 +13,7 @@ import numpy as np
 import polylift
 
 PAGE, STAGGER = 4096, 1792
+TYPES = {"char": "i1", "uchar": "u1", "int": "i4", "uint": "u4", "float": "f4", "double": "f8"}
 
 
 def read_buffer(path: str, type_name: str, number: int) -> np.ndarray:
@@ -22,7 +23,7 @@ def read_buffer(path: str, type_name: str, number: int) -> np.ndarray:
     start = -room.ctypes.data % PAGE + number * STAGGER % PAGE
     room[start : start + data.size] = data
     name = type_name.rstrip("*0123456789")
-    dtype = {"char": "i1", "uchar": "u1", "int": "i4", "uint": "u4", "float": "f4"}[name]
+    dtype = TYPES[name]
     return room[start : start + data.size].view(dtype)
 
 
