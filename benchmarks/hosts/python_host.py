@@ -7,6 +7,7 @@ The words before `--` are those of opencl_host.c, and the rest are polylift's op
 import sys
 from pathlib import Path
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ def main(words: list[str], options: list[str]) -> None:
     kernel = polylift.compile(words[0], options=options)[words[1]]
     grid, block = (tuple(map(int, sizes.split(","))) for sizes in words[2:4])
     seconds, batch = float(words[4]), int(words[5])
-    arguments, outputs = [], {}
+    arguments, outputs = list[Any](), {}
     for number, (word, declared) in enumerate(zip(words[6:], kernel.arguments, strict=True)):
         kind, value = word.split(":")
         if kind in ("in", "out"):

@@ -47,6 +47,7 @@ from polylift.raising.loops import RaiseLoops
 from polylift.raising.structuring import structure
 from polylift.signature import Parameter
 from polylift.transforms.accumulators import PromoteAccumulators
+from polylift.transforms.coarsen_kernels import CoarsenBlocks
 from polylift.transforms.constants import MarkConstants
 from polylift.transforms.local_arrays import PromoteArrays
 from polylift.transforms.simplify import Simplify
@@ -93,7 +94,7 @@ def cpu_passes(strategy: str) -> list[ModulePass]:
 
 
 def pass_names() -> list[str]:
-    passes = (*raising_passes(), *cpu_passes("auto"), choices.CoarsenBlocks())
+    passes = (*raising_passes(), *cpu_passes("auto"), CoarsenBlocks())
     return [each.name for each in passes]
 
 

@@ -73,7 +73,9 @@ def describe_call(call: Operation, made: Instruction) -> Operation:
     passing: list[dict[str, Attribute]] = []
     pairs: list[int] = []
     for argument in made.operands[1:]:
-        own = {f"llvm.{argument.passing}": at.UNIT} if argument.passing else dict[str, Attribute]()
+        own: dict[str, Attribute] = (
+            {f"llvm.{argument.passing}": at.UNIT} if argument.passing else {}
+        )
         if argument.copied:
             own = {f"llvm.{argument.passing}": ty.byte_array(argument.copied.size)}
             own["llvm.align"] = at.number(argument.alignment or 8)

@@ -115,7 +115,7 @@ def _by_swapping(b: Builder, op: Operation) -> SSAValue:
 
     def attempt(seen: SSAValue) -> Values:
         old = value_in(seen)
-        new = b.binary(_INTEGER[kind], old, *values) if kind in _INTEGER else None
+        new = b.binary(_INTEGER[kind], old, values[0]) if kind in _INTEGER else None
         wanted = b.reinterpret(new or _OTHER[kind](b, old, *values), field)
         if field is not word:
             change = b.resize(

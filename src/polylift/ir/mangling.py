@@ -10,9 +10,24 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 _SCALARS = {
-    **{"v": "void", "b": "bool", "c": "char", "a": "char", "h": "uchar", "s": "short"},
-    **{"t": "ushort", "i": "int", "j": "uint", "l": "long", "m": "ulong", "x": "long"},
-    **{"y": "ulong", "Dh": "half", "DF16_": "half", "f": "float", "d": "double", "z": "..."},
+    "v": "void",
+    "b": "bool",
+    "c": "char",
+    "a": "char",
+    "h": "uchar",
+    "s": "short",
+    "t": "ushort",
+    "i": "int",
+    "j": "uint",
+    "l": "long",
+    "m": "ulong",
+    "x": "long",
+    "y": "ulong",
+    "Dh": "half",
+    "DF16_": "half",
+    "f": "float",
+    "d": "double",
+    "z": "...",
 }
 _TOKEN = re.compile(r"DF16_|Dh|Dv\d+_|S[0-9A-Z]*_|U7_Atomic|(?:U3AS\d|[rVK])+|\d+|.")
 

@@ -20,7 +20,7 @@ from polylift.raising.expressions import Expressions, NotAffineError
 from polylift.raising.tidying import is_speculable
 
 _MOST_CHOICES = 4  # in one subscript, each of which may double its copies
-_PICKS_FIRST = {
+_PICKS_FIRST: dict[type[Operation], str] = {
     arith.MinSIOp: "sle",
     arith.MaxSIOp: "sge",
     arith.MinUIOp: "ule",
@@ -38,7 +38,7 @@ class Choices:
     def split(self, access: Operation, domain: Domain) -> Operation:
         """Gives what now stands in the access's place."""
         steps: list[Operation] = []
-        chain, pointer = [], access.operands[-1]
+        chain, pointer = list[Operation](), access.operands[-1]
         while step := made_by(pointer, llvm.GEPOp):
             chain.insert(0, step)
             pointer = step.operands[0]

@@ -77,9 +77,9 @@ def shaping_values(function: Operation, conditions: bool = False) -> set[SSAValu
     for value in pending:
         if value not in found and not ty.is_float(value.type):
             found.add(value)
-            if op := producer(value):
-                pending += op.operands if type(op) is not scf.WhileOp else ()
-                pending += (effects.choices(value) or ()) if type(op) is scf.IfOp else ()
+            if source := producer(value):
+                pending += source.operands if type(source) is not scf.WhileOp else ()
+                pending += (effects.choices(value) or ()) if type(source) is scf.IfOp else ()
     return found
 
 

@@ -194,7 +194,9 @@ def test_exits_at_top(b: Builder, loop: Operation) -> None:
         following[slot], slots[i] = value, slot
 
     def test(*values: SSAValue) -> Values:
-        earlier = {before.args[i]: _advance(b, values[i], -k, nsw) for i, (k, nsw) in steps.items()}
+        earlier: dict[SSAValue, SSAValue] = {
+            before.args[i]: _advance(b, values[i], -k, nsw) for i, (k, nsw) in steps.items()
+        }
         stayed = b.either(rename(values[-1], "first"), staying.again(b, late, earlier))
         now = staying.again(b, early, paired(before.args, values[:count]))
         return [b.both(now, stayed), *values]

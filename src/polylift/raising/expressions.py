@@ -321,7 +321,8 @@ class Expressions:
     ) -> tuple[list[Polynomial], bool | None]:
         """And the sign with which the value equals their extreme, if there is one."""
         op = producer(value) if value not in self.bound else None
-        kind, x = type(op), op.operands if op else ()
+        kind, x = type(op), list(op.operands) if op else []
+        own: bool | None
         if kind in _EXTREMES and _EXTREMES[kind][0] == least:
             own = _EXTREMES[kind][1]
             return [each for part in x for each in self.extremes(part, least, own)], own

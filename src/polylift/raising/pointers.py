@@ -69,7 +69,7 @@ def origins(pointer: SSAValue) -> set[SSAValue]:
 
 def escapes(pointer: SSAValue) -> list[Operation]:
     """The ops after which memory, or another function, may hold the pointer."""
-    found, seen = [], [pointer]
+    found, seen = list[Operation](), [pointer]
     for value in seen:
         for op in effects.derived_uses(value)[2]:
             around = op.parent_op() if op.name.startswith("scf.") and not op.regions else op

@@ -186,7 +186,7 @@ def _count_pointers(b: Builder, loop: Operation) -> Operation:
 def _count_to_end(b: Builder, loop: Operation, start: SSAValue, k: SSAValue, unit: int) -> None:
     """`start + k != end` is `k != end - start`, where nothing else relates the two pointers."""
     test = made_by(terminator(body(loop)).operands[0], arith.CmpiOp)
-    ends = addresses(*test.operands) if test and at.predicate(test) in ("ne", "ult") else ()
+    ends = [*addresses(*test.operands)] if test and at.predicate(test) in ("ne", "ult") else []
     step = made_by(ends[0], llvm.GEPOp) if ends else None
     if not test or not step or tuple(step.operands) != (start, k) or stride_of(step) != unit:
         return

@@ -53,7 +53,7 @@ class ArrayFinder:
         self._accesses = by_base(self._function)
         self._order = {op: k for k, op in enumerate(walk(self._function))}
         self._tables: dict[SSAValue, SSAValue] = {}  # of each row
-        self._cells = {
+        self._cells: dict[SSAValue, tuple[SSAValue, int, list[int]]] = {
             op.results[0]: pointers.cell(op.operands[0])
             for op in self._order
             if type(op) is llvm.LoadOp

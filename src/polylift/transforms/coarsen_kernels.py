@@ -369,6 +369,7 @@ class _Blocks(_Coarsening):
             array.properties["linkage"] = at.text("internal")
         with b.elsewhere():
             for op in walk(copies):
+                start: SSAValue
                 if type(op) is ops.DynamicShared:
                     start, distance = b.before(op).copy(op, {}).results[0], shape[-1]
                 elif (name := at.get_text(op, "symbol")) in arrays:

@@ -102,7 +102,7 @@ def test_a_module_for_spirv_needs_no_device_until_it_launches():
     assert [argument.access for argument in module["k"].arguments] == ["read_only", "write_only"]
     assert module.emit("spirv")[:4] == (0x07230203).to_bytes(4, "little")
     assert "!polylift.image<image2d, read_only>" in module.emit("mlir")
-    with pytest.raises(polylift.LaunchError, match="expected a polylift.Image"):
+    with pytest.raises(polylift.LaunchError, match=r"expected a polylift\.Image"):
         module["k"](1, 1, (None, None))
 
 

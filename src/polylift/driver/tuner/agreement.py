@@ -67,7 +67,7 @@ def _memory_left(run: Run) -> dict[str, list[str]]:
 
 def _lines(output: str) -> list[tuple[str, list[str]]]:
     """Each line's words and its numbers. A line about time keeps no numbers, and no units."""
-    found = []
+    found: list[tuple[str, list[str]]] = []
     for line in output.splitlines():
         words = " ".join(_NUMBER.sub(" # ", line).split())
         if _ABOUT_TIME.search(line):

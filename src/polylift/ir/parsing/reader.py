@@ -63,15 +63,9 @@ _LLVM: tuple[type[Operation], ...] = (
     llvm.PtrToIntOp,
     llvm.IntToPtrOp,
 )
-_KNOWN: dict[str, type[Operation]] = {
-    kind.name: kind
-    for kind in (
-        *(k for d in _DIALECTS for k in d.operations),
-        *_LLVM,
-        *ops.ALL,
-        host_ops.CallVariadic,
-    )
-}
+_KINDS: list[type[Operation]] = [kind for dialect in _DIALECTS for kind in dialect.operations]
+_KINDS += [*_LLVM, *ops.ALL, host_ops.CallVariadic]
+_KNOWN = {kind.name: kind for kind in _KINDS}
 _KNOWN |= {name: kind for kind, name in OWN_NAMES.items()}
 # How xDSL's constructors refuse a value that its grammar let through.
 REFUSALS = (DiagnosticException, ValueError, OverflowError, NotImplementedError, AssertionError)
