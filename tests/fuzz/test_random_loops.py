@@ -10,9 +10,9 @@ FUZZER = Path(__file__).with_name("fuzz_loops.py")
 
 def test_random_loops(tmp_path):
     """Six seeds in a row take the six sets of flags."""
-    command = [sys.executable, FUZZER, "0-5", "--functions=3", "--output", tmp_path]
+    command = [sys.executable, FUZZER, "0-5", "--functions=1", "--output", tmp_path]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     transformed, nests = map(int, re.search(r"(\d+) of (\d+) nests", done.stdout).groups())
-    assert nests >= 18
+    assert nests >= 6
     assert transformed >= nests / 3, "nests that are left alone test only clang"

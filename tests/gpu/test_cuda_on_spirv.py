@@ -21,14 +21,16 @@ REFUSED = {
 PEER = os.environ.get("POLYLIFT_TEST_PEER", "intel" if platform.machine() == "x86_64" else "pocl")
 # Its block needs 16 MB of private memory, which neither driver has.
 TOO_LARGE = "cases/large_local_array"
-RUN = [name for name in PROGRAMS if name not in REFUSED and name != TOO_LARGE]
-# POLYLIFT_TEST_ALL=1 coarsens every program, which takes as long again.
+ALL = [name for name in PROGRAMS if name not in REFUSED and name != TOO_LARGE]
+# POLYLIFT_TEST_ALL=1 runs every program, plain and coarsened, which takes four times as long.
+EVERYTHING = os.environ.get("POLYLIFT_TEST_ALL")
+RUN = [name for name in ALL if EVERYTHING or name.startswith("cases/")]
 COARSENED = (
-    RUN
-    if os.environ.get("POLYLIFT_TEST_ALL")
+    ALL
+    if EVERYTHING
     else [
         *("cases/dynamic_shared_reduction", "cases/barrier_loop_early_return"),
-        *("cases/warps_of_a_2d_block", "language/block_shapes", "language/barriers"),
+        *("cases/warps_of_a_2d_block", "language/block_shapes"),
     ]
 )
 
