@@ -13,8 +13,8 @@ from pathlib import Path
 
 from report import table
 
-from polylift.driver.gpu_tools import INSTALL_PTXAS, find_ptxas
-from polylift.driver.resources import Usage, occupancy, read_ptxas
+from polylift.driver.gpu.resources import Usage, occupancy, read_ptxas
+from polylift.driver.gpu.vendor_tools import INSTALL_PTXAS, find_ptxas
 from polylift.gpu_target import GpuTarget
 
 KERNELS = Path(__file__).parent / "kernels"

@@ -16,10 +16,10 @@ from pathlib import Path
 
 _PRELOADED = (
     *("cli.cc", "cli.explain", "cli.main", "cli.opt", "cli.raise_", "cli.run", "cli.scop"),
-    *("driver.gpu_unit", "driver.host_loops", "driver.mlir_input", "driver.nest_compiler"),
-    *("driver.nest_search", "driver.opencl_pipeline", "driver.passes", "driver.gpu_pipeline"),
+    *("driver.gpu.unit", "driver.nests.host_code", "driver.mlir_input", "driver.nests.compiler"),
+    *("driver.nests.search", "driver.opencl.pipeline", "driver.passes", "driver.gpu_pipeline"),
     *("driver.spirv_pipeline", "driver.worker", "backend.gpu.module", "frontend.launches"),
-    "frontend.nvcc_dialect",
+    "frontend.nvcc.dialect",
 )
 _idle = []
 

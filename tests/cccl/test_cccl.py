@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from polylift import CompileError
-from polylift.driver.gpu_tools import INSTALL_PTXAS, find_ptxas
+from polylift.driver.gpu.vendor_tools import INSTALL_PTXAS, find_ptxas
 from polylift.driver.toolchain import machine_triple
 from polylift.frontend import cccl
 from polylift.frontend.clang import Clang, check, find_clang, run_tool

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from three_ways import driver_environment
 
-from polylift.driver.runtime_parts import PARTS
+from polylift.driver.linking.runtime_parts import PARTS
 from polylift.frontend.clang import INCLUDE_FOLDER, RUNTIME_FOLDER
 
 HERE = Path(__file__).parent

@@ -7,8 +7,8 @@ from functools import cache
 import pytest
 
 from polylift.driver import flags
-from polylift.driver.raised import Request, raise_module
-from polylift.driver.raising_input import Reader
+from polylift.driver.raising.raised import Request, raise_module
+from polylift.driver.raising.sources import Reader
 from polylift.ir import attributes
 from polylift.ir.structure import walk
 from polylift.ir.text import to_text

@@ -8,7 +8,7 @@ import pytest
 
 from polylift.driver import flags
 from polylift.driver.build import Build
-from polylift.driver.raised import Request, raise_module
+from polylift.driver.raising.raised import Request, raise_module
 from polylift.ir.structure import functions
 from polylift.polyhedral.model import model_of
 

@@ -11,7 +11,7 @@ import pytest
 import polylift
 from polylift.driver import flags, worker
 from polylift.driver.build import Build
-from polylift.driver.raised import Request, raise_source
+from polylift.driver.raising.raised import Request, raise_source
 from polylift.ir.text import to_text
 
 HERE = Path(__file__).parent

@@ -20,7 +20,8 @@ import pytest
 from polylift import Error
 from polylift.cli.raise_flags import take_request
 from polylift.diagnostics import CompileError, InternalError
-from polylift.driver import flag_tables, flags, passes, tuning
+from polylift.driver import flags, passes, tuning
+from polylift.driver.spellings import tables
 from polylift.frontend.llvm_parser import parse_module
 from polylift.frontend.ptx.translation import Assembly, Translator
 from polylift.ir import attributes as at
@@ -205,7 +206,7 @@ PARSERS = {
             "a.cl --target=sm_90 -Xptxas -O2 --emit=ptx -cl-std=CL2.0 --vector-width 8",
             "a.cuf -gpu=cc80,managed -Mfree -cuda --gpu-triple=amdgcn-amd-amdhsa --gpu-chip=gfx942",
         ],
-        sorted({*flag_tables.ALIASES, *flags._Parser().valued, "@missing"}),
+        sorted({*tables.ALIASES, *flags._Parser().valued, "@missing"}),
     ),
     "ptx": (
         read_ptx,

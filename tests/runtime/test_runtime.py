@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import polylift
-from polylift.driver.libraries import runtime_object
+from polylift.driver.linking.libraries import runtime_object
 from polylift.driver.toolchain import Toolchain
 
 HERE = Path(__file__).parent

@@ -11,8 +11,8 @@ import pytest
 from three_ways import driver_environment
 
 import polylift as package
-from polylift.driver.gpu_tools import find_ptxas
-from polylift.driver.resources import Usage, occupancy
+from polylift.driver.gpu.resources import Usage, occupancy
+from polylift.driver.gpu.vendor_tools import find_ptxas
 from polylift.gpu_target import GpuTarget
 
 KERNELS = Path(__file__).with_name("kernels.cu")

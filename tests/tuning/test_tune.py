@@ -8,7 +8,7 @@ import pytest
 
 import polylift as package
 from polylift.driver.device_job import KernelReport
-from polylift.driver.resources import Resources, Usage
+from polylift.driver.gpu.resources import Resources, Usage
 from polylift.driver.tuner import variants
 from polylift.driver.tuner.agreement import changed_kernels, disagreement
 from polylift.driver.tuner.runs import Launches, Run

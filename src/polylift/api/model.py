@@ -13,7 +13,7 @@ from polylift.driver import flags
 from polylift.driver.options import UsageError
 
 if TYPE_CHECKING:
-    from polylift.driver.model import Model
+    from polylift.driver.raising.model import Model
 
 
 def scop(
@@ -31,8 +31,8 @@ def scop(
     The result is a sequence, and its `remarks` say what is left out. The arguments are those of
     `polylift scop`.
     """
-    from polylift.driver.model import DEFAULT_OPERATIONS, extract
-    from polylift.driver.raised import Request
+    from polylift.driver.raising.model import DEFAULT_OPERATIONS, extract
+    from polylift.driver.raising.raised import Request
 
     if (path is None) == (code is None):
         raise UsageError("give either a path or code=")

@@ -17,11 +17,12 @@ from polylift.api.kernel import Kernel
 from polylift.api.library import Library
 from polylift.api.variants import Variants
 from polylift.diagnostics import CompileError, LaunchError
-from polylift.driver import flag_tables, flags
+from polylift.driver import flags
 from polylift.driver.device_job import DeviceOutput, KernelReport
 from polylift.driver.host_library import HostCode
 from polylift.driver.loadable import DeviceCode, Loadable
 from polylift.driver.options import UsageError
+from polylift.driver.spellings import tables
 from polylift.driver.toolchain import Toolchain, machine_triple
 from polylift.driver.unit import tuning_messages
 from polylift.signature import Signature
@@ -95,8 +96,8 @@ def compile(
 
 def _language(given: str | None, path: str | None) -> str:
     suffix = os.path.splitext(path or "code.cu")[1]
-    word = given or ("cuda" if suffix == ".cuh" else flag_tables.SUFFIXES.get(suffix, suffix[1:]))
-    language = flag_tables.LANGUAGES.get(word)
+    word = given or ("cuda" if suffix == ".cuh" else tables.SUFFIXES.get(suffix, suffix[1:]))
+    language = tables.LANGUAGES.get(word)
     if language not in ("cuda", "cl", "c", "c++", "mlir", "fortran", "cuda-fortran"):
         raise CompileError.at(
             None,

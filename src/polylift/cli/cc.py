@@ -9,8 +9,9 @@ from pathlib import Path
 
 from polylift.cli import shared_options
 from polylift.cli.run import become
-from polylift.driver import carried_runtime, flags
+from polylift.driver import flags
 from polylift.driver.build import Build
+from polylift.driver.linking import carried_runtime
 from polylift.driver.options import Options
 from polylift.driver.toolchain import Toolchain
 from polylift.driver.toolkit import VERSION_TEXT, Toolkit

@@ -13,7 +13,7 @@ from polylift.diagnostics import InternalError, Location, Remark
 from polylift.driver import flags
 from polylift.driver.build import Build, write_output
 from polylift.driver.device_job import KernelReport
-from polylift.driver.host_loops import MISFIT, PASSED_OVER
+from polylift.driver.nests.host_code import MISFIT, PASSED_OVER
 from polylift.driver.options import Options, UsageError
 
 HELP = f"""\
@@ -56,7 +56,7 @@ def main(arguments: list[str]) -> int:
 
 def _with_raising(kernels: list[KernelReport], options: Options) -> list[KernelReport]:
     """Adds what kept each kernel from being affine, and the loop nests of C and C++ sources."""
-    from polylift.driver.raised import reports
+    from polylift.driver.raising.raised import reports
 
     nests = [each for each in kernels if each.strategy in _OF_NESTS]
     kernels = [each for each in kernels if each.strategy not in _OF_NESTS]

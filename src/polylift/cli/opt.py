@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 
 from polylift.diagnostics import CompileError
-from polylift.driver import fortran_passes
 from polylift.driver.build import write_output
-from polylift.driver.flag_tables import SUFFIXES
+from polylift.driver.fortran import passes as fortran_passes
 from polylift.driver.options import Source, UsageError
+from polylift.driver.spellings.tables import SUFFIXES
 from polylift.driver.worker import device_compiler
 
 HELP = """\

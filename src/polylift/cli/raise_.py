@@ -8,7 +8,7 @@ from dataclasses import replace
 from polylift.cli.raise_flags import take_request
 from polylift.driver import flags
 from polylift.driver.build import write_output
-from polylift.driver.raising_input import sole_reader
+from polylift.driver.raising.sources import sole_reader
 
 HELP = """\
 usage: polylift raise FILE [-o OUT] [options]
@@ -40,13 +40,13 @@ def main(arguments: list[str]) -> int:
     reader = sole_reader(options)
     if options.print_pipeline:
         from polylift.driver.passes import format_pipeline
-        from polylift.driver.raised import pipeline_of
+        from polylift.driver.raising.raised import pipeline_of
 
         print(format_pipeline(pipeline_of(reader, request)))
         return 0
     request = replace(request, dump_after=frozenset(options.dump_after))
     reader.start()
-    from polylift.driver.raised import raised_text
+    from polylift.driver.raising.raised import raised_text
 
     text = raised_text(reader, request, "--generic" in rest, locations)
     write_output(options.output or "-", text.encode(errors="surrogateescape"))

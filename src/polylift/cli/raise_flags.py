@@ -8,7 +8,7 @@ from math import prod
 
 from polylift.driver.device_job import BlockSize
 from polylift.driver.options import UsageError
-from polylift.driver.raising_input import Request
+from polylift.driver.raising.sources import Request
 
 # cgeist's switches that ask for what polylift always does, and its paths to what polylift brings.
 _ALWAYS = frozenset(

@@ -8,8 +8,8 @@ from polylift.cli.raise_flags import take_request
 from polylift.cli.shared_options import take_own
 from polylift.driver import flags
 from polylift.driver.build import write_output
-from polylift.driver.model import DEFAULT_OPERATIONS, FORMATS, extract
 from polylift.driver.options import UsageError
+from polylift.driver.raising.model import DEFAULT_OPERATIONS, FORMATS, extract
 
 HELP = f"""\
 usage: polylift scop FILE [options]

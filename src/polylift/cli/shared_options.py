@@ -61,7 +61,7 @@ def print_pipeline(options: Options) -> int:
             print("lower-opencl," * lowered + compiler.gpu_pipeline_text(job))
         return 0
     if options.settings.loops and {s.language for s in options.sources} <= {"c", "c++"}:
-        from polylift.driver.host_loops import STAGES
+        from polylift.driver.nests.host_code import STAGES
 
         print(",".join(STAGES[STAGES.index("polyhedral") :]))
         return 0

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from polylift.diagnostics import CompileError, LaunchError
 from polylift.driver.build import write_output
-from polylift.driver.flag_tables import OUTPUT_SUFFIXES
 from polylift.driver.options import Settings, UsageError
-from polylift.driver.target_flags import TargetFlags, check_output
+from polylift.driver.spellings.tables import OUTPUT_SUFFIXES
+from polylift.driver.spellings.targets import TargetFlags, check_output
 from polylift.sparsifier.expression import Assignment
 from polylift.sparsifier.format_names import parse_format
 from polylift.sparsifier.parsing import parse

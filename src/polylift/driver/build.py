@@ -11,20 +11,15 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 from polylift.diagnostics import CompileError
-from polylift.driver import (
-    carried_runtime,
-    device_link,
-    flag_tables,
-    fortran_link,
-    libraries,
-    link,
-    nvidia_libraries,
-)
 from polylift.driver.cache import Entry, write_atomically
 from polylift.driver.dependencies import escape_for_make
 from polylift.driver.device_job import DeviceOutput, KernelReport
+from polylift.driver.fortran import linking as fortran_linking
+from polylift.driver.gpu import device_link
+from polylift.driver.linking import carried_runtime, libraries, link, nvidia_libraries
 from polylift.driver.options import Options, Source, UsageError
-from polylift.driver.target_flags import check_output
+from polylift.driver.spellings import tables
+from polylift.driver.spellings.targets import check_output
 from polylift.driver.toolchain import Toolchain
 from polylift.driver.unit import Product, Unit, is_system_header, merge_objects
 from polylift.frontend.clang import check
@@ -52,7 +47,7 @@ class Build:
         dump_after = frozenset(options.dump_after)
         self.units = [Unit(self.tools, options.settings, s, dump_after) for s in options.sources]
         if any(source.is_fortran for source in options.sources):
-            from polylift.driver.fortran_unit import with_fortran
+            from polylift.driver.fortran.unit import with_fortran
 
             self.units = with_fortran(self.units)
 
@@ -88,7 +83,7 @@ class Build:
     def write_outputs(self) -> None:
         """Nothing is written until everything has been built."""
         suffix = Path(self.options.output or "").suffix
-        kind = self.options.emit or flag_tables.OUTPUT_SUFFIXES.get(suffix, "exe")
+        kind = self.options.emit or tables.OUTPUT_SUFFIXES.get(suffix, "exe")
         kind = self._for_target(kind)
         if kind == "exe":
             self._check_has_program()
@@ -209,7 +204,7 @@ class Build:
         products = _map(lambda unit: unit.compile(output), units, workers)
         _warn("".join(product.warnings for product in products))
         if units and self.options.settings.loops:
-            from polylift.driver.host_loops import check_schedules_used
+            from polylift.driver.nests.host_code import check_schedules_used
 
             nests = [nest for product in products for nest in product.kernels]
             check_schedules_used(self.options.settings.loops, nests)
@@ -232,7 +227,7 @@ class Build:
         gpu_runtime = [libraries.gpu_runtime_object(self.tools)] if for_gpu else []
         names |= dict.fromkeys(map(str, (*added, *gpu_runtime)), "polylift's GPU code")
         dumps = frozenset(self.options.dump_after)
-        fortran = fortran_link.additions(self.tools, self.options.settings, inputs, dumps)
+        fortran = fortran_linking.additions(self.tools, self.options.settings, inputs, dumps)
         called = nvidia_libraries.link_arguments(self.tools, self.options.settings, inputs, for_gpu)
         arguments = [*flags, *inputs, *map(str, added), *fortran, *called]
         return link.with_runtime(runtime, arguments, *gpu_runtime), names

@@ -15,10 +15,10 @@ from xdsl.passes import ModulePass
 from polylift.backend.gpu.vendor import image_name
 from polylift.backend.gpu_records import GpuImage, VersionFlags
 from polylift.diagnostics import Remark
-from polylift.driver import resources
 from polylift.driver.device_job import DeviceJob, KernelReport
-from polylift.driver.gpu_tools import INSTALL_PTXAS
-from polylift.driver.resources import Resources
+from polylift.driver.gpu import resources
+from polylift.driver.gpu.resources import Resources
+from polylift.driver.gpu.vendor_tools import INSTALL_PTXAS
 from polylift.driver.tuning import NOT_COARSENED, STALE, Choice
 from polylift.ir import attributes as at
 from polylift.ir import opencl, symbols

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from itertools import chain
 
-from polylift.driver import openmp
+from polylift.driver.linking import openmp
 from polylift.driver.options import Settings, Source
 from polylift.driver.toolchain import Toolchain
 from polylift.frontend.clang import DEVICE_FLAGS, Clang
-from polylift.frontend.opencl_flags import opencl_command
+from polylift.frontend.opencl.flags import opencl_command
 
 DEFAULT_CUDA_ARCHITECTURE = 800
 

@@ -16,8 +16,8 @@ from polylift.signature import KernelInfo, Parameter, Signature
 
 if TYPE_CHECKING:
     from polylift.backend.gpu_records import GpuImage
-    from polylift.driver.gpu_tools import GpuTools
-    from polylift.driver.resources import Resources
+    from polylift.driver.gpu.resources import Resources
+    from polylift.driver.gpu.vendor_tools import GpuTools
 
 BlockSize = tuple[int, int, int]
 Strategy = Literal["auto", "simd", "scalar", "fibers", "checked"]  # the last is fibers, with checks

@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import cast, get_args
 
 from polylift.diagnostics import CompileError
-from polylift.driver import flag_tables as tables
 from polylift.driver.device_job import Strategy
-from polylift.driver.fortran_flags import FortranFlags
-from polylift.driver.loop_settings import LoopFlags
 from polylift.driver.options import Options, Source, UsageError
-from polylift.driver.target_flags import TargetFlags
+from polylift.driver.spellings import tables
+from polylift.driver.spellings.fortran import FortranFlags
+from polylift.driver.spellings.loops import LoopFlags
+from polylift.driver.spellings.targets import TargetFlags
 from polylift.driver.tuning import flag_handlers
-from polylift.frontend.opencl_flags import STANDARDS
+from polylift.frontend.opencl.flags import STANDARDS
 
 _MAX_OPTION_FILES = 100
 _LIMITS = ("-ftemplate-depth", "-ftemplate-backtrace-limit")

@@ -15,7 +15,7 @@ from polylift.backend.gpu_records import GpuImage
 from polylift.diagnostics import CompileError, Location
 from polylift.driver import choices, pipeline
 from polylift.driver.device_job import DeviceJob, DeviceResult, KernelReport
-from polylift.driver.gpu_tools import link_code_object
+from polylift.driver.gpu.vendor_tools import link_code_object
 from polylift.driver.machine_code import generate_for_gpu
 from polylift.frontend.device_linking import link_halves
 from polylift.frontend.import_module import ModuleImporter

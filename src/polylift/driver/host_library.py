@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from polylift.diagnostics import CompileError
-from polylift.driver import commands, link
+from polylift.driver import commands
 from polylift.driver.dependencies import Dependencies, digest
-from polylift.driver.host_loops import check_schedules_used, reschedule
-from polylift.driver.libraries import runtime_object
+from polylift.driver.linking import link
+from polylift.driver.linking.libraries import runtime_object
 from polylift.driver.loadable import Loadable, naming_strings, string_as_file
+from polylift.driver.nests.host_code import check_schedules_used, reschedule
 from polylift.driver.options import Settings, Source
 from polylift.driver.toolchain import Toolchain, compiler_fingerprint, scratch_folder
 from polylift.driver.unit import Unit

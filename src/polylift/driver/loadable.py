@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from polylift.diagnostics import CompileError
-from polylift.driver import link
 from polylift.driver.dependencies import Dependencies, digest
 from polylift.driver.device_job import DeviceOutput, DeviceResult, KernelReport, Launches
-from polylift.driver.gpu_tools import GpuTools
-from polylift.driver.host_loops import check_schedules_used
-from polylift.driver.libraries import gpu_runtime_object, runtime_object
+from polylift.driver.gpu.vendor_tools import GpuTools
+from polylift.driver.linking import link
+from polylift.driver.linking.libraries import gpu_runtime_object, runtime_object
+from polylift.driver.nests.host_code import check_schedules_used
 from polylift.driver.options import Settings, Source
 from polylift.driver.toolchain import Toolchain, compiler_fingerprint, scratch_folder
 from polylift.driver.unit import Unit, device_job, whole_output, with_builtins
@@ -72,7 +72,7 @@ class DeviceCode:
         """The code, and clang's warnings."""
         unit = Unit(Toolchain.find(settings.march), settings, Source(path, language))
         if unit.source.is_fortran:
-            from polylift.driver.fortran_unit import FortranUnit
+            from polylift.driver.fortran.unit import FortranUnit
 
             unit = FortranUnit(unit.tools, settings, Source(path, "cuda-fortran"))
         product = unit.device_ir()

@@ -16,11 +16,12 @@ from xdsl.passes import ModulePass
 from polylift.analysis import effects
 from polylift.backend.host_abi import HOST
 from polylift.diagnostics import CompileError
-from polylift.driver import pipeline, tensor_input
+from polylift.driver import pipeline
 from polylift.driver.device_job import DeviceJob, DeviceResult, Launches
 from polylift.driver.machine_code import generate
+from polylift.driver.sparse import tensor_input
 from polylift.frontend.builtins import import_builtin
-from polylift.frontend.opencl_metadata import described
+from polylift.frontend.opencl.metadata import described
 from polylift.ir import attributes as at
 from polylift.ir import opencl, ops, symbols
 from polylift.ir import types as ty
@@ -54,7 +55,7 @@ def lowering_passes() -> list[ModulePass]:
 def compile_mlir(text: str, name: str, job: DeviceJob) -> DeviceResult:
     module = parse(text, name)
     if job.target == "spirv64" and opencl.VERSION in module.attributes:
-        from polylift.driver.opencl_pipeline import compile_parsed
+        from polylift.driver.opencl.pipeline import compile_parsed
 
         return compile_parsed(module, name, job)
     if opencl.VERSION in module.attributes:
@@ -63,7 +64,7 @@ def compile_mlir(text: str, name: str, job: DeviceJob) -> DeviceResult:
     tensors = _lower_tensors(module, target, job)
     given, nests = functions(module), tensor_input.reports(tensors.operations if tensors else ())
     if job.loops and not tensors:
-        from polylift.driver.nest_mlir import optimise_host
+        from polylift.driver.nests.from_mlir import optimise_host
 
         nests = optimise_host(module, job.loops, target)
         if job.dump_after & {"polyhedral", "all"}:

@@ -18,11 +18,11 @@ from polylift.diagnostics import CompileError
 from polylift.driver import choices, gpu_pipeline, pipeline
 from polylift.driver.device_job import DeviceJob
 from polylift.driver.mlir_input import lowering_passes
-from polylift.driver.nest_pass import Polyhedral
+from polylift.driver.nests.as_pass import Polyhedral
 from polylift.driver.options import UsageError
-from polylift.driver.raising_passes import DropRemarks, NameKernels, RaiseToAffine, Upstream
+from polylift.driver.raising.passes import DropRemarks, NameKernels, RaiseToAffine, Upstream
+from polylift.driver.sparse.tensor_input import SPARSIFIED, Sparsify, first_tensor_op
 from polylift.driver.spirv_pipeline import cuda_passes, gpu_passes
-from polylift.driver.tensor_input import SPARSIFIED, Sparsify, first_tensor_op
 from polylift.driver.tuning import Choice
 from polylift.gpu.divergent_barriers import MarkDivergentBarriers
 from polylift.gpu.lockstep import CheckLockstep

@@ -11,12 +11,17 @@ from functools import partial
 from importlib import metadata
 
 from polylift.diagnostics import CompileError
-from polylift.driver import gpu_tools, link, openmp
-from polylift.driver.libraries import DEVELOPMENT_FILES_NOTE, gpu_runtime_object, runtime_object
+from polylift.driver.gpu import vendor_tools
+from polylift.driver.linking import link, openmp
+from polylift.driver.linking.libraries import (
+    DEVELOPMENT_FILES_NOTE,
+    gpu_runtime_object,
+    runtime_object,
+)
 from polylift.driver.toolchain import Toolchain, scratch_folder
 from polylift.frontend.clang import RUNTIME_FOLDER, check, embedded_tool, find_clang, run_tool
 from polylift.frontend.fortran.flang import find_flang
-from polylift.frontend.opencl_flags import STANDARDS, opencl_command
+from polylift.frontend.opencl.flags import STANDARDS, opencl_command
 from polylift.gpu_target import AMD_CHIPS, NVIDIA_CHIPS
 
 Probe = Callable[[], str]
@@ -132,13 +137,13 @@ OPTIONAL: dict[str, Probe] = {
     "Fortran": _fortran,
     "target sm_NN": partial(_chips, [*NVIDIA_CHIPS]),
     "libdevice": partial(
-        _file, gpu_tools.find_libdevice, "math on sm_NN needs it", gpu_tools.INSTALL_LIBDEVICE
+        _file, vendor_tools.find_libdevice, "math on sm_NN needs it", vendor_tools.INSTALL_LIBDEVICE
     ),
-    "ptxas": partial(_file, gpu_tools.find_ptxas, "cubins need it", gpu_tools.INSTALL_PTXAS),
+    "ptxas": partial(_file, vendor_tools.find_ptxas, "cubins need it", vendor_tools.INSTALL_PTXAS),
     "NVIDIA device": partial(_device, 1),
     "target gfxNNN": partial(_chips, AMD_CHIPS),
     "AMD device library": partial(
-        _file, gpu_tools.find_ocml, "math on gfxNNN needs it", gpu_tools.INSTALL_OCML
+        _file, vendor_tools.find_ocml, "math on gfxNNN needs it", vendor_tools.INSTALL_OCML
     ),
     "AMD device": partial(_device, 2),
     "target spirv64": _opencl,

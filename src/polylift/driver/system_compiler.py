@@ -9,8 +9,8 @@ import shutil
 from itertools import chain
 
 from polylift.driver import commands
-from polylift.driver.flag_tables import ONLY_CLANG_WARNS
 from polylift.driver.options import Settings, Source
+from polylift.driver.spellings.tables import ONLY_CLANG_WARNS
 from polylift.driver.toolchain import Toolchain, machine_triple
 from polylift.frontend import cccl
 from polylift.frontend.clang import INCLUDE_FOLDER

@@ -21,7 +21,7 @@ from polylift.diagnostics import NOT_FUSED, CompileError
 from polylift.driver import commands, system_compiler
 from polylift.driver.dependencies import Dependencies, digest, escape_for_make, read_make_rule
 from polylift.driver.device_job import DeviceJob, DeviceOutput, DeviceResult, KernelReport, Launches
-from polylift.driver.libraries import (
+from polylift.driver.linking.libraries import (
     DEVELOPMENT_FILES_NOTE,
     device_services,
     math_library,
@@ -48,7 +48,7 @@ from polylift.frontend.clang import (
     embedded_tool,
     ir_text,
 )
-from polylift.frontend.opencl_flags import name_missing_features
+from polylift.frontend.opencl.flags import name_missing_features
 from polylift.frontend.relocatable import relocatable_host
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def device_job(
     launches: Mapping[str, Launches],
     dump_after: frozenset[str] = frozenset(),
 ) -> DeviceJob:
-    from polylift.driver.gpu_tools import GpuTools
+    from polylift.driver.gpu.vendor_tools import GpuTools
 
     return DeviceJob(
         module_id=module_id,
@@ -117,7 +117,7 @@ def tuning_messages(
 
 
 def with_builtins(tools: Toolchain, job: DeviceJob, opencl_ir: str) -> DeviceJob:
-    from polylift.driver.opencl_library import library_parts
+    from polylift.driver.opencl.library import library_parts
 
     native = job.target == "spirv64"
     return job if native else replace(job, builtins=library_parts(tools, opencl_ir))
@@ -162,7 +162,7 @@ class Unit:
         if self.source.language == "cl":
             return self._cached(output, partial(self._compile_opencl, output))
         if self.source.language == "cuda" and self.settings.gpu:
-            from polylift.driver.gpu_unit import compile_for_gpu
+            from polylift.driver.gpu.unit import compile_for_gpu
 
             return compile_for_gpu(self, output)
         if self.source.language == "cuda":
@@ -250,7 +250,7 @@ class Unit:
 
     @property
     def _kernel_dumps(self) -> frozenset[str]:
-        from polylift.driver.host_loops import STAGES
+        from polylift.driver.nests.host_code import STAGES
 
         return self.dump_after - {*STAGES, "errors"} if self.settings.loops else self.dump_after
 
@@ -278,7 +278,7 @@ class Unit:
         run = with_newer_standard(self.tools.run)
         if self.source.language != "cuda":
             return run(whole)
-        from polylift.frontend.nvcc_dialect import run_with_repairs
+        from polylift.frontend.nvcc.dialect import run_with_repairs
 
         return run_with_repairs(run, whole)
 
@@ -335,7 +335,7 @@ class Unit:
         started = time.time_ns()
         tools, source = self.tools, self.source
         if self.settings.gpu and source.language in ("cl", "mlir"):
-            from polylift.driver.gpu_tools import GpuTools
+            from polylift.driver.gpu.vendor_tools import GpuTools
 
             kind += repr(GpuTools.find(self.settings.gpu).identity)
         what = (kind, source, self._content, self.settings, Path.cwd())
@@ -402,7 +402,7 @@ class Unit:
         shows_kernels = self.source.language == "cuda" and output not in ("obj", "report")
         if not self.settings.loops or shows_kernels:
             return None, "", ()
-        from polylift.driver.host_loops import reschedule
+        from polylift.driver.nests.host_code import reschedule
 
         source, dump_after = self.source, self.dump_after
         return reschedule(self.tools, self.settings, source, run, output, flags, dump_after)
@@ -458,7 +458,7 @@ class Unit:
         return result.output, warnings, result.kernels
 
     def _compile_mlir(self, output: DeviceOutput, scratch: Path) -> _Built:
-        from polylift.driver.host_loops import shown_remarks
+        from polylift.driver.nests.host_code import shown_remarks
         from polylift.driver.worker import device_compiler
 
         job = device_job(self.tools, self.settings, self.module_id, output, {}, self.dump_after)

@@ -70,7 +70,7 @@ class DeviceCompiler:
         return cast("DeviceResult", self._call("pipeline.compile_device", ir_text, job))
 
     def compile_opencl(self, ir_text: str, job: DeviceJob) -> DeviceResult:
-        return cast("DeviceResult", self._call("opencl_pipeline.compile_opencl", ir_text, job))
+        return cast("DeviceResult", self._call("opencl.pipeline.compile_opencl", ir_text, job))
 
     def compile_mlir(self, text: str, name: str, job: DeviceJob) -> DeviceResult:
         return cast("DeviceResult", self._call("mlir_input.compile_mlir", text, name, job))
@@ -79,18 +79,18 @@ class DeviceCompiler:
         return cast("DeviceResult", self._call("gpu_pipeline.compile_linked", texts, job))
 
     def compile_sparse(self, problem: Problem, job: DeviceJob) -> tuple[DeviceResult, Plan]:
-        result = self._call("sparse_pipeline.compile_sparse", problem, job)
+        result = self._call("sparse.pipeline.compile_sparse", problem, job)
         return cast("tuple[DeviceResult, Plan]", result)
 
     def finish_fortran(self, *arguments: object) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
-        result = self._call("fortran_llvm.finish", *arguments)
+        result = self._call("fortran.llvm_steps.finish", *arguments)
         return cast("tuple[str, tuple[str, ...], tuple[str, ...]]", result)
 
     def join_fortran(self, own: str, others: list[str], for_linker: bool) -> str:
-        return cast("str", self._call("fortran_llvm.join", own, others, for_linker))
+        return cast("str", self._call("fortran.llvm_steps.join", own, others, for_linker))
 
     def optimise_nests(self, ir_text: str, job: object) -> tuple[str, tuple[KernelReport, ...]]:
-        result = self._call("nest_search.optimise_nests", ir_text, job)
+        result = self._call("nests.search.optimise_nests", ir_text, job)
         return cast("tuple[str, tuple[KernelReport, ...]]", result)
 
     def run_passes(self, text: str, pipeline: str, name: str) -> str:
@@ -245,7 +245,7 @@ def _start_on_large_stack(replies: IO[bytes], function: str, arguments: tuple[ob
 def _answer(replies: IO[bytes], function: str, arguments: tuple[object]) -> None:
     reply: tuple[object, Exception | None, str]
     try:
-        module, name = function.split(".")
+        module, name = function.rsplit(".", 1)
         reply = getattr(import_module(f"polylift.driver.{module}"), name)(*arguments), None, ""
     except UsageError as error:
         reply = None, UsageError(error.message), ""

@@ -9,7 +9,7 @@ from xdsl.ir import Attribute, SSAValue
 
 from polylift.diagnostics import CompileError
 from polylift.frontend import llvm_syntax as ll
-from polylift.frontend.opencl_types import opaque_type
+from polylift.frontend.opencl.opaque_types import opaque_type
 from polylift.ir import attributes as at
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder

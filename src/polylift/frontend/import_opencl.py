@@ -16,16 +16,16 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from polylift.diagnostics import CompileError
 from polylift.frontend import llvm_syntax as ll
-from polylift.frontend import opencl_metadata
 from polylift.frontend.import_instructions import InstructionImporter, leaf_types
 from polylift.frontend.import_memory import alignment_at, scalar_type
 from polylift.frontend.import_module import FunctionImporter, ModuleImporter, Program
 from polylift.frontend.import_selected import definitions
 from polylift.frontend.llvm_cleanup import clean
 from polylift.frontend.llvm_parser import parse_module
-from polylift.frontend.opencl_primitives import import_primitive, narrowed, source_name
-from polylift.frontend.opencl_printf import call_printf, scalar_format
-from polylift.frontend.opencl_types import missing_feature
+from polylift.frontend.opencl import metadata as opencl_metadata
+from polylift.frontend.opencl.opaque_types import missing_feature
+from polylift.frontend.opencl.primitives import import_primitive, narrowed, source_name
+from polylift.frontend.opencl.printf import call_printf, scalar_format
 from polylift.ir import attributes as at
 from polylift.ir import opencl, ops, spaces, symbols
 from polylift.ir import types as ty

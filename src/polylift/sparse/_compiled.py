@@ -9,7 +9,7 @@ from typing import Any
 
 from polylift.api.library import Library, load
 from polylift.driver.options import Settings
-from polylift.driver.sparse_build import SparseBuild
+from polylift.driver.sparse.build import SparseBuild
 from polylift.sparse import _support
 from polylift.sparsifier.problem import ENTRY, RESIDENT, Problem
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from polylift.api.library import load
 from polylift.diagnostics import LaunchError
-from polylift.driver.sparse_library import pool_library, support_libraries
+from polylift.driver.sparse.library import pool_library, support_libraries
 from polylift.driver.toolchain import Toolchain
 from polylift.sparsifier.problem import Status
 

@@ -4,7 +4,7 @@ import subprocess
 from itertools import product
 from pathlib import Path
 
-from polylift.driver.resources import Usage, occupancy
+from polylift.driver.gpu.resources import Usage, occupancy
 from polylift.gpu_target import GpuTarget
 
 # From the CUDA programming guide: a multiprocessor's warps and KiB of shared memory.

@@ -2,15 +2,15 @@
 
 import pytest
 
-from polylift.driver import gpu_tools
+from polylift.driver.gpu import vendor_tools
 
 
 @pytest.fixture(scope="session")
 def vendor_files():
     wanted = {
-        gpu_tools.INSTALL_PTXAS: gpu_tools.find_ptxas(),
-        gpu_tools.INSTALL_LIBDEVICE: gpu_tools.find_libdevice(),
-        gpu_tools.INSTALL_OCML: gpu_tools.find_ocml(),
+        vendor_tools.INSTALL_PTXAS: vendor_tools.find_ptxas(),
+        vendor_tools.INSTALL_LIBDEVICE: vendor_tools.find_libdevice(),
+        vendor_tools.INSTALL_OCML: vendor_tools.find_ocml(),
     }
     for advice, path in wanted.items():
         if not path:

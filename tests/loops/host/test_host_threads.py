@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from polylift.driver.libraries import runtime_object
+from polylift.driver.linking.libraries import runtime_object
 from polylift.driver.toolchain import Toolchain
 from polylift.frontend.clang import RUNTIME_FOLDER
 

@@ -1,6 +1,6 @@
 /* The notation of OpenCL's built-in library for the CPU. Each .cl file here is one part of it.
  *
- * A part defines only what the linker (frontend/opencl_linking.py) cannot derive:
+ * A part defines only what the linker (frontend/opencl/linking.py) cannot derive:
  *   - A function that works lane by lane is written for scalars. Where a vector's lanes behave
  *     unlike a scalar, `lane_NAME` serves them.
  *   - A pointer parameter is generic, and stands for every address space.

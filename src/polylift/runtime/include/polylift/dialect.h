@@ -1,4 +1,4 @@
-/* What the edits of frontend/nvcc_repairs.py name. */
+/* What the edits of frontend/nvcc/repairs.py name. */
 #ifndef POLYLIFT_DIALECT_H
 #define POLYLIFT_DIALECT_H
 

@@ -1,0 +1,1 @@
+"""Build the runtime and its libraries, and link programs with them."""

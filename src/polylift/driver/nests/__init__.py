@@ -1,0 +1,1 @@
+"""Reschedule the loop nests of host code, for --polyhedral and --parallel."""

@@ -1,0 +1,1 @@
+"""Build OpenCL C, with its library of built-in functions."""

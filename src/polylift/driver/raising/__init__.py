@@ -1,0 +1,1 @@
+"""From a source to its raised form and its polyhedral model."""

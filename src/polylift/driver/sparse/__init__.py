@@ -1,0 +1,1 @@
+"""Build sparse tensor expressions, and MLIR that holds tensors."""

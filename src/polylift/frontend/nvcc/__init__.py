@@ -1,0 +1,1 @@
+"""Accept what nvcc accepts and clang does not."""
