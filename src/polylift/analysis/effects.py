@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from xdsl.dialects import arith, func, llvm, scf, ub
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
@@ -11,7 +11,9 @@ from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
 from polylift.ir.structure import (
+    all_ops,
     blocks,
+    blocks_around,
     body,
     definer,
     is_poison,
@@ -63,12 +65,18 @@ def is_pure(op: Operation) -> bool:
     return all(type(inner) in PURE or type(inner) in STRUCTURE for inner in walk(op))
 
 
+def barrier_holders(root: Operation) -> list[Operation]:
+    """The ops inside this one that have a barrier inside them, outermost first."""
+    inner = walk(root)
+    holding = blocks_around((op for op in inner if type(op) is ops.Barrier), root)
+    return [op for op in inner[1:] if op.regions and not holding.isdisjoint(blocks(op))]
+
+
 def has_barrier(op: Operation) -> bool:
     return any(type(inner) is ops.Barrier for inner in walk(op))
 
 
-@dataclass(frozen=True)
-class Root:
+class Root(NamedTuple):
     """An object that an address may lie in."""
 
     kind: str  # private, shared, argument, by_value, constant, global or unknown
@@ -76,6 +84,7 @@ class Root:
 
 
 UNKNOWN = Root("unknown")
+_ANYTHING = frozenset({UNKNOWN})
 
 
 def base(pointer: SSAValue) -> SSAValue:
@@ -134,28 +143,59 @@ def _root(value: SSAValue) -> Root:
     return UNKNOWN
 
 
+# The kinds of object that one of each kind may be, under another name. No thread writes to a
+# constant, or to a struct that its kernel was given.
+_ALIASES = {
+    "unknown": {"unknown", "argument", "global", "shared", "private"},
+    "argument": {"unknown", "argument", "global"},
+    "global": {"unknown", "argument"},
+    "shared": {"unknown"},
+    "private": {"unknown"},
+}
+
+
+def overlap_test(xs: Iterable[Root]) -> Callable[[Iterable[Root]], bool]:
+    """`may_overlap` of one large set with each of many small ones."""
+    changing = {x for x in xs if x.kind in _ALIASES}
+    aliases = {alias for kind in {x.kind for x in changing} for alias in _ALIASES[kind]}
+    return lambda ys: any(y.kind in aliases or y in changing for y in ys)
+
+
 def may_overlap(xs: Iterable[Root], ys: frozenset[Root]) -> bool:
     """Whether a write to one set of objects may change the other."""
-    for x in xs:
-        for y in ys:
-            kinds = {x.kind, y.kind}
-            # No thread writes to a constant, or to a struct that its kernel was given.
-            if kinds & {"by_value", "constant"}:
-                continue
-            if x == y or "unknown" in kinds or kinds in ({"argument"}, {"argument", "global"}):
-                return True
-    return False
+    return overlap_test(xs)(ys)
+
+
+class Writes:
+    """`written_roots` for many ops of one nest, which walks each region only once."""
+
+    def __init__(self) -> None:
+        self._known: dict[Operation, frozenset[Root]] = {}
+
+    def of(self, op: Operation) -> frozenset[Root]:
+        if type(op) in (llvm.StoreOp, ops.MaskedStore):
+            return roots(op.operands[1])
+        if type(op) not in REMOVABLE:
+            return _ANYTHING
+        if not op.regions:
+            return frozenset()
+        if op not in self._known:
+            found: set[Root] = set()
+            for inner in (each for block in blocks(op) for each in all_ops(block)):
+                if (written := self.of(inner)) is _ANYTHING:
+                    self._known[op] = _ANYTHING
+                    break
+                found |= written
+            self._known.setdefault(op, frozenset(found))
+        return self._known[op]
+
+    def changed(self, op: Operation) -> None:
+        self._known.pop(op, None)
 
 
 def written_roots(op: Operation) -> frozenset[Root]:
     """What may hold other values after the op, for the thread that runs it."""
-    found: set[Root] = set()
-    for inner in walk(op):
-        if type(inner) in (llvm.StoreOp, ops.MaskedStore):
-            found |= roots(inner.operands[1])
-        elif type(inner) not in REMOVABLE:
-            return frozenset({UNKNOWN})
-    return frozenset(found)
+    return Writes().of(op)
 
 
 def derived_uses(pointer: SSAValue) -> tuple[list[Operation], list[Operation], list[Operation]]:

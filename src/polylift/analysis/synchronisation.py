@@ -14,6 +14,7 @@ from polylift.ir import ops, symbols
 from polylift.ir.structure import (
     LOOPS,
     blocks,
+    blocks_around,
     body,
     contains,
     defined_inside,
@@ -50,6 +51,9 @@ def polls(loop: Operation) -> list[Operation]:
     stores = [op for op in inner if type(op) is llvm.StoreOp]
     # A loop that does nothing but read and pass a fence can only be waiting.
     idles = not stores and any(type(op) is ops.Fence for op in inner)
+    kinds = (*POLLS, llvm.LoadOp) if idles else POLLS
+    if not (reads := [op for op in inner if type(op) in kinds]):
+        return []
     found: set[Operation] = set()
     before, after = blocks(loop)
     pending, seen = [terminator(before).operands[0]], set[SSAValue]()
@@ -70,8 +74,7 @@ def polls(loop: Operation) -> list[Operation]:
             pending += op.operands
             pending += [v for block in blocks(op) for v in terminator(block).operands]
             pending += _relayed(op, stores) if type(op) is llvm.LoadOp else ()
-    kinds = (*POLLS, llvm.LoadOp) if idles else POLLS
-    return [op for op in inner if op in found and type(op) in kinds]
+    return [op for op in reads if op in found]
 
 
 def _relayed(load: Operation, stores: Sequence[Operation]) -> list[SSAValue]:
@@ -233,22 +236,17 @@ def needs_whole_rows(threads: Operation) -> bool:
 def _two_sided(
     threads: Operation, kind: type[Operation], across: Callable[[Operation], Shapes]
 ) -> Operation | None:
-    branches = [
-        op
-        for op in walk(threads)
-        if type(op) is scf.IfOp and all(_waits(block.ops, kind) for block in blocks(op))
-    ]
+    inner = walk(threads)
+    waiting = blocks_around((op for op in inner if type(op) is kind and _waits(op)), threads)
+    branches = [op for op in inner if type(op) is scf.IfOp and waiting.issuperset(blocks(op))]
     return next(filter(across(threads).is_divergent, branches), None) if branches else None
 
 
-def _waits(region: Iterable[Operation], kind: type[Operation]) -> bool:
+def _waits(op: Operation) -> bool:
     """Collectives among the lanes that happen to be active wait for no one."""
-    for op in (inner for outer in region for inner in walk(outer)):
-        if type(op) is kind and at.get_text(op, "kind") != "active_mask":
-            members = definer(op.operands[0]) if kind is ops.Warp else op
-            if at.get_text(members, "kind") != "active_mask":
-                return True
-    return False
+    if at.get_text(op, "kind") == "active_mask":
+        return False
+    return type(op) is not ops.Warp or at.get_text(definer(op.operands[0]), "kind") != "active_mask"
 
 
 def _late_write(threads: Operation) -> Operation | None:
@@ -256,16 +254,20 @@ def _late_write(threads: Operation) -> Operation | None:
 
     A thread that skips them makes the store and returns, and only then do the barriers open.
     """
-    holders = [op for op in walk(threads)[1:] if op.regions and effects.has_barrier(op)]
+    if not (holders := effects.barrier_holders(threads)):
+        return None
+    skipped = set(filter(across_block(threads).is_divergent, holders))
+    around = blocks_around(skipped, threads)
     for holder in holders:
+        if holder not in skipped and around.isdisjoint(blocks(holder)):
+            continue
+        if not (stores := list(filter(_writes, _last_steps(holder, threads)))):
+            continue
         loads = (op for op in walk(holder) if type(op) in (llvm.LoadOp, ops.VolatileLoad))
         read = {r for op in loads for r in effects.roots(op.operands[0]) if r.kind != "private"}
-        for op in _last_steps(holder, threads):
-            if _writes(op) and read & effects.roots(op.operands[type(op) is not ops.Atomic]):
-                shapes = across_block(threads)
-                if any(contains(holder, each) and shapes.is_divergent(each) for each in holders):
-                    return op
-                break
+        for op in stores:
+            if read & effects.roots(op.operands[type(op) is not ops.Atomic]):
+                return op
     return None
 
 

@@ -14,7 +14,9 @@ from polylift.analysis.synchronisation import SYNCHRONISING
 from polylift.cpu.abi import VariantPass
 from polylift.ir import attributes as at
 from polylift.ir import ops
-from polylift.ir.structure import erase, parent, walk
+from polylift.ir.structure import all_ops, blocks, erase, parent, walk
+
+_Accesses = tuple[frozenset[Root], frozenset[Root]]  # what is read, and what is written
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,11 @@ class RemoveBarriers(VariantPass):
     name = "remove-barriers"
 
     def run(self, function: Operation) -> None:
+        known: dict[Operation, _Accesses] = {}
         for barrier in walk(function):
             if type(barrier) is ops.Barrier:
-                read, written = _accesses(_neighbours(barrier, backwards=True))
-                read_next, written_next = _accesses(_neighbours(barrier, backwards=False))
+                read, written = _accesses(_neighbours(barrier, backwards=True), known)
+                read_next, written_next = _accesses(_neighbours(barrier, backwards=False), known)
                 if not (
                     effects.may_overlap(written, read_next | written_next)
                     or effects.may_overlap(written_next, read)
@@ -52,16 +55,25 @@ def _neighbours(barrier: Operation, backwards: bool) -> list[Operation]:
     return found
 
 
-def _accesses(region: Iterable[Operation]) -> tuple[frozenset[Root], frozenset[Root]]:
+def _accesses(region: Iterable[Operation], known: dict[Operation, _Accesses]) -> _Accesses:
     read: set[Root] = set()
     written: set[Root] = set()
-    for op in (inner for outer in region for inner in walk(outer)):
-        if pointer := effects.address(op):
-            visible = [root for root in effects.roots(pointer) if root.kind != "private"]
-            (read if type(op) is llvm.LoadOp else written).update(visible)
-            # It may tell another block that this one's work is done.
-            if type(op) in SYNCHRONISING and any(root.kind != "shared" for root in visible):
-                written.add(UNKNOWN)
-        elif type(op) not in effects.REMOVABLE and type(op) is not ops.Barrier:
-            written.add(UNKNOWN)
+    for op in region:
+        if type(op) not in effects.PURE:
+            if op not in known:
+                known[op] = _own_accesses(op, known)
+            read |= known[op][0]
+            written |= known[op][1]
     return frozenset(read), frozenset(written)
+
+
+def _own_accesses(op: Operation, known: dict[Operation, _Accesses]) -> _Accesses:
+    if pointer := effects.address(op):
+        visible = frozenset(root for root in effects.roots(pointer) if root.kind != "private")
+        # It may tell another block that this one's work is done.
+        if type(op) in SYNCHRONISING and any(root.kind != "shared" for root in visible):
+            visible |= {UNKNOWN}
+        return (visible, frozenset()) if type(op) is llvm.LoadOp else (frozenset(), visible)
+    read, written = _accesses((inner for block in blocks(op) for inner in all_ops(block)), known)
+    understood = type(op) in effects.REMOVABLE or type(op) is ops.Barrier
+    return read, written if understood else written | {UNKNOWN}

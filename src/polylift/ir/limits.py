@@ -1,5 +1,5 @@
-"""How large and how deep a function may be. Passes recurse over nesting, and some walk it again
-at each level."""
+"""How large and how deep a function may be. Passes recurse over nesting, and some walk a loop
+again for each loop around it."""
 
 from __future__ import annotations
 

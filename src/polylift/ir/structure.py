@@ -107,6 +107,16 @@ def contains(outer: Operation, op: Operation | None) -> bool:
     return op is outer
 
 
+def blocks_around(inner: Iterable[Operation], root: Operation) -> set[Block]:
+    """The blocks inside `root` that hold any of these ops, however deep."""
+    found: set[Block] = set()
+    for op in inner:
+        while op is not root and op.parent is not None and op.parent not in found:
+            found.add(op.parent)
+            op = parent(op)
+    return found
+
+
 def defined_inside(value: SSAValue, outer: Operation) -> bool:
     owner = value.owner
     return contains(outer, owner.parent_op())

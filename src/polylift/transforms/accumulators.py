@@ -37,12 +37,12 @@ class PromoteAccumulators(FunctionPass):
     name = "promote-accumulators"
 
     def run(self, function: Operation) -> None:
-        b, changed = Builder(function), False
+        b, forms, changed = Builder(function), Forms(Ranges()), False
         for loop in reversed(walk(function)):
-            if type(loop) is scf.ForOp and (found := _accumulators(function, loop)):
+            if type(loop) is scf.ForOp and (found := _accumulators(function, loop, forms)):
                 at.add_remark(function, "accumulator", loop, "a sum in memory stays in a register")
                 _rewrite(b, loop, found)
-                changed = True
+                forms, changed = Forms(Ranges()), True
         if changed:
             simplify(function)
 
@@ -57,7 +57,9 @@ def _accessed_just_before(loop: Operation, pointer: SSAValue) -> bool:
     return False
 
 
-def _accumulators(function: Operation, loop: Operation) -> dict[SSAValue, list[Operation]]:
+def _accumulators(
+    function: Operation, loop: Operation, forms: Forms
+) -> dict[SSAValue, list[Operation]]:
     inner = walk(loop)
     if any(type(op) not in _SEQUENTIAL for op in inner):
         return {}
@@ -73,19 +75,19 @@ def _accumulators(function: Operation, loop: Operation) -> dict[SSAValue, list[O
             continue
         certain = any(op.parent is body(loop) for op in stores)
         if (certain or _accessed_just_before(loop, pointer)) and _alone(
-            function, pointer, accesses
+            function, pointer, accesses, forms
         ):
             found[pointer] = its
     return found
 
 
 def _alone(
-    function: Operation, pointer: SSAValue, accesses: dict[SSAValue, list[Operation]]
+    function: Operation, pointer: SSAValue, accesses: dict[SSAValue, list[Operation]], forms: Forms
 ) -> bool:
     def size(address: SSAValue) -> int:
         return max(ty.size_of(effects.accessed(op).type) for op in accesses[address])
 
-    forms, own = Forms(Ranges()), effects.roots(pointer)
+    own = effects.roots(pointer)
     start, place = forms.of_address(pointer)
     apart = []
     for other in accesses:

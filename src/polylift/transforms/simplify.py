@@ -63,7 +63,7 @@ def _key(op: Operation) -> Hashable:
 class _Simplifier:
     def __init__(self, function: Operation, hoist: bool) -> None:
         self._b, self._hoists = Builder(function), hoist
-        self._ranges = Ranges()
+        self._ranges, self._writes = Ranges(), effects.Writes()
         self._available: dict[Hashable, SSAValue] = {}
         self._scope: list[Hashable] = []
         self._facts: dict[SSAValue, bool] = {}  # the conditions of the branches around
@@ -104,7 +104,7 @@ class _Simplifier:
         elif op.regions:
             return self._loop(op, memory)
         elif kind not in effects.REMOVABLE:
-            _forget(memory, op)
+            self._forget(memory, op)
             if kind is llvm.StoreOp:
                 _remember(memory, op.operands[1], op.operands[0])
         return False
@@ -161,7 +161,8 @@ class _Simplifier:
         if cheap:
             erase(op)
             return True
-        _forget(memory, op)
+        self._writes.changed(op)
+        self._forget(memory, op)
         return False
 
     def _loop(self, op: Operation, memory: _Memory) -> bool:
@@ -173,14 +174,21 @@ class _Simplifier:
             if start[1] < stop[0] and start[0] + step[0] >= stop[1]:
                 replace(op, inline_block(body(op), op, [op.operands[0], *op.operands[3:]]))
                 return True
-        _forget(memory, op)
+        self._forget(memory, op)
         for block in blocks(op):
             _drop_invariant_arguments(op)
             self.block(block, dict(memory))
         _drop_invariant_arguments(op)
+        self._writes.changed(op)
         if self._hoists and type(op) in (scf.ForOp, scf.WhileOp, scf.ParallelOp):
             self._hoist(op)
         return False
+
+    def _forget(self, memory: _Memory, op: Operation) -> None:
+        if memory and (written := self._writes.of(op)):
+            is_written = effects.overlap_test(written)
+            for pointer in [p for p, (_, its) in memory.items() if is_written(its)]:
+                del memory[pointer]
 
     def _hoist(self, loop: Operation) -> None:
         for block in blocks(loop):
@@ -235,9 +243,3 @@ def _remember(memory: _Memory, pointer: SSAValue, value: SSAValue) -> None:
     if len(memory) >= _MOST_REMEMBERED:
         del memory[next(iter(memory))]
     memory[pointer] = value, effects.roots(pointer)
-
-
-def _forget(memory: _Memory, op: Operation) -> None:
-    if memory and (written := effects.written_roots(op)):
-        for pointer in [p for p, (_, its) in memory.items() if effects.may_overlap(written, its)]:
-            del memory[pointer]

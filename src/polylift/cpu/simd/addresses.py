@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 
 from xdsl.dialects import llvm
 from xdsl.ir import Block, Operation, SSAValue
@@ -60,7 +62,7 @@ class Access:
 class Addresses:
     def __init__(self, shapes: Shapes) -> None:
         self.shapes, self.guesses = shapes, Guesses(shapes)
-        self._forms = Forms(shapes.ranges)
+        self._forms, self._writes = Forms(shapes.ranges), effects.Writes()
 
     def single(self, op: Operation) -> Access:
         pointer = effects.address(op)
@@ -86,15 +88,18 @@ class Addresses:
         for op in statements(block):
             if type(op) in effects.PURE:
                 continue
+            conflicts = self._conflicts(op)
             if type(op) not in (llvm.LoadOp, llvm.StoreOp):
-                for other in [k for k, waiting in pending.items() if _conflict(op, waiting[0])]:
+                for other in [
+                    k for k, waiting in pending.items() if conflicts(waiting[0].start, k[1])
+                ]:
                     close(other)
                 continue
             access = self.single(op)
             key: _Key = (access.start, frozenset(access.form.terms.items())), type(op), access.size
             for other, waiting in list(pending.items()):
                 if other[0] != key[0]:
-                    stops = _conflict(op, waiting[0])
+                    stops = conflicts(waiting[0].start, other[1])
                 elif other[1] is llvm.StoreOp:
                     stops = _touches(access, waiting)
                 else:
@@ -108,21 +113,27 @@ class Addresses:
             close(key)
         return found
 
+    def _conflicts(self, op: Operation) -> Callable[[SSAValue, type[Operation]], bool]:
+        """Whether a load, or a store, in the object at a start must keep its side of the op."""
+
+        @cache
+        def conflicts(start: SSAValue, kind: type[Operation]) -> bool:
+            if type(op) is llvm.LoadOp:
+                if kind is llvm.LoadOp:
+                    return False
+                touched = effects.roots(op.operands[0])
+            elif type(op) is llvm.StoreOp or kind is llvm.LoadOp:
+                touched = self._writes.of(op)
+            else:
+                return True
+            return not are_separate(function_of(op), touched, effects.roots(start))
+
+        return conflicts
+
 
 def _touches(access: Access, others: list[Access]) -> bool:
     """Of accesses that differ only by constants."""
     return any(-o.size < o.form.constant - access.form.constant < access.size for o in others)
-
-
-def _conflict(op: Operation, waiting: Access) -> bool:
-    other = waiting.members[0][0]
-    if type(op) is llvm.LoadOp:
-        touched = effects.roots(op.operands[0]) if type(other) is llvm.StoreOp else frozenset()
-    elif type(op) is llvm.StoreOp or type(other) is llvm.LoadOp:
-        touched = effects.written_roots(op)
-    else:
-        return True
-    return not are_separate(function_of(op), touched, effects.roots(waiting.start))
 
 
 def _merge(accesses: list[Access]) -> list[Access]:
