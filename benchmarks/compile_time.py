@@ -1,7 +1,7 @@
-"""Show how the time to compile a kernel for the CPU grows with its size."""
+"""Show how the time and memory to compile a kernel for the CPU grow with its size and its depth."""
 
 import argparse
-import resource
+import os
 import subprocess
 import sys
 import tempfile
@@ -20,41 +20,71 @@ STEPS = {
     " x += tile[(threadIdx.x + $ + 1) % 128]; __syncthreads();",
     "shuffles": "x += __shfl_xor_sync(~0u, x * a[t + $], 1 << $ % 5);",
 }
+# Or it nests one of these, with the next level in place of `@`.
+WORK = "x += a[t + $]; out[t + $ * n] = x;"
+NESTS = {
+    "ifs": f"if (b[t + $] > x) {{ {WORK} @ y *= x; }}",
+    "else-if chain": f"if (b[t] < $) {{ {WORK} }} else {{ @ }}",
+    "switch": f"case $: {WORK} break; @",
+    "ifs with barriers": f"if (b[$] > 0) {{ {STEPS['barriers']} @ y *= x; }}",
+    "loops": "for (int k$ = 0; k$ < n; k$++) { x += a[t + k$ * n]; @ out[t + $ * n] = x; }",
+    "divergent loops": f"while (b[t + $] > x) {{ {WORK} @ y *= x; }}",
+    "loops with barriers": f"for (int k$ = 0; k$ < n; k$++) {{ {STEPS['barriers']} @ y *= x; }}",
+}
 SOURCE = """
 __global__ void kernel(const float *a, const float *b, float *out, int n) {
   __shared__ float tile[128];
   int t = blockIdx.x * blockDim.x + threadIdx.x;
   float x = 1, y = 2;
-  STEPS
+  BODY
   out[t] = x + y;
 }
 void launch(float *p, int n) { kernel<<<n, 128>>>(p, p, p, n); }
 """
 
 
-def seconds(step: str, count: int) -> float:
-    """Of CPU time, for `polylift cc -c` and all that it starts."""
-    steps = "\n".join(step.replace("$", str(number)) for number in range(count))
+def repeated(step: str, count: int) -> str:
+    return "\n".join(step.replace("$", str(number)) for number in range(count))
+
+
+def nested(level: str, depth: int) -> str:
+    body = "@"
+    for number in range(depth):
+        body = body.replace("@", f"\n{level.replace('$', str(number))}")
+    body = body.replace("@", "")
+    return f"switch (int(b[t])) {{ {body} }}" if level.startswith("case") else body
+
+
+def cost(body: str) -> tuple[float, float]:
+    """The CPU seconds of `polylift cc -c` and all that it starts, and the largest process's MiB."""
     with tempfile.TemporaryDirectory() as folder:
         uncached = f"// {time.time_ns()}"
-        Path(folder, "kernel.cu").write_text(uncached + SOURCE.replace("STEPS", steps))
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        Path(folder, "kernel.cu").write_text(uncached + SOURCE.replace("BODY", body))
         command = [sys.executable, "-m", "polylift", "cc", "-c", "kernel.cu"]
-        subprocess.run(command, cwd=folder, check=True)
-    return float(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
+        with subprocess.Popen(command, cwd=folder) as build:
+            _, status, usage = os.wait4(build.pid, 0)
+    if status:
+        sys.exit("the build failed")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("counts", nargs="*", type=int, default=[16, 160], help="of the steps")
-    counts = parser.parse_args().counts
-    fixed = min(seconds("", 0) for _ in range(3))  # the first also fills the cache
-    print(f"A kernel with no steps takes {fixed:.1f} s. Steps add:\n")
-    rows = [
-        [name, *(f"{seconds(step, count) - fixed:.1f} s" for count in counts)]
-        for name, step in STEPS.items()
-    ]
-    print(table([["steps", *map(str, counts)], *rows], text_columns=1, markdown=True))
+    parser.add_argument("--counts", nargs="*", type=int, default=[16, 160], help="of the steps")
+    parser.add_argument("--depths", nargs="*", type=int, default=[5, 10, 25, 50], help="of nests")
+    asked = parser.parse_args()
+    seconds, memory = min(cost("") for _ in range(3))  # the first also fills the cache
+    print(f"An empty kernel takes {seconds:.1f} s and {memory:.0f} MiB. Its body adds:")
+    for title, kinds, write, sizes in (
+        ("steps", STEPS, repeated, asked.counts),
+        ("levels", NESTS, nested, asked.depths),
+    ):
+        rows = [[title, *map(str, sizes)]]
+        for name, text in kinds.items():
+            costs = (cost(write(text, size)) for size in sizes)
+            rows.append([name, *(f"{s - seconds:.1f} s, {m - memory:.0f} MiB" for s, m in costs)])
+        if sizes:
+            print(f"\n{table(rows, text_columns=1, markdown=True)}")
 
 
 if __name__ == "__main__":
