@@ -1,18 +1,36 @@
-"""Build and run every program under programs/. Each checks itself and prints `ok` last."""
+"""Build and run every program under programs/. Each checks itself and prints `ok` last.
 
+With POLYLIFT_TEST_EMULATE set to a key of `EMULATORS`, they are built for that processor and QEMU
+runs them.
+"""
+
+import os
 import platform
+import subprocess
 from pathlib import Path
 
 import pytest
 
 FOLDER = Path(__file__).parent / "programs"
 PROGRAMS = sorted(FOLDER.rglob("*.cu"))
+EMULATORS = {
+    "armv8-a": "qemu-aarch64 -L /usr/aarch64-linux-gnu",
+    "x86-64": "qemu-x86_64 -cpu qemu64",
+}
+EMULATED = os.environ.get("POLYLIFT_TEST_EMULATE")
 
 
 @pytest.mark.parametrize("strategy", ["auto", "fibers"])
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: str(path.relative_to(FOLDER)))
-def test_program(polylift, program, strategy):
-    done = polylift("run", program, f"--cpu-strategy={strategy}", "--traceback")
+def test_program(polylift, tmp_path, program, strategy):
+    flags = program, f"--cpu-strategy={strategy}", "--traceback"
+    if EMULATED:
+        polylift("cc", *flags, f"-march={EMULATED}", "-o", tmp_path / "program")
+        command = [*EMULATORS[EMULATED].split(), tmp_path / "program"]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+        assert done.returncode == 0, done.stdout + done.stderr
+    else:
+        done = polylift("run", *flags)
     assert done.stdout.splitlines()[-1:] == ["ok"], done.stdout + done.stderr
 
 

@@ -171,7 +171,7 @@ class _Function(FunctionImporter):
         if source.is_kernel:
             attributes.update(opencl_metadata.kernel_attributes(self._debug, source))
             attributes[symbols.BY_VALUE_ALIGNMENT] = at.numbers(
-                (p.alignment or p.by_value.alignment) if p.by_value else 0
+                p.alignment or (p.by_value.alignment if p.by_value else 0)
                 for p in source.parameters
             )
             arguments = opencl.arguments_of(self._function)

@@ -196,6 +196,19 @@ __global__ void barrier_between_arguments(int *first, const int *second, int *ou
   out[base + t] = second[base + t];
 }
 
+// Through SPIR-V, the pointer to dynamic shared memory is then carried round a loop.
+extern __shared__ __align__(16) unsigned char dynamic_shared[];
+__global__ void returns_before_a_loop(int rounds, int *out) {
+  int *s = (int *)dynamic_shared, t = threadIdx.x;
+  if (t >= 40) return;
+  for (int r = 0; r < rounds; r++) {
+    __syncthreads();
+    s[t] = t + r;
+    __syncthreads();
+    out[blockIdx.x * 40 + t] += s[39 - t];
+  }
+}
+
 }  // namespace kernels
 
 #ifndef TWIN
@@ -218,6 +231,7 @@ int main() {
   CHECK(up_and_down_sweep, 2, at_run_time(4), m->a, m->out);
   CHECK_SIZES(swapped_buffers, m->a, m->b, 5);
   CHECK_SIZES(barrier_between_arguments, m->a, m->a + 20, m->out);
+  CHECK_SHARED(returns_before_a_loop, 2, 64, 160, 3, m->out);
   return finish();
 }
 #endif

@@ -71,6 +71,12 @@ __global__ void narrow_index(int *out) {
   if (tiny >= 0) out[1000 + i] = tiny;
 }
 
+// The guard is the whole kernel, and the threads that pass it are not one range.
+template <class T> __global__ void wrapping_guard(unsigned base, int n, int *out) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (T(base + i) < n) out[i] = 1;
+}
+
 __global__ void ranges_and_else(int low, int high, const int *a, int *out) {
   int i = blockIdx.x * blockDim.x + threadIdx.x, v;
   if (i >= low && i < high)
@@ -123,6 +129,8 @@ int main() {
   CHECK(wrapping_sum, 2, at_run_time(50), 0xffffffe0u, 0xfffffff0u, m->out);
   CHECK_SIZES(sign_change, 0x7ffffffbu, m->out);
   CHECK_SIZES(narrow_index, m->out);
+  CHECK(wrapping_guard<signed char>, 3, 250, 0, 37, m->out);
+  CHECK(wrapping_guard<int>, 3, 250, 0x7fffff80u, 37, m->out);
   CHECK_SIZES(ranges_and_else, 13, 99, m->a, m->out);
   CHECK_SIZES(ranges_and_else, 50, 20, m->a, m->out);
   for (int chosen = -1; chosen < 90; chosen += 27)

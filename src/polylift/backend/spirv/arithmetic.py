@@ -176,8 +176,7 @@ def _real(code: Code, op: Operation, x: Sequence[Node]) -> Node:
 
 
 def _is_product(x: Node) -> bool:
-    negated = x.operands[0] if x.op == "FNegate" else None
-    return _is_product(negated) if isinstance(negated, Node) else x.op == "FMul"
+    return _is_product(x.inputs[0]) if x.op == "FNegate" else x.op == "FMul"
 
 
 def _fused(code: Code, product: Node, other: Node, place_in_difference: int | None) -> Node:

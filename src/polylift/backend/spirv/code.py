@@ -78,8 +78,8 @@ class Code:
     def reinterpret(self, x: Node, t: Type) -> Node:
         if x.type is t:
             return x
-        if x.op == "Bitcast" and isinstance(inner := x.operands[0], Node):
-            return self.reinterpret(inner, t)
+        if x.op == "Bitcast":
+            return self.reinterpret(x.inputs[0], t)
         return self.let("Bitcast", t, x)
 
     def look_up(self, key: Node, table: Mapping[int, Node], otherwise: Node) -> Node:
@@ -96,12 +96,12 @@ class Code:
             return parts[0]
         t = nodes.vector(parts[0].type, len(parts))
         if parts[0].op == "CompositeExtract":
-            whole = parts[0].operands[0]
+            whole = parts[0].inputs[0]
             in_order = all(
                 part.op == "CompositeExtract" and tuple(part.operands) == (whole, lane)
                 for lane, part in enumerate(parts)
             )
-            if in_order and isinstance(whole, Node) and whole.type is t:
+            if in_order and whole.type is t:
                 return whole
         if not any(part.in_function for part in parts):
             return nodes.declared("ConstantComposite", t, tuple(parts))
@@ -111,7 +111,7 @@ class Code:
         if x.type.lanes == 1:
             return [x]
         if x.op in ("CompositeConstruct", "ConstantComposite"):
-            return [part for part in x.operands if isinstance(part, Node)]
+            return x.inputs
         return [self.let("CompositeExtract", x.type.element, x, i) for i in range(x.type.lanes)]
 
     # Memory.

@@ -76,8 +76,8 @@ def _variables(root: Node, bodies: dict[Node, Sequence[Node]]) -> list[Node]:
     reached, seen = [root], {root}
     for node in reached:
         for user in bodies.get(node, (node,)):
-            for operand in user.operands:
-                if isinstance(operand, Node) and operand not in seen:
+            for operand in user.inputs:
+                if operand not in seen:
                     seen.add(operand)
                     if operand in bodies or not operand.in_function:
                         reached.append(operand)

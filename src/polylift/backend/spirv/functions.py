@@ -12,6 +12,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from polylift.backend.spirv import accesses, arithmetic, builtins, kernels, nodes, odd_integers
 from polylift.backend.spirv.code import Code
 from polylift.backend.spirv.debug import Lines
+from polylift.backend.spirv.guards import conceal_wrapping
 from polylift.backend.spirv.nodes import I8, I32, I64, VOID, InexpressibleError, Node, Type
 from polylift.backend.spirv.types import filler, is_odd, lowered
 from polylift.backend.spirv.variables import Variables, array_type
@@ -72,7 +73,8 @@ class FunctionWriter:
         if returned[1:]:
             returned = [code.let("CompositeConstruct", result, *returned)]
         code.do("ReturnValue" if returned else "Return", *returned)
-        return [head, *parameters, *code.finish(), Node("FunctionEnd", in_function=True)]
+        instructions = conceal_wrapping(code.finish())
+        return [head, *parameters, *instructions, Node("FunctionEnd", in_function=True)]
 
     def _get(self, values: Sequence[SSAValue]) -> list[Node]:
         return [self._values[value] for value in values]

@@ -40,6 +40,10 @@ def parameters(kernel: Operation) -> list[Node]:
             name = described[i].type if i < len(described) else ""
             made.typed = nodes.pointer("private", _struct(name, sizes[i], alignment))
             made.decorate("FuncParamAttr", _BY_VALUE).decorate("Alignment", alignment)
+        elif t.space == "local":
+            # Without this, Intel's runtime for CPUs follows the pointer's uses to guess it, and
+            # never ends if they lead round a loop.
+            made.decorate("Alignment", sum(alignments[i : i + 1]) or made.type.element.size or 1)
         found.append(made)
     return found
 

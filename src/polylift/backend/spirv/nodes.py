@@ -38,6 +38,13 @@ class Node:
         assert self.typed is not None
         return self.typed
 
+    @property
+    def inputs(self) -> list[Node]:
+        return [operand for operand in self.operands if isinstance(operand, Node)]
+
+    def has(self, decoration: str) -> bool:
+        return any(each[0] == grammar.DECORATIONS[decoration] for each in self.decorations)
+
     def decorate(self, decoration: str, *operands: int) -> Node:
         self.decorations.append((grammar.DECORATIONS[decoration], *operands))
         return self

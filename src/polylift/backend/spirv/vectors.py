@@ -33,15 +33,11 @@ _NUMBERS = ("TypeInt", "TypeFloat", "TypeBool")
 _OPERANDS, _OPERATION, _RESULTS = range(3)  # the order of what takes one instruction's place
 
 
-def _inputs(node: Node) -> list[Node]:
-    return [operand for operand in node.operands if isinstance(operand, Node)]
-
-
-def without_dead_code(instructions: Sequence[Node]) -> list[Node]:
+def _without_dead_code(instructions: Sequence[Node]) -> list[Node]:
     pending = [node for node in instructions if node.op not in _PURE]
     live = set(pending)
     for node in pending:
-        for operand in _inputs(node):
+        for operand in node.inputs:
             if operand not in live:
                 live.add(operand)
                 pending.append(operand)
@@ -50,7 +46,7 @@ def without_dead_code(instructions: Sequence[Node]) -> list[Node]:
 
 def rejoin(instructions: Sequence[Node]) -> list[Node]:
     """Takes one function's instructions, from its first label on."""
-    return without_dead_code(_Packer(without_dead_code(instructions)).run())
+    return _without_dead_code(_Packer(_without_dead_code(instructions)).run())
 
 
 def _whole(pack: _Pack, lanes: int) -> Node | None:
@@ -58,7 +54,7 @@ def _whole(pack: _Pack, lanes: int) -> Node | None:
     first = next(iter(pack.values()))
     if first.op != "CompositeExtract":
         return None
-    source = _inputs(first)[0]
+    source = first.inputs[0]
     fits = source.type.lanes == lanes and all(
         node.op == first.op and tuple(node.operands) == (source, lane)
         for lane, node in pack.items()
@@ -84,9 +80,9 @@ class _Packer:
             if node.op == "Phi":
                 self._last_phi[block] = i
             elif node.op == "CompositeConstruct" and node.type.lanes > 1:
-                self._built[node] = dict(enumerate(_inputs(node)))
+                self._built[node] = dict(enumerate(node.inputs))
                 self._to_operands.append(node)
-        sources = (_inputs(node)[0] for node in instructions if node.op == "CompositeExtract")
+        sources = (node.inputs[0] for node in instructions if node.op == "CompositeExtract")
         self._to_users += dict.fromkeys(node for node in sources if node.type.lanes > 1)
 
     def run(self) -> list[Node]:
@@ -109,7 +105,7 @@ class _Packer:
         return sorted(self._place, key=self._place.__getitem__)
 
     def _record(self, node: Node) -> None:
-        for operand in dict.fromkeys(_inputs(node)):
+        for operand in dict.fromkeys(node.inputs):
             self._users[operand].append(node)
 
     def _readers(self, node: Node) -> list[Node]:
@@ -120,7 +116,7 @@ class _Packer:
         is_mad = node.op == "ExtInst" and node.operands[1] == grammar.OPENCL_STD["mad"]
         if not (node.op in _LANE_WISE or is_mad) or node.type.op not in _NUMBERS:
             return None
-        types = [x.type for x in _inputs(node) if x.typed]
+        types = [x.type for x in node.inputs if x.typed]
         if any(t.op not in _NUMBERS for t in types):
             return None
         return node.op, node.type, self._block[node], *node.decorations, *types
@@ -153,7 +149,7 @@ class _Packer:
 
     def _is_regular(self, pack: _Pack) -> bool:
         """Whether no operand would have to be gathered from unrelated scalars."""
-        for column in zip(*map(_inputs, pack.values()), strict=True):
+        for column in zip(*(node.inputs for node in pack.values()), strict=True):
             if len({node.op for node in column if node.in_function}) > 1:
                 return False
         return True

@@ -106,8 +106,8 @@ def _print(call: Call) -> Node:
         if x.type.space:
             x = call.code.pointing_at(x, nodes.I8)
         # C's promotion alone must not make a kernel need doubles.
-        source = x.operands[0] if x.op == "FConvert" and x.type is nodes.F64 else None
-        operands.append(source if isinstance(source, Node) and source.type is F32 else x)
+        is_promoted = x.op == "FConvert" and x.type is nodes.F64 and x.inputs[0].type is F32
+        operands.append(x.inputs[0] if is_promoted else x)
     return call.code.library("printf", call.result, *operands)
 
 

@@ -9,6 +9,7 @@ from polylift.backend.spirv.builtins.calls import Call, Table
 from polylift.backend.spirv.nodes import I64, Node, Type
 
 TABLE = Table()
+_AXES = nodes.vector(I64, 3)
 # Each variable's number, and the value along an axis that the launch lacks.
 _BY_AXIS = {
     "num_groups": (24, 1),
@@ -34,19 +35,27 @@ _WHOLE = {
 
 
 @cache
-def _variable(number: int, t: Type) -> Node:
+def variable(kind: str, t: Type) -> Node:
+    number = _BY_AXIS[kind][0] if kind in _BY_AXIS else _WHOLE[kind]
     needs = ("GroupNonUniformBallot",) if number >= _WHOLE["sub_group_eq_mask"] else ()
     made = Node("Variable", nodes.pointer("input", t), [grammar.STORAGE_CLASSES["input"]], needs)
     return made.decorate("BuiltIn", number).decorate("Constant")
 
 
+def is_index(node: Node) -> bool:
+    """Whether it is a variable that tells the work-items of a group apart."""
+    return any(node is variable(kind, _AXES) for kind in ("local_id", "global_id")) or any(
+        node is variable(kind, I64) for kind in ("local_linear_id", "global_linear_id")
+    )
+
+
 @TABLE.named(f"get_({'|'.join(_BY_AXIS)})")
 def _along_axis(call: Call, kind: str) -> Node:
-    code, (number, beyond), t = call.code, _BY_AXIS[kind], nodes.vector(I64, 3)
-    axes = code.scalars(code.let("Load", t, _variable(number, t)))
+    code, (_, beyond) = call.code, _BY_AXIS[kind]
+    axes = code.scalars(code.let("Load", _AXES, variable(kind, _AXES)))
     return code.look_up(call.arguments[0], dict(enumerate(axes)), nodes.constant(I64, beyond))
 
 
 @TABLE.named(f"get_({'|'.join(_WHOLE)})")
 def _whole(call: Call, kind: str) -> Node:
-    return call.code.let("Load", call.result, _variable(_WHOLE[kind], call.result))
+    return call.code.let("Load", call.result, variable(kind, call.result))
