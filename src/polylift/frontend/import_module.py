@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import LocationAttr
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
 from polylift.diagnostics import CompileError
 from polylift.frontend import cccl, import_memory
@@ -245,7 +245,9 @@ class FunctionImporter:
         named = record or any(parameter.name == name for parameter in self._source.parameters)
         if named and len(values) == 1 and at.integer_value(values[0]) is None:
             hint = _UNUSABLE.sub("", self._debug.name(record) if record else name)
-            rename(values[0], values[0].name_hint or hint)
+            # An argument is not named after the parameter of an inlined library function.
+            if not (hint.startswith("__") and type(values[0]) is OpResult):
+                rename(values[0], values[0].name_hint or hint)
 
     def _block(self, label: str) -> None:
         b, node = self._b, self._nodes[label]
