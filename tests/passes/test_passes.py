@@ -1,5 +1,6 @@
 """Each .mlir file here names a pipeline, and says in FileCheck's terms what must come out."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +15,7 @@ CASES = sorted(Path(__file__).parent.glob("*.mlir"))
 @pytest.mark.parametrize("case", CASES, ids=lambda path: path.stem)
 def test_pass(case):
     text = case.read_text()
-    after = run_on_text(text, text.splitlines()[0].removeprefix("// PASSES: "))
+    after = run_on_text(text, re.search(r"// PASSES: (.*)", text)[1])
     command = [sys.executable, "-m", "filecheck", str(case)]
     done = subprocess.run(command, input=after, capture_output=True, text=True, check=False)
     assert done.returncode == 0, f"{done.stdout}{done.stderr}\n{after}"

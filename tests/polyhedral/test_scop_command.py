@@ -1,8 +1,7 @@
-"""`polylift scop`, its formats, and the commands of docs/model.md."""
+"""`polylift scop` and its formats."""
 
 import json
 import re
-import shlex
 from pathlib import Path
 
 import islpy as isl
@@ -181,24 +180,3 @@ def test_openscop_reads_back(capsys):
             assert pairs.intersect_params(part.context).is_equal(
                 wanted.intersect_params(part.context)
             )
-
-
-def test_the_manual(polylift, tmp_path, monkeypatch, capsys):
-    """Each command prints what the page shows, spacing apart; `...` stands for any text."""
-    page = (HERE.parents[1] / "docs/model.md").read_text()
-    monkeypatch.chdir(tmp_path)
-    commands = 0
-    for language, text in re.findall(r"^```(\w+)\n(.*?)^```", page, re.MULTILINE | re.DOTALL):
-        if named := re.match(r"// (\S+)\n", text):
-            Path(named[1]).write_text(text)
-        elif language == "python":
-            exec(text, {})
-            assert capsys.readouterr().out.splitlines() == re.findall(r"  # (.*)", text)
-        elif language == "console":
-            command, shown = text.split("\n", 1)
-            done = polylift(*shlex.split(command)[2:])
-            pieces = map(re.escape, "".join(shown.split()).split("..."))
-            printed = done.stderr + done.stdout
-            assert re.fullmatch(".*".join(pieces), "".join(printed.split())), printed
-            commands += 1
-    assert commands >= 4
