@@ -53,7 +53,7 @@ ROTATION = (
 )
 _FACTORS = ((2, 2), (1, 4), (3, 1), (2, 3), (1, 2), (3, 8), (4, 1))
 _MOST_CPU_SECONDS = 200
-_HANG_SECONDS = 300
+_HANG_SECONDS = 120
 
 
 def flags_of(configuration, seed):
@@ -111,7 +111,8 @@ def run(path, flags, remarks):
 
 
 def kernel(name, flags, omitted=frozenset()):
-    return Kernel(name, "--cpu-strategy=scalar" not in flags, omitted)
+    allow_warps = "--cpu-strategy=scalar" not in flags
+    return Kernel(name, allow_warps, allow_warps and "--cpu-strategy=simd" not in flags, omitted)
 
 
 def failures(names, flags, remarks):
