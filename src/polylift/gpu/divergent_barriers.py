@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from xdsl.dialects import func, scf
 from xdsl.ir import Operation
 
+from polylift.analysis.across_block import AcrossBlock
 from polylift.analysis.effects import has_barrier
-from polylift.analysis.uniformity import VARYING, Shape, Shapes
 from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
 from polylift.ir.passes import FunctionPass
@@ -38,14 +38,6 @@ class MarkDivergentBarriers(FunctionPass):
                 together, op = not shapes.is_divergent(op) or _others_return(op), parent(op)
             if not together:
                 barrier.attributes[symbols.DIVERGENT] = at.UNIT
-
-
-class AcrossBlock(Shapes):
-    """Of the code of one thread."""
-
-    def _result(self, op: Operation) -> Shape:
-        is_thread = type(op) is ops.LaunchValue and at.get_text(op, "kind") == "thread"
-        return VARYING if is_thread or type(op) is ops.VolatileLoad else super()._result(op)
 
 
 def _others_return(op: Operation) -> bool:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from xdsl.dialects import scf
 from xdsl.ir import Block, Operation
 
+from polylift.analysis.across_block import AcrossBlock
 from polylift.analysis.synchronisation import waiting_loops
-from polylift.gpu.divergent_barriers import AcrossBlock
 from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
 from polylift.ir.passes import FunctionPass

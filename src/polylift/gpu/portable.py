@@ -25,7 +25,7 @@ from polylift.ir.structure import functions, replace, walk
 
 _REPORTS = {
     symbols.TRAP: "__polylift_report_trap",
-    symbols.RUNTIME_PREFIX + "assert_fail": "__polylift_report_assert",
+    symbols.ASSERT_FAIL: "__polylift_report_assert",
 }
 _CLOCK, _TICKS = "__polylift_clock", 1024
 _NATIVE = frozenset({"add", "sub", "and", "or", "xor", "xchg", "cas", "min", "max", "umin", "umax"})

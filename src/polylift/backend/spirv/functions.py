@@ -9,7 +9,15 @@ from xdsl.dialects import arith, func, llvm, scf, ub
 from xdsl.dialects.builtin import FunctionType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from polylift.backend.spirv import accesses, arithmetic, builtins, kernels, nodes, odd_integers
+from polylift.backend.spirv import (
+    accesses,
+    arithmetic,
+    builtins,
+    kernels,
+    nodes,
+    odd_integers,
+    primitives,
+)
 from polylift.backend.spirv.code import Code
 from polylift.backend.spirv.debug import Lines
 from polylift.backend.spirv.guards import conceal_wrapping
@@ -130,7 +138,7 @@ class FunctionWriter:
             return ()
         if op.results and (found := self._value(op, x, lowered(op.results[0].type))):
             return [found]
-        return builtins.primitive(code, op, x)
+        return primitives.lower(code, op, x)
 
     # Loops.
 
