@@ -1,5 +1,6 @@
-"""Run CUDA programs on the CPU, on threads and SIMD."""
+"""Compile CUDA, OpenCL C, CUDA Fortran, C loops and sparse expressions for CPUs and GPUs."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from polylift.diagnostics import CompileError, Error, LaunchError
@@ -32,6 +33,8 @@ def __getattr__(name: str) -> object:
         from polylift import api
 
         return getattr(api, name)
+    if name == "sparse":
+        return import_module("polylift.sparse")
     raise AttributeError(f"module 'polylift' has no attribute '{name}'")
 
 

@@ -54,6 +54,11 @@ def test_a_link_error_names_the_source(polylift, tmp_path):
     [
         ([], 2, "usage: polylift"),
         (["frobnicate"], 2, "unknown command 'frobnicate'"),
+        (["a.c"], 2, "as in 'polylift run a.c'"),
+        (["help", "frobnicate"], 2, "unknown command 'frobnicate'"),
+        (["opt", "a.c"], 2, "opt reads MLIR"),
+        (["run", "a.txt"], 1, "unknown suffix goes to the linker"),
+        (["run", "a.c", "-Dmain=other"], 1, "a program needs a main function"),
         (["cc"], 2, "no input files"),
         (["cc", "a.c", "--frob"], 2, "unknown option '--frob'"),
         (["cc", "a.c", "-ffrob"], 2, "unknown argument: '-ffrob'"),
@@ -71,6 +76,7 @@ def test_a_link_error_names_the_source(polylift, tmp_path):
 )
 def test_statuses(polylift, tmp_path, arguments, status, message):
     (tmp_path / "a.c").write_text("int main(void) {}\n")
+    (tmp_path / "a.txt").write_text("int main(void) {}\n")
     done = polylift(*arguments, cwd=tmp_path, status=status)
     assert message in done.stderr
     assert "Traceback" not in done.stderr

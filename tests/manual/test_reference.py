@@ -13,6 +13,7 @@ from manual.pages import BLOCK, PAGES, ROOT, blocks, commands
 
 import polylift
 import polylift.sparse
+from polylift.cli import main
 from polylift.cli.main import COMMANDS
 from polylift.driver import flags
 from polylift.driver.spellings import tables
@@ -73,6 +74,11 @@ def strings_in(paths):
 
 def test_commands():
     assert set(re.findall(r"(?m)^\| `polylift (\w+)", text_of("commands"))) == set(COMMANDS)
+
+
+def test_help_on_a_command(capsys):
+    assert main._dispatch(["help", "tune"], []) == 0
+    assert capsys.readouterr().out.startswith("usage: polylift tune")
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -158,6 +164,12 @@ def test_documented_python_names_exist():
     names = set(re.findall(r"(?<![#!\w])polylift\.(sparse\.)?([A-Z]\w+|\w+(?=\())", text))
     assert len(names) > 10
     assert not [n for n in names if n[1] not in (polylift.sparse if n[0] else polylift).__all__]
+
+
+def test_sparse_needs_no_import_of_its_own(monkeypatch):
+    einsum = polylift.sparse.einsum
+    monkeypatch.delattr(polylift, "sparse")
+    assert polylift.sparse.einsum is einsum
 
 
 def test_extras_exist():

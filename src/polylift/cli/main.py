@@ -19,10 +19,10 @@ from polylift.driver.options import UsageError
 COMMANDS = {
     "run": "compile (cached) and run a program",
     "cc": "compile and link, as nvcc, gcc or clang would",
-    "raise": "print C, C++, CUDA or OpenCL as affine MLIR",
+    "raise": "print a source's loops and kernels as affine MLIR",
     "opt": "run passes by name on MLIR text",
     "scop": "print the polyhedral model",
-    "explain": "say how each kernel runs, and why",
+    "explain": "say how each kernel and loop nest runs, and why",
     "check": "run a program, and report bad accesses, races and divergent barriers",
     "tune": "time the variants of each kernel, and save the fastest",
     "sparse": "compile a sparse tensor expression, and run it on files",
@@ -77,12 +77,16 @@ def _dispatch(arguments: list[str], program_arguments: list[str]) -> int:
         print(_usage(), file=sys.stderr)
         return _WRONG_USAGE
     name, *rest = arguments
+    if name == "help" and rest:
+        name, rest = rest[0], ["--help"]
     if name in ("-h", "--help", "help"):
         print(_usage())
         return 0
     if {"--version", "-V"} & {name, *rest} and name != "cc":
         print(f"polylift {__version__}")
         return 0
+    if name not in COMMANDS and os.path.isfile(name):
+        raise UsageError(f"give a command before the file, as in 'polylift run {name}'")
     if name not in COMMANDS:
         raise UsageError(f"unknown command '{name}'; choose from {', '.join(COMMANDS)}")
     command = import_module(f"polylift.cli.{name}{'_' * iskeyword(name)}")
@@ -98,7 +102,8 @@ def _usage() -> str:
     return "\n".join(
         [
             "usage: polylift COMMAND [arguments]",
-            "\nRun CUDA programs on the CPU, on threads and SIMD.\n\ncommands:",
+            "\nCompile CUDA, OpenCL, CUDA Fortran, C and sparse expressions for CPUs and GPUs.",
+            "\ncommands:",
             *lines,
             "\n'polylift COMMAND --help' lists a command's options.",
         ]

@@ -55,6 +55,8 @@ def _run(path: str, pipeline: str) -> str:
     source = Source(path, SUFFIXES.get(Path(path).suffix, "mlir"))
     if source.is_fortran:
         return fortran_passes.run_on_source(source, passes)
+    if source.language != "mlir":
+        raise UsageError(f"opt reads MLIR, which 'polylift raise {path}' prints")
     if any(each.startswith(fortran_passes.PREFIX) for each in passes):
         return fortran_passes.run_on_text(_read(path), passes, name)
     with device_compiler() as compiler:

@@ -13,8 +13,8 @@ from polylift.driver.raising.sources import sole_reader
 HELP = """\
 usage: polylift raise FILE [-o OUT] [options]
 
-Print C, C++, CUDA or OpenCL as MLIR: loops, conditions, arrays and the GPU grid, affine wherever
-that is true. 'polylift explain FILE' says which expression kept the rest from being so.
+Print C, C++, CUDA, OpenCL or CUDA Fortran as MLIR: loops, conditions, arrays and the GPU grid,
+affine wherever that is true. 'polylift explain FILE' says what kept the rest from being so.
 
 options:
   --function=NAME|*      by its name in the source (default: every kernel, or every function)

@@ -21,6 +21,12 @@ _MLIR_NOTE = """\
 note: a kernel in MLIR has no host code, and is launched from Python: polylift.compile("FILE.mlir")
 note: a host function in MLIR links with the C or C++ file that has main and calls it
 """
+_NO_MAIN_NOTE = """\
+note: a program needs a main function; -c only compiles, and Python's polylift.compile needs none
+"""
+_SCRIPT_NOTE = """\
+note: a file with an unknown suffix goes to the linker; -x names the language of a source
+"""
 
 
 def with_runtime(runtime: Path, arguments: Sequence[str], *gpu_runtime: Path) -> list[str]:
@@ -59,6 +65,10 @@ def link(
         r"undefined symbol: (main$|.*__device_stub__)", messages, re.MULTILINE
     ):
         messages += _MLIR_NOTE
+    elif re.search(r"undefined symbol: main$", messages, re.MULTILINE):
+        messages += _NO_MAIN_NOTE
+    if re.search(r"^ld\.lld: error: .*:\d+: (unknown directive|unclosed)", messages, re.MULTILINE):
+        messages += _SCRIPT_NOTE
     raise CompileError(messages.rstrip("\n"))
 
 
