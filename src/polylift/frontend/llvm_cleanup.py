@@ -9,6 +9,7 @@ from collections.abc import Container
 
 import llvmlite.binding as llvm
 
+from polylift.frontend.class_arguments import passed_in_place
 from polylift.frontend.inlined_size import check_after_inlining, check_before_inlining
 
 _ROUNDS = 8
@@ -26,7 +27,7 @@ def without_speculation(ir_text: str) -> str:
 def clean(ir_text: str, kept: Container[str] | None = None) -> str:
     """With `kept`, those functions stay even if they are inlined, and the others need not."""
     llvm.initialize_all_targets()
-    module = llvm.parse_assembly(ir_text, llvm.create_context())
+    module = llvm.parse_assembly(passed_in_place(ir_text), llvm.create_context())
     marked = set()
     for function in module.functions:
         if kept is not None and not function.is_declaration:

@@ -164,6 +164,32 @@ __global__ void large_argument(Table table, float4 v, const int *a, int *out) {
   out[i] = table.entries[a[i] % 300] + table.entries[threadIdx.x] + table.entries[299] + v.w;
 }
 
+// It counts its releases, and points into itself.
+struct Owner {
+  int *releases, value, *own;
+  __device__ Owner(int *count, int start) : releases(count), value(start), own(&value) {}
+  __device__ Owner(Owner &&other) : Owner(other.releases, other.value) { other.releases = nullptr; }
+  __device__ ~Owner() {
+    if (releases) ++*releases;
+  }
+};
+
+__device__ int consume(Owner given) {
+  *given.own += 5;
+  return Owner(static_cast<Owner &&>(given)).value;
+}
+
+__device__ __attribute__((noinline)) int consume_apart(Owner given, Packed plain) {
+  return consume(static_cast<Owner &&>(given)) + ++plain.value;
+}
+
+__global__ void classes_by_value(int *releases, int *out) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  Packed plain = {0, i, 0};
+  out[i] = consume(Owner(releases + i, i)) + 100 * consume_apart(Owner(releases + i, 2), plain);
+  out[i] += plain.value;
+}
+
 }  // namespace kernels
 
 #ifndef TWIN
@@ -182,6 +208,7 @@ int main() {
   CHECK_SIZES(array_of_structs, (Particle *)m->y, m->a, (Particle *)m->x);
   CHECK_SIZES(structs_in_shared_memory, (Particle *)m->x);
   CHECK_SIZES(unaligned_fields, (Packed *)m->wide, (uchar3 *)m->bytes);
+  CHECK_SIZES(classes_by_value, m->zeros, m->out);
   CHECK(large_argument, 3, 80, squares(), make_float4(1, 2, 3, 4), m->a, m->out);
   return finish();
 }
