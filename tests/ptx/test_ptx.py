@@ -16,6 +16,10 @@ def test_on_the_cpu(polylift, program):
     assert polylift("run", program).stdout == "ok\n"
 
 
+def test_files_agree_on_address_spaces_and_barriers(polylift):
+    assert polylift("run", "-rdc=true", *sorted(FOLDER.glob("linked/*.cu"))).stdout == "ok\n"
+
+
 def test_on_spirv(polylift):
     done = polylift("run", "--target=spirv64", PROGRAMS[1], env=driver_environment(PEER))
     assert done.stdout == "ok\n"

@@ -81,6 +81,16 @@ void __polylift_rt_register_module(const polylift_module *module);
 void *__polylift_rt_scratch(uint64_t bytes);
 void *__polylift_rt_dynamic_shared(void);
 
+/* For code that may trade pointers with another file (transforms/address_spaces.py). It names each
+ * shared or constant variable before it lets the address go, and again as often as it likes. Naming
+ * gives a shared one its 32-bit address, which lasts until the entry returns. */
+uint32_t __polylift_rt_name_shared(void *start, uint64_t bytes);
+uint32_t __polylift_rt_name_const(void *start, uint64_t bytes); /* 0 bytes if they are not known */
+int __polylift_rt_is_shared(const void *pointer);
+int __polylift_rt_is_const(const void *pointer);
+uint32_t __polylift_rt_to_shared(const void *pointer);
+void *__polylift_rt_from_shared(uint32_t address);
+
 /* The device's printf: arguments are packed at their natural alignment. */
 int __polylift_rt_vprintf(const char *format, const void *arguments);
 

@@ -36,8 +36,10 @@ static void *enter(void *argument) {
 void plrt_cpu_enter(struct cpu_launch *launch, uint64_t first, uint64_t end, void *suspended) {
   if (has_failed(launch)) return;
   struct thread *thread = this_thread();
-  if (!thread->stack.start) thread->stack = plrt_map_stacks(1, STACK_BYTES);
-  if (!thread->stack.start) plrt_fatal("out of memory for a kernel's stack");
+  struct runner *runner = &thread->runner;
+  if (!runner->stack.start) runner->stack = plrt_map_stacks(1, STACK_BYTES);
+  if (!runner->stack.start) plrt_fatal("out of memory for a kernel's stack");
+  if (!suspended) runner->named_count = 0;
 
   uint64_t control = float_control();
   bool changed = (control & ~(uint64_t)FLOAT_STATUS_BITS) != DEFAULT_FLOAT_CONTROL;
@@ -45,7 +47,7 @@ void plrt_cpu_enter(struct cpu_launch *launch, uint64_t first, uint64_t end, voi
   struct chunk chunk = {launch, first, end};
   thread->running = launch;
   /* The slack above keeps small overruns of local and shared arrays readable. */
-  char *top = thread->stack.start + STACK_BYTES - 64 * KB;
+  char *top = runner->stack.start + STACK_BYTES - 64 * KB;
   if (suspended)
     plrt_switch(&thread->exit_context, suspended);
   else
@@ -143,18 +145,21 @@ static void *reserve(struct buffer *buffer, uint64_t bytes) {
   return buffer->start + BUFFER_SLACK;
 }
 
-void *__polylift_rt_scratch(uint64_t bytes) { return reserve(&this_thread()->scratch, bytes); }
+void *__polylift_rt_scratch(uint64_t bytes) {
+  return reserve(&this_thread()->runner.scratch, bytes);
+}
 
 void *__polylift_rt_dynamic_shared(void) {
   struct thread *thread = this_thread();
-  return reserve(&thread->dynamic_shared, thread->running->shape.dynamic_shared_bytes);
+  return reserve(&thread->runner.dynamic_shared, thread->running->shape.dynamic_shared_bytes);
 }
 
 void plrt_cpu_forget_thread(struct thread *thread) {
-  plrt_unmap_stacks(thread->stack, 1);
-  release_buffer(&thread->scratch);
-  release_buffer(&thread->dynamic_shared);
-  plrt_free_scheduler(thread->scheduler);
+  plrt_unmap_stacks(thread->runner.stack, 1);
+  release_buffer(&thread->runner.scratch);
+  release_buffer(&thread->runner.dynamic_shared);
+  plrt_free_scheduler(thread->runner.scheduler);
+  free(thread->runner.named);
 }
 
 /* The C library's heap serves device code, so cudaLimitMallocHeapSize does not bound it. */

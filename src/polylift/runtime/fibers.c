@@ -218,10 +218,10 @@ static void reserve_stacks(struct scheduler *s, uint32_t count, uint64_t frame_b
 
 void __polylift_rt_run_fibers(void (*body)(void *, uint32_t), void *environment, uint32_t threads,
                               uint64_t frame_bytes) {
-  struct thread *thread = this_thread();
+  struct runner *runner = &this_thread()->runner;
   plrt_leave_if_failed();
-  if (!thread->scheduler) thread->scheduler = plrt_new(sizeof *thread->scheduler);
-  struct scheduler *s = thread->scheduler;
+  if (!runner->scheduler) runner->scheduler = plrt_new(sizeof *runner->scheduler);
+  struct scheduler *s = runner->scheduler;
   reserve_stacks(s, threads, frame_bytes);
 
   s->body = body;
@@ -243,13 +243,13 @@ void plrt_free_scheduler(struct scheduler *s) {
 }
 
 void __polylift_rt_barrier(void) {
-  struct scheduler *s = this_thread()->scheduler;
+  struct scheduler *s = this_thread()->runner.scheduler;
   s->at_barrier++;
   pass_to(s, step_aside(s, 0));
 }
 
 void __polylift_rt_yield(void) {
-  struct scheduler *s = this_thread()->scheduler;
+  struct scheduler *s = this_thread()->runner.scheduler;
   struct warp *warp = &s->warps[s->current / LANES];
   if (warp->asking && ++warp->yields_while_asking > ACTIVE_MASK_PATIENCE)
     answer_active_mask(s, s->current / LANES, true);
@@ -263,7 +263,7 @@ void __polylift_rt_yield(void) {
 
 static uint32_t join(enum collective collective, uint32_t members, uint64_t value,
                      uint32_t source) {
-  struct scheduler *s = this_thread()->scheduler;
+  struct scheduler *s = this_thread()->runner.scheduler;
   struct fiber *fiber = &s->fibers[s->current];
   uint32_t self = 1u << s->current % LANES;
   fiber->collective = collective;
@@ -290,7 +290,7 @@ uint32_t __polylift_rt_match_any(uint32_t members, uint64_t value) {
 }
 
 uint32_t __polylift_rt_active_mask(void) {
-  struct scheduler *s = this_thread()->scheduler;
+  struct scheduler *s = this_thread()->runner.scheduler;
   struct fiber *fiber = &s->fibers[s->current];
   fiber->value = (uintptr_t)__builtin_return_address(0);
   s->warps[s->current / LANES].asking |= 1u << s->current % LANES;

@@ -150,3 +150,8 @@ void *plrt_new(size_t bytes) {
   if (!record) plrt_fatal("out of memory");
   return record;
 }
+
+void *plrt_resize(void *record, size_t bytes) {
+  if (!(record = realloc(record, bytes))) plrt_fatal("out of memory");
+  return record;
+}

@@ -1,7 +1,8 @@
 /* All of the runtime's mutable state: one record for the process and one for each thread.
  *
  * An executable and any number of shared objects may each carry a copy of the runtime. The copies
- * share these records (process.c), so no other file may keep state in a static variable.
+ * share these records (process.c), so a static variable may hold only what each copy can have for
+ * itself.
  */
 #ifndef POLYLIFT_STATE_H
 #define POLYLIFT_STATE_H
@@ -18,7 +19,7 @@
 #pragma GCC visibility push(hidden)
 
 /* Copies share state only if they agree on this. Raise it whenever a shared record changes. */
-#define STATE_VERSION 5
+#define STATE_VERSION 6
 
 enum { LIMIT_COUNT = cudaLimitPersistingL2CacheSize + 1, MAX_NESTED_LAUNCHES = 32 };
 
@@ -77,6 +78,15 @@ struct buffer {
   size_t bytes;
 };
 
+/* What a block needs of its thread while it runs. With one of its own it can be set aside. */
+struct runner {
+  struct runner *next; /* among the spare ones */
+  struct buffer stack, scratch, dynamic_shared;
+  struct scheduler *scheduler;
+  struct named_range *named; /* spaces.c */
+  unsigned named_count, named_capacity;
+};
+
 struct configuration {
   dim3 grid, block;
   size_t shared_bytes;
@@ -90,8 +100,7 @@ struct thread {
   struct cpu_launch *running;
   void *exit_context; /* where an abandoned entry goes */
   void *suspended;    /* the context of one that has left at its grid's barrier */
-  struct buffer stack, scratch, dynamic_shared;
-  struct scheduler *scheduler;
+  struct runner runner;
 
   /* As a caller of the API. */
   cudaError_t last_error;
@@ -126,6 +135,13 @@ __attribute__((noreturn, format(printf, 1, 2))) void plrt_fatal(const char *form
 
 /* Zeroed memory for a small record. Running out is fatal. */
 void *plrt_new(size_t bytes);
+void *plrt_resize(void *record, size_t bytes); /* what it adds is not zeroed */
+
+/* Orders a tree of records that each start with the address which they are known by. */
+static inline int plrt_by_address(const void *left, const void *right) {
+  uintptr_t a = (uintptr_t)*(const void *const *)left, b = (uintptr_t)*(const void *const *)right;
+  return (a > b) - (a < b);
+}
 
 #pragma GCC visibility pop
 

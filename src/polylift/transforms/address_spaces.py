@@ -5,17 +5,18 @@
 
 Each shared variable gets a range of small addresses. Where a value is seen to derive from one
 variable, as it nearly always is, the answer is arithmetic. Otherwise it tests each in turn.
+
+A function that may trade pointers with another file cannot know all the variables. It tells the
+runtime of those whose addresses it lets go, and the runtime gives out the ranges and tests them.
 """
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from xdsl.dialects import arith, llvm
-from xdsl.dialects.builtin import ArrayAttr, BytesAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from polylift.analysis import effects
@@ -24,16 +25,16 @@ from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder
-from polylift.ir.structure import body, definer, function_of, functions, replace, walk
+from polylift.ir.structure import body, definer, functions, parent, replace, walk
+from polylift.transforms.barrier_words import add_barrier_words
 
 _FIRST_ADDRESS = 1024  # so that no variable is at null
 _SPACING = 1024  # keeps every alignment, and each variable's end apart from the next one's start
 _MOST_DYNAMIC_BYTES = 228 * 1024
-_WORDS = "__polylift_barrier_words"
-_SAME_FILE = "a function that asks for a pointer's address space is in its kernel's file, or inline"
 _QUESTIONS = (symbols.TO_SHARED, symbols.FROM_SHARED, symbols.IN_SPACE)
 _SPACE_OF_ROOT = {"private": "local", "shared": "shared", "by_value": "param", "argument": "global"}
 _SPACE_OF_VARIABLE = {"shared": "shared", "constant": "const"}
+_NAMED_SPACES = ("shared", "const")  # those that runtime/spaces.c knows
 
 
 @dataclass(frozen=True)
@@ -54,32 +55,43 @@ class _Object:
 
 
 def resolve_spaces(module: Operation, has_other_callers: bool = False) -> None:
-    """Needs each kernel to be still the code of one thread.
-
-    The variables of kernels in other files are not known here. So in a function that only they can
-    run, a question that depends on them is a failed assertion.
-    """
-    asked = {f: [op for op in walk(f) if _is_question(op)] for f in functions(module)}
-    if not any(asked.values()):
-        return
-    _add_barrier_words(module)
+    """Needs each kernel to be still the code of one thread."""
+    callees = {f: [(op, at.get_text(op, "callee")) for op in walk(f)] for f in functions(module)}
+    called = {name for calls in callees.values() for _, name in calls}
+    if symbols.BARRIER_WORDS in called:
+        add_barrier_words(module, "weak" if has_other_callers else "internal")
+    trading = _trading_functions(module) if has_other_callers else set()
     variables = _variables(module)
-    own = {item for kernel in symbols.kernels(module) for item in symbols.reached_from(kernel)}
-    for function in (function for function, questions in asked.items() if questions):
-        answers = _Answers(function, variables)
-        # Every question is answered before any goes, since answers look through the others.
-        pending = [op for op in asked[function] if op.parent]
-        if has_other_callers and function not in own:
-            for op in filter(answers.needs_caller, pending):
-                _fail(module, op)
-        for op, answer in [(op, answers.to(op)) for op in pending]:
-            replace(op, [answer])
+    for function, calls in callees.items():
+        questions = [op for op, name in calls if name.startswith(_QUESTIONS)]
+        if questions or function in trading:
+            answers = (_RuntimeAnswers if function in trading else _Answers)(function, variables)
+            # Every question is answered before any goes, since answers look through the others.
+            for op, answer in [(op, answers.to(op)) for op in questions]:
+                replace(op, [answer])
 
 
-def _is_question(op: Operation) -> bool:
-    return type(op) is ops.Function and at.get_text(op, "callee").startswith(
-        (*_QUESTIONS, symbols.BARRIER_WORDS)
-    )
+def _trading_functions(module: Operation) -> set[Operation]:
+    """Those that call another file or are called by one, and all that calls connect with them."""
+    defined = {symbols.name_of(function): function for function in functions(module)}
+    taken = set(symbols.address_taken(module))
+    neighbours = {function: set[Operation]() for function in defined.values()}
+    found = set[Operation]()
+    for name, function in defined.items():
+        is_exported = name in taken or at.get_text(function, symbols.LINKAGE) != "internal"
+        if is_exported and symbols.KERNEL not in function.attributes:
+            found.add(function)
+        for call in filter(symbols.is_device_call, walk(function)):
+            if callee := defined.get(at.get_text(call, "callee")):
+                neighbours[function].add(callee)
+                neighbours[callee].add(function)
+            else:
+                found.add(function)
+    pending = list(found)
+    for function in pending:
+        pending += neighbours[function] - found
+        found |= neighbours[function]
+    return found
 
 
 def _variables(module: Operation) -> dict[Root, _Object]:
@@ -97,26 +109,37 @@ class _Answers:
     def __init__(self, function: Operation, variables: dict[Root, _Object]) -> None:
         self._b, self._function, self._variables = Builder(function), function, variables
 
-    def needs_caller(self, question: Operation) -> bool:
-        name, x = at.get_text(question, "callee"), question.operands[0]
-        roots = self._origins(x) if name == symbols.FROM_SHARED else self._roots(x)
-        return effects.UNKNOWN in roots and name != symbols.IN_SPACE + "local"
-
     def to(self, question: Operation) -> SSAValue:
-        b, name, x = self._b.before(question), at.get_text(question, "callee"), question.operands[0]
+        name, x = at.get_text(question, "callee"), question.operands[0]
+        self._b.before(question)
         if name.startswith(symbols.IN_SPACE):
             return self._lies_in(x, name.removeprefix(symbols.IN_SPACE))
-        if name == symbols.TO_SHARED:
-            answer = b.constant(0, ty.I32)
-            for i, each in enumerate(self._candidates(self._roots(x), "shared")):
-                distance = self._distance(x, each)
-                within = b.compare("ule", distance, each.size) if i else b.boolean(True)
-                answer = b.select(within, b.add(b.resize(distance, ty.I32), each.start), answer)
-            return answer
+        return self._to_shared(x) if name == symbols.TO_SHARED else self._from_shared(x)
+
+    def _start(self, variable: _Object) -> SSAValue:
+        return self._b.constant(variable.start, ty.I32)
+
+    def _to_shared(self, pointer: SSAValue) -> SSAValue:
+        b, candidates = self._b, self._candidates(self._roots(pointer), "shared")
+        distances = [self._distance(pointer, each) for each in candidates]
+        choices = [
+            (distance, each.size, b.add(b.resize(distance, ty.I32), self._start(each)))
+            for distance, each in zip(distances, candidates, strict=True)
+        ]
+        answer = choices[0][2] if choices else b.constant(0, ty.I32)
+        # One variable's end may be another's start, and then it is the start that is meant.
+        for test, tried in (("eq", choices[1:]), ("ult", choices if choices[1:] else ())):
+            for distance, size, address in tried:
+                answer = b.select(b.compare(test, distance, size), address, answer)
+        return answer
+
+    def _from_shared(self, address: SSAValue) -> SSAValue:
+        b = self._b
         answer = b.constant(0, ty.PTR)
-        for i, each in enumerate(self._candidates(self._origins(x), "shared")):
-            beyond = b.compare("uge", x, each.start) if i else b.boolean(True)
-            answer = b.select(beyond, b.offset(each.pointer(b), b.sub(x, each.start)), answer)
+        for i, each in enumerate(self._candidates(self._origins(address), "shared")):
+            start = self._start(each)
+            beyond = b.compare("uge", address, start) if i else b.boolean(True)
+            answer = b.select(beyond, b.offset(each.pointer(b), b.sub(address, start)), answer)
         return answer
 
     def _distance(self, pointer: SSAValue, target: _Object) -> SSAValue:
@@ -170,9 +193,9 @@ class _Answers:
         found = set[Root]()
         for reached in map(symbols.reached_from, symbols.kernels(module)):
             if self._function in reached:
-                for op in (op for item in reached for op in walk(item)):
-                    if type(op) in (ops.AddressOf, ops.DynamicShared):
-                        found |= effects.roots(op.results[0])
+                found |= {Root("global", symbols.name_of(item)) for item in reached}
+                if any(type(op) is ops.DynamicShared for item in reached for op in walk(item)):
+                    found.add(Root("shared"))
         return found
 
     def _space(self, root: Root) -> str | None:
@@ -186,9 +209,64 @@ class _Answers:
             return b.boolean(space in spaces)
         others: Sequence[str] = ("shared", "const", "local") if space == "global" else (space,)
         inside = b.boolean(False)
-        for each in (each for other in others for each in self._candidates(roots, other)):
-            inside = b.either(inside, b.compare("ult", each.distance(b, pointer), each.size))
+        for test in (test for other in others for test in self._tests(pointer, roots, other)):
+            inside = b.either(inside, test)
         return b.negate(inside) if space == "global" else inside
+
+    def _tests(self, pointer: SSAValue, roots: set[Root], space: str) -> list[SSAValue]:
+        """The pointer lies in the space if any of them holds."""
+        b, candidates = self._b, self._candidates(roots, space)
+        return [b.compare("ult", each.distance(b, pointer), each.size) for each in candidates]
+
+
+class _RuntimeAnswers(_Answers):
+    """For a function that may trade pointers with another file. It names its variables first."""
+
+    def __init__(self, function: Operation, variables: dict[Root, _Object]) -> None:
+        super().__init__(function, variables)
+        b, named = self._b.at_start(body(function)), _let_go(function)
+        self._starts = {
+            root: self._ask(f"name_{x.space}", ty.I32, x.pointer(b), b.constant(x.size, ty.I64))
+            for root, x in variables.items()
+            if root in named and x.space in _NAMED_SPACES
+        }
+
+    def _ask(self, name: str, result: Attribute, *given: SSAValue) -> SSAValue:
+        return self._b.call(symbols.RUNTIME_PREFIX + name, given, [result])[0]
+
+    def _start(self, variable: _Object) -> SSAValue:
+        return self._starts[variable.root]
+
+    def _is_one_variable(self, roots: set[Root]) -> bool:
+        return len(roots) == 1 and roots <= self._starts.keys()
+
+    def _to_shared(self, pointer: SSAValue) -> SSAValue:
+        if self._is_one_variable(self._roots(pointer)):
+            return super()._to_shared(pointer)
+        return self._ask("to_shared", ty.I32, pointer)
+
+    def _from_shared(self, address: SSAValue) -> SSAValue:
+        if self._is_one_variable(self._origins(address)):
+            return super()._from_shared(address)
+        return self._ask("from_shared", ty.PTR, address)
+
+    def _tests(self, pointer: SSAValue, roots: set[Root], space: str) -> list[SSAValue]:
+        if effects.UNKNOWN not in roots or space not in _NAMED_SPACES:
+            return super()._tests(pointer, roots, space)
+        return [self._b.compare("ne", self._ask(f"is_{space}", ty.I32, pointer), 0)]
+
+
+def _let_go(function: Operation) -> set[Root]:
+    """The variables that it does more with than access, or finds through another's initialiser."""
+    variables, found = symbols.globals_of(parent(function)), set[Root]()
+    for op in walk(function):
+        if type(op) in (ops.AddressOf, ops.DynamicShared):
+            others = effects.derived_uses(op.results[0])[2]
+            if any(type(user) not in (ops.Atomic, ops.VolatileLoad) for user in others):
+                found |= effects.roots(op.results[0])
+            if variable := variables.get(at.get_text(op, "symbol")):
+                found |= {Root("global", name) for _, name, _ in symbols.relocations(variable)}
+    return found
 
 
 def _may_be_an_address(op: Operation) -> bool:
@@ -198,57 +276,3 @@ def _may_be_an_address(op: Operation) -> bool:
 def _escapes(array: SSAValue) -> bool:
     others = effects.derived_uses(array)[2]
     return any(type(op) is llvm.StoreOp or symbols.is_device_call(op) for op in others)
-
-
-def _add_variable(
-    module: Operation, user: Operation, name: str, space: str, size: int, data: bytes = b""
-) -> Operation:
-    properties: dict[str, Attribute] = {
-        **{key: at.text(name) for key in ("sym_name", "source_name")},
-        "space": at.text(space),
-        "linkage": at.text("internal"),
-        "size": at.number(size),
-        "alignment": at.number(4),
-        "data": BytesAttr(data),
-        "relocations": ArrayAttr([]),
-    }
-    variable = ops.Global.create(properties=properties, location=user.location)
-    body(module).insert_op_before(variable, functions(module)[0])
-    return variable
-
-
-def _fail(module: Operation, question: Operation) -> None:
-    b, place = Builder(function_of(question)).before(question), at.location_of(question)
-
-    def text(words: str) -> SSAValue:
-        name, data = (
-            f"__polylift_text_{len(symbols.globals_of(module))}",
-            os.fsencode(words) + b"\0",
-        )
-        _add_variable(module, question, name, "global", len(data), data)
-        return b.address_of(name)
-
-    file, line = (place.file, place.line) if place else ("device code", 0)
-    where = [text(file), b.constant(line, ty.I32), text("not supported on the CPU")]
-    b.call(symbols.ASSERT_FAIL, [text(_SAME_FILE), *where, *[b.constant(0, ty.I32)] * 6])
-
-
-def _add_barrier_words(module: Operation) -> None:
-    """Named barriers count in shared memory, which each block must first clear."""
-    uses = [op for op in walk(module) if at.get_text(op, "callee") == symbols.BARRIER_WORDS]
-    if not uses:
-        return
-    variable = _add_variable(module, uses[0], _WORDS, "shared", 4 * symbols.BARRIER_WORD_COUNT)
-    for op in uses:
-        replace(op, [Builder(function_of(op)).before(op).address_of(_WORDS)])
-    for kernel in symbols.kernels(module):
-        if variable in symbols.reached_from(kernel):
-            _clear_words(Builder(kernel).at_start(body(kernel)))
-
-
-def _clear_words(b: Builder) -> None:
-    def clear(position: SSAValue) -> None:
-        b.store(b.constant(0, ty.I32), b.offset(b.address_of(_WORDS), position, ty.I32))
-
-    b.counted_loop(b.constant(0, ty.I32), symbols.BARRIER_WORD_COUNT, 1, clear)
-    b.op(ops.Barrier)

@@ -57,29 +57,3 @@ def test_explain_and_tune_see_the_linked_kernels(polylift, tmp_path):
     entries = json.loads((tmp_path / "t.json").read_text())["kernels"]
     same = sorted(entry["source"] for entry in entries if entry["kernel"] == "same")
     assert same == ["main.cu", "other.cu"]
-
-
-def test_another_files_shared_memory_is_never_taken_for_global(polylift, tmp_path):
-    (tmp_path / "asks.cu").write_text(
-        """__device__ int is_shared(const void *p) { return __isShared(p); }
-        __global__ void own(int *p) { __shared__ int x; *p = 2 * is_shared(&x) + is_shared(p); }
-        void launch_own(int *out) { own<<<1, 1>>>(out); }"""
-    )
-    (tmp_path / "main.cu").write_text(
-        r"""#include <cstdio>
-        __device__ int is_shared(const void *p);
-        void launch_own(int *out);
-        __global__ void other(int *out) { __shared__ int x; *out = is_shared(&x); }
-        int main() {
-          int *out;
-          cudaMallocManaged(&out, sizeof *out);
-          launch_own(out);
-          cudaDeviceSynchronize();
-          printf("%d ", *out);
-          other<<<1, 32>>>(out);
-          puts(cudaGetErrorName(cudaDeviceSynchronize()));
-        }"""
-    )
-    done = polylift("run", "-rdc=true", "asks.cu", "main.cu", cwd=tmp_path)
-    assert done.stdout == "2 cudaErrorAssert\n"
-    assert "asks.cu:1: not supported on the CPU" in done.stderr

@@ -27,8 +27,7 @@ void __polylift_rt_check_add_local(struct gpu_thread *thread, const struct site 
                                    char *start) {
   if (thread->local_count == thread->local_capacity) {
     thread->local_capacity = 2 * thread->local_capacity + 4;
-    thread->locals = realloc(thread->locals, thread->local_capacity * sizeof *thread->locals);
-    if (!thread->locals) plrt_fatal("out of memory");
+    thread->locals = plrt_resize(thread->locals, thread->local_capacity * sizeof *thread->locals);
   }
   thread->locals[thread->local_count++] = region_of(site, start);
   thread->locals_used = larger(thread->locals_used, thread->local_count);

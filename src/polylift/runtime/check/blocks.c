@@ -11,7 +11,7 @@
 #include "check.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static void *blocks; /* a tree, by scheduler */
+static void *blocks; /* a tree, by the scheduler that each starts with */
 static __thread struct block *last_found;
 
 void *plck_reserve(size_t bytes) {
@@ -22,21 +22,15 @@ void *plck_reserve(size_t bytes) {
   return start;
 }
 
-/* A block starts with its scheduler. */
-static int compare(const void *left, const void *right) {
-  uintptr_t a = (uintptr_t)*(const void *const *)left, b = (uintptr_t)*(const void *const *)right;
-  return (a > b) - (a < b);
-}
-
 static struct block *this_block(void) {
-  const void *scheduler = this_thread()->scheduler;
+  const void *scheduler = this_thread()->runner.scheduler;
   if (last_found && last_found->scheduler == scheduler) return last_found;
   pthread_mutex_lock(&lock);
-  struct block **node = tfind(&scheduler, &blocks, compare);
+  struct block **node = tfind(&scheduler, &blocks, plrt_by_address);
   if (!node) {
     struct block *block = plck_reserve(sizeof *block);
     block->scheduler = scheduler;
-    if (!(node = tsearch(block, &blocks, compare))) plrt_fatal("out of memory");
+    if (!(node = tsearch(block, &blocks, plrt_by_address))) plrt_fatal("out of memory");
   }
   last_found = *node;
   pthread_mutex_unlock(&lock);

@@ -17,13 +17,6 @@ const char *__polylift_rt_child_error_text(int error, int gives_name);
 
 #pragma GCC visibility push(hidden)
 
-/* What a block needs of its thread while it runs. With one of its own it can be set aside. */
-struct runner {
-  struct runner *next;
-  struct buffer stack, scratch, dynamic_shared;
-  struct scheduler *scheduler;
-};
-
 /* runners.c */
 struct runner *plrt_take_runner(void);
 void plrt_return_runner(struct runner *runner);

@@ -20,12 +20,7 @@ void plrt_return_runner(struct runner *runner) {
 }
 
 void plrt_swap_runner(struct runner *runner) {
-  struct thread *thread = this_thread();
-  struct runner given = *runner;
-  *runner = (struct runner){NULL, thread->stack, thread->scratch, thread->dynamic_shared,
-                            thread->scheduler};
-  thread->stack = given.stack;
-  thread->scratch = given.scratch;
-  thread->dynamic_shared = given.dynamic_shared;
-  thread->scheduler = given.scheduler;
+  struct runner *own = &this_thread()->runner, given = *runner;
+  *runner = *own;
+  *own = given;
 }
