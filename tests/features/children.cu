@@ -62,6 +62,21 @@ __global__ void waiting(float *row) {
 #endif
 }
 
+__device__ __noinline__ int &own_word() {
+  __shared__ int word;
+  return word;
+}
+
+// A child has shared memory of its own, also while its parent waits.
+__global__ void nested(int *seen, int depth) {
+  own_word() = depth;
+#ifdef __POLYLIFT__
+  if (depth < 2) nested<<<1, 1>>>(seen, depth + 1);
+  cudaDeviceSynchronize();
+#endif
+  seen[depth] = own_word();
+}
+
 int main() {
   int *items = zeroed<int>(500), *refused = zeroed<int>(1), sorted[500];
   float *table = zeroed<float>(8 * 120);
@@ -71,7 +86,10 @@ int main() {
   sort<<<1, 1>>>(items, 500);
   rows<<<3, 40>>>(table, refused);
   waiting<<<1, 8>>>(table);
+  int *seen = zeroed<int>(3);
+  nested<<<1, 1>>>(seen, 0);
   wait_for_kernels();
+  CHECK(seen[0] == 0 && seen[1] == 1 && seen[2] == 2);
   CHECK(std::equal(items, items + 500, sorted) && *refused);
   for (int i = 0; i < 8 * 120; i++) CHECK(table[i] == (i < 8 ? 5 : 2 * (3 + i / 8)));
   return finish();

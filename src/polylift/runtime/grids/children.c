@@ -78,7 +78,7 @@ static void enqueue(struct child made, cudaStream_t stream) {
   struct cpu_launch *parent = thread->running;
   struct child *child = plrt_new(sizeof *child);
   *child = made;
-  child->owner = thread->stack.start;
+  child->owner = thread->runner.stack.start;
   child->is_tail = stream == TAIL_STREAM;
   pthread_mutex_lock(&this_process()->lock);
   child->next = parent->children;
@@ -117,7 +117,7 @@ static struct child *take_own_children(struct thread *thread) {
   pthread_mutex_lock(&this_process()->lock);
   for (struct child **link = &thread->running->children; *link;) {
     struct child *child = *link;
-    if (child->owner == thread->stack.start && !child->is_tail) {
+    if (child->owner == thread->runner.stack.start && !child->is_tail) {
       *link = child->next;
       *last = child;
       last = &child->next;
@@ -130,23 +130,31 @@ static struct child *take_own_children(struct thread *thread) {
   return taken;
 }
 
-/* cudaDeviceSynchronize, which kernels could call before CUDA 12: the block runs its children. */
-int __polylift_rt_child_wait(void) {
-  struct thread *thread = this_thread();
-  struct child *own = take_own_children(thread);
-  if (!own) return cudaSuccess;
-  struct cpu_launch *parent = thread->running;
-  void *exit_context = thread->exit_context;
+struct wait {
+  struct child *children;
   struct fault fault;
+};
+
+static void *run_for_block(void *record) {
+  struct wait *wait = record;
   struct runner *runner = plrt_take_runner();
-  fault.error = cudaSuccess;
   plrt_swap_runner(runner);
-  run_all(own, &fault, false);
+  run_all(wait->children, &wait->fault, false);
   plrt_swap_runner(runner);
   plrt_return_runner(runner);
-  thread->running = parent;
-  thread->exit_context = exit_context;
-  if (fault.error) plrt_abandon(fault.error, "%s", fault.message);
+  return NULL;
+}
+
+/* cudaDeviceSynchronize, which kernels could call before CUDA 12. The block's children run on a
+ * thread of their own, since a shared variable that several functions name is thread-local. */
+int __polylift_rt_child_wait(void) {
+  struct wait wait = {.children = take_own_children(this_thread())};
+  pthread_t thread;
+  if (!wait.children) return cudaSuccess;
+  if (pthread_create(&thread, NULL, run_for_block, &wait))
+    plrt_abandon(cudaErrorLaunchOutOfResources, "polylift: cannot start a thread for a child grid");
+  pthread_join(thread, NULL);
+  if (wait.fault.error) plrt_abandon(wait.fault.error, "%s", wait.fault.message);
   return cudaSuccess;
 }
 
