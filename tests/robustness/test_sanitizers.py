@@ -34,7 +34,7 @@ def test_runtime_cases(tmp_path, sanitizer):
     ]
     # This one has a single thread, and fills much memory.
     left_out = LEFT_OUT | ({"allocations_do_not_overlap"} if sanitizer == "thread" else set())
-    sources = [p for p in RUNTIME_FOLDER.glob("*.c") if not p.name.startswith(("sparse", "tensor"))]
+    sources = RUNTIME_FOLDER.glob("*.c")
     subprocess.run([*gcc, "-r", *sources, "-o", "runtime.o"], cwd=tmp_path, check=True)
     for source in (CASES / f"{name}.c" for name in ("pool", "fibers", "launches")):
         subprocess.run([*gcc, source, "runtime.o", "-lm"], cwd=tmp_path, check=True)

@@ -36,12 +36,11 @@ def digest(*parts: object) -> str:
     return state.hexdigest()
 
 
-def folder_fingerprint(folder: Path, skip: Iterable[str] = ()) -> str:
+def folder_fingerprint(folder: Path) -> str:
     """Changes whenever a file under `folder` does."""
-    skipped = {"__pycache__", *skip}
     files = []
     for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name not in skipped]
+        folders[:] = [name for name in folders if name != "__pycache__"]
         files += [os.path.join(parent, name) for name in names]
     return digest([(path, status(path)) for path in sorted(files)])
 

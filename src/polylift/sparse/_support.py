@@ -1,4 +1,4 @@
-"""Call the functions of runtime/sparse.h, and adopt the arrays that they allocate."""
+"""Call the functions of runtime/sparse/, and adopt the arrays that they allocate."""
 
 from __future__ import annotations
 

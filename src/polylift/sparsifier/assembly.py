@@ -1,4 +1,4 @@
-"""Write the entries of a sparse result to buffers, which runtime/sparse_assembly.c joins.
+"""Write the entries of a sparse result to buffers, which runtime/sparse/assembly.c joins.
 
 The expression is computed once: no pass counts the entries first. Values that come out zero are
 dropped, as SciPy does. Where a row's entries come in no order, they go to a buffer of their own and

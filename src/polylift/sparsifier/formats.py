@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Kind = Literal["dense", "compressed", "singleton"]
-KINDS: tuple[Kind, ...] = ("dense", "compressed", "singleton")  # numbered as in runtime/sparse.h
+KINDS: tuple[Kind, ...] = ("dense", "compressed", "singleton")  # numbered as in runtime/sparse/
 MOST_LEVELS = 32
 
 
@@ -56,7 +56,7 @@ class Format:
 
     @property
     def kind_bits(self) -> int:
-        """The `kinds` of runtime/sparse.h."""
+        """The `kinds` of runtime/sparse/."""
         return sum(KINDS.index(level.kind) + 1 << 2 * n for n, level in enumerate(self.levels))
 
     def repeats(self, number: int) -> bool:

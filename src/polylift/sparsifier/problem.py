@@ -1,7 +1,7 @@
 """What the sparsifier is asked to compile, and how the function that it writes is called.
 
 The function is `i32 name(ptr records)`. The records are the `struct sparse_tensor` of
-runtime/sparse.h, end to end: the result's, then each operand's. It returns a `Status`.
+runtime/sparse/, end to end: the result's, then each operand's. It returns a `Status`.
 
 The caller fills in every level's `size`, and all else of the operands and of a dense result. The
 function fills in the rest of a sparse result, with arrays that the caller must release. Sizes
@@ -18,7 +18,7 @@ from polylift.diagnostics import Remark
 from polylift.sparsifier.expression import Assignment
 from polylift.sparsifier.formats import Format
 
-# By NumPy's names, numbered as in runtime/sparse.h.
+# By NumPy's names, numbered as in runtime/sparse/.
 VALUE_TYPES = (
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
     *("float32", "float64", "complex64", "complex128"),

@@ -115,8 +115,7 @@ def _compile_modules(tools: Toolchain, flang: Path, scratch: Path) -> None:
 def host_objects(tools: Toolchain, adapters: Iterable[str]) -> list[Path]:
     """What host code calls. It needs `runtime_object` and flang's own runtime."""
     folders = (_FOLDER, *(_FOLDER / name for name in sorted(adapters)))
-    unread = ("math", "opencl", "wrappers", "gpu", "device")
-    return [merged_object(tools, folder, unread) for folder in folders]
+    return [merged_object(tools, folder) for folder in folders]
 
 
 def device_library(tools: Toolchain, ir_text: str, for_cpu: bool) -> tuple[bytes, ...]:

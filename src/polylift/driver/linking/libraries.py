@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from polylift.diagnostics import CompileError, InternalError
-from polylift.driver.dependencies import digest, folder_fingerprint
+from polylift.driver.dependencies import digest, folder_fingerprint, status
 from polylift.driver.toolchain import Toolchain, scratch_folder
 from polylift.frontend.clang import (
     DEVICE_FLAGS,
@@ -23,6 +23,7 @@ SYSTEM_LIBRARIES = ("-lpthread", "-ldl", "-lm")
 DEVELOPMENT_FILES_NOTE = "install the C and C++ development files: apt install g++"
 
 _RUNTIME_FLAGS = ("-O2", "-fPIC", "-std=gnu11", "-I", str(INCLUDE_FOLDER))
+_DEVICE_FOLDERS = ("cccl", "device", "math", "opencl")
 _MATH_FLAGS = (
     *("-O2", "-std=gnu11", "-ffreestanding", "-fno-math-errno", "-ffp-contract=off", "-fPIC"),
     "-emit-llvm",
@@ -30,21 +31,18 @@ _MATH_FLAGS = (
 
 
 def runtime_object(tools: Toolchain) -> Path:
-    """The whole runtime as one object, for the architecture's baseline processor."""
-    unread = ("math", "opencl", "wrappers", "gpu", "fortran", "libraries", "check")
-    return merged_object(tools, RUNTIME_FOLDER, unread)
+    """The core of the runtime as one object, for the architecture's baseline processor."""
+    return merged_object(tools, RUNTIME_FOLDER)
 
 
 def gpu_runtime_object(tools: Toolchain) -> Path:
     """The GPU back ends, which only programs for a GPU link, beside `runtime_object`."""
-    return merged_object(tools, RUNTIME_FOLDER / "gpu", ("math", "opencl", "wrappers", "fortran"))
+    return merged_object(tools, RUNTIME_FOLDER / "gpu")
 
 
-def merged_object(
-    tools: Toolchain, folder: Path, unread: tuple[str, ...], extra_flags: Sequence[str] = ()
-) -> Path:
-    """The C files in `folder`. They include nothing from the runtime's `unread` folders."""
-    flags = (*_RUNTIME_FLAGS, *extra_flags)
+def merged_object(tools: Toolchain, folder: Path, extra_flags: Sequence[str] = ()) -> Path:
+    """The C files in `folder`, one of the runtime's."""
+    flags, sources = (*_RUNTIME_FLAGS, *extra_flags), sorted(folder.glob("*.c"))
 
     def build() -> bytes:
         from concurrent.futures import ThreadPoolExecutor
@@ -59,14 +57,22 @@ def merged_object(
                 return output
 
             with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-                objects = list(pool.map(compile_file, sorted(folder.glob("*.c"))))
+                objects = list(pool.map(compile_file, sources))
             merged = scratch / "merged"
             run_on_own_source(tools, [*embedded_tool("ld.lld"), "-r", *objects, "-o", str(merged)])
             return merged.read_bytes()
 
-    sources = folder_fingerprint(RUNTIME_FOLDER, skip=unread)
-    key = digest("runtime", folder.name, tools.identity, flags, sources)
-    return tools.cache.build_once("runtime", key, build)
+    read = [(path, status(path)) for path in (*map(str, sources), *_headers())]
+    return tools.cache.build_once("runtime", digest("runtime", tools.identity, flags, read), build)
+
+
+def _headers() -> list[str]:
+    """All that the runtime's host code may include."""
+    found = []
+    for parent, folders, names in os.walk(RUNTIME_FOLDER):
+        folders[:] = [name for name in folders if name not in _DEVICE_FOLDERS]
+        found += [os.path.join(parent, name) for name in names if name.endswith(".h")]
+    return sorted(found)
 
 
 def math_library(tools: Toolchain, vector_bits: int) -> bytes:

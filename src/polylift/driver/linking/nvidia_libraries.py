@@ -38,7 +38,7 @@ class Library:
     def own_object(self, tools: Toolchain) -> Path:
         folder = RUNTIME_FOLDER / "libraries" / self.folder
         flags = [f'-DWHEEL_OPENBLAS="{wheel_openblas()}"'] if self.folder == "blas" else []
-        return merged_object(tools, folder, ("math", "opencl", "gpu", "fortran"), flags)
+        return merged_object(tools, folder, flags)
 
     def vendor_files(self, folders: Sequence[str] = ()) -> list[Path]:
         """NVIDIA's shared libraries, from one of `folders` or else from where it is installed."""

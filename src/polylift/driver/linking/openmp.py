@@ -52,7 +52,7 @@ def gcc_header() -> Path:
 
 
 def entry_points(tools: Toolchain) -> Path:
-    return merged_object(tools, RUNTIME_FOLDER / "openmp", ("math", "opencl", "gpu", "fortran"))
+    return merged_object(tools, RUNTIME_FOLDER / "openmp")
 
 
 def is_called(symbols: Iterable[str]) -> bool:

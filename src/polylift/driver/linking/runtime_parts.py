@@ -18,17 +18,15 @@ from polylift.driver.linking.libraries import merged_object
 from polylift.driver.toolchain import Toolchain
 from polylift.frontend.clang import RUNTIME_FOLDER
 
-_UNREAD = ("math", "opencl", "wrappers", "gpu", "fortran")
-
 
 @dataclass(frozen=True)
 class Part:
     folder: str
     signature: str  # one of its symbols, which names its group in an object that carries it
-    symbols: str  # a pattern that all of them match
+    symbols: str  # a pattern that all of them match, and those of any part that calls it
 
     def build(self, tools: Toolchain) -> Path:
-        return merged_object(tools, RUNTIME_FOLDER / self.folder, _UNREAD)
+        return merged_object(tools, RUNTIME_FOLDER / self.folder)
 
 
 PARTS = (
@@ -48,6 +46,8 @@ PARTS = (
         r"cudaLaunch(?:CooperativeKernel|KernelExC)"
         r"|__polylift_rt_(?:sync_grid|is_cooperative|child_\w+)",
     ),
+    Part("sparse", "__polylift_sparse_allocate", r"__polylift_(?:sparse|tensor)_\w+"),
+    Part("tensors", "__polylift_tensor_try", r"__polylift_tensor_\w+"),
     Part("check", "__polylift_rt_check_enter", r"__polylift_rt_check_\w+"),
 )
 

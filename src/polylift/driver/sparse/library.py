@@ -16,18 +16,19 @@ from polylift.frontend.clang import RUNTIME_FOLDER, embedded_tool
 
 _FLAGS = ("-O2", "-fPIC", "-std=gnu11", "-DSPARSE_LIBRARY")
 _building = threading.Lock()  # the cache's lock is only between processes
-_BASE = ("sparse_threads.c", "sparse_memory.c")
+_BASE = ("threads.c", "memory.c")
+_FOLDER = RUNTIME_FOLDER / "sparse"
 
 
 def support_libraries(assembles: bool) -> list[Path]:
-    """The functions of runtime/sparse.h, or unless it `assembles`, the few that any kernel needs.
+    """The functions of runtime/sparse/, or unless it `assembles`, the few that any kernel needs.
 
     Each library finds those before it by their names, once they are loaded.
     """
     tools = Toolchain.find()
-    files = sorted(RUNTIME_FOLDER.glob("sparse*.[ch]"))
+    files = sorted(_FOLDER.glob("*.[ch]"))
     key = digest("sparse", tools.identity, tools.processor, _FLAGS, [f.read_bytes() for f in files])
-    base = _library(tools, f"base-{key}", [RUNTIME_FOLDER / name for name in _BASE])
+    base = _library(tools, f"base-{key}", [_FOLDER / name for name in _BASE])
     if not assembles:
         return [base]
     rest = [file for file in files if file.suffix == ".c" and file.name not in _BASE]

@@ -31,7 +31,7 @@ class UnsupportedError(Exception):
     """Says what cannot be compiled. The op that was being lowered gives the place."""
 
 
-_SIGNED, _UNSIGNED, _FLOAT, _BRAIN, _COMPLEX = range(5)  # as in runtime/tensor.h
+_SIGNED, _UNSIGNED, _FLOAT, _BRAIN, _COMPLEX = range(5)  # as in runtime/tensors/
 # The sparsifier has no 16-bit floats, so they are only moved, as integers.
 _NUMBERS: dict[Attribute, tuple[str, int]] = {
     **{ty.integer(bits): (f"int{bits}", _SIGNED) for bits in (8, 16, 32, 64)},
@@ -68,7 +68,7 @@ class Layout:
 
     @property
     def descriptor(self) -> bytes:
-        """The `struct tensor_type` of runtime/tensor.h."""
+        """The `struct tensor_type` of runtime/tensors/."""
         levels, number = self.format.levels, _NUMBERS[self.element][1]
         words = [self.format.kind_bits, self.format.order, len(levels), number]
         words += [problem.VALUE_TYPES.index(self.values), ty.size_of(self.element)]

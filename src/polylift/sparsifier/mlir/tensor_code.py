@@ -1,4 +1,4 @@
-"""Write the code that makes, reads and fills the tensors of runtime/tensor.h.
+"""Write the code that makes, reads and fills the tensors of runtime/tensors/.
 
 A value keeps its tensor type until the last step, so that `ownership.py` can find it.
 """
@@ -26,7 +26,7 @@ from polylift.transforms.lower_affine import loop_nest
 PREFIX = "__polylift_tensor_"
 ADDRESS = op_class("polylift.tensor_address")  # of the object that holds its operand
 KEEP = op_class("polylift.keep_tensors")  # its operands must live until here
-ARRAYS = ("values", "positions", "coordinates", "coordinates_buffer")  # as in runtime/tensor.h
+ARRAYS = ("values", "positions", "coordinates", "coordinates_buffer")  # as in runtime/tensors/
 _RECORD_OFFSET = 64
 Sizes = Sequence[Number]
 
