@@ -106,8 +106,20 @@ void check_nodes() {
 
   OK(cudaGraphCreate(&outer, 0));
   OK(cudaGraphAddChildGraphNode(&child, outer, nullptr, 0, graph));
-  OK(cudaGraphInstantiate(&nested, outer));
+  cudaGraphInstantiateParams how = {cudaGraphInstantiateFlagUseNodePriority};
+  unsigned long long flags;
+  OK(cudaGraphInstantiateWithParams(&nested, outer, &how));
+  OK(cudaGraphExecGetFlags(nested, &flags));
+  CHECK(how.result_out == cudaGraphInstantiateSuccess && flags == how.flags);
   run(nested, 2001);
+
+  // An instance's copy of a child can be changed too.
+  cudaGraph_t inner;
+  cudaGraphNode_t within;
+  OK(cudaGraphChildGraphNodeGetGraph(child, &inner));
+  OK(cudaGraphNodeFindInClone(&within, chain[1], inner));
+  OK(cudaGraphExecKernelNodeSetParams(nested, within, &kernel));
+  run(nested, 3001);
   OK(cudaGraphAddDependencies(graph, chain + 2, chain, nullptr, 1));
   FAILS(cudaGraphInstantiate(&nested, graph), cudaErrorInvalidValue);
 }

@@ -16,7 +16,9 @@ HERE = Path(__file__).parent
 PEER = "intel" if platform.machine() == "x86_64" else "pocl"
 
 
-@pytest.mark.parametrize("name", ["textures", "groups", "graphs", "children", "matrices"])
+@pytest.mark.parametrize(
+    "name", ["textures", "groups", "graphs", "children", "matrices", "functions"]
+)
 def test_on_the_cpu(polylift, name):
     assert polylift("run", HERE / f"{name}.cu").stdout == "ok\n"
 

@@ -55,6 +55,10 @@ int main() {
   OK(cufftDestroy(plan));
   assert(cufftDestroy(plan) == CUFFT_INVALID_PLAN);
 
+  size_t work = 1;
+  OK(cufftEstimate2d(3, 6, CUFFT_R2C, &work));
+  assert(!work && cufftEstimate1d(0, CUFFT_C2C, 1, &work) == CUFFT_INVALID_SIZE);
+
   // In place, a row of six real values takes the room of four complex ones.
   for (int i = 0; i < 18; i++) real[i / 6 * 8 + i % 6] = sample(0, i / 6, i % 6);
   OK(cufftPlan2d(&plan, 3, 6, CUFFT_R2C));

@@ -89,9 +89,13 @@ cudaError_t plrt_check_stream(cudaStream_t stream);
 void plrt_destroy_handles(void);
 
 /* objects.c: the records behind other handles, by which a stale one is told from a live one. */
-enum object_kind { ARRAY, MIPMAP, TEXTURE, SURFACE, POOL, GRAPH, GRAPH_NODE, GRAPH_INSTANCE };
-/* A reset calls `forget`, after it has freed all device memory. That may drop other objects. */
-void plrt_keep(enum object_kind kind, const void *handle, void *record, void (*forget)(void *));
+enum object_kind {
+  ARRAY, MIPMAP, TEXTURE, SURFACE, POOL, GRAPH, GRAPH_NODE, GRAPH_INSTANCE,
+  MEMORY_HINTS, STREAM_HINTS
+};
+/* Gives the record that is kept: an earlier one, if the handle has one. A reset calls `forget`,
+ * after it has freed all device memory. That may drop other objects. */
+void *plrt_keep(enum object_kind kind, const void *handle, void *record, void (*forget)(void *));
 /* Both give null for a handle that is not kept. */
 void *plrt_find(enum object_kind kind, const void *handle);
 void *plrt_drop(enum object_kind kind, const void *handle);
@@ -178,6 +182,10 @@ cudaError_t plrt_find_part(const void *symbol, size_t offset, size_t bytes, char
 size_t plrt_span(struct strided side, struct cudaExtent extent);
 /* Makes one row of an extent whose rows touch on both sides. `from` may have no start. */
 struct cudaExtent plrt_flatten(struct strided to, struct strided from, struct cudaExtent extent);
+
+static inline bool plrt_is_empty(struct cudaExtent extent) {
+  return !extent.width || !extent.height || !extent.depth;
+}
 
 /* launch.c. As cudaLaunchKernel, but through `launch` if that is not null. */
 cudaError_t plrt_launch_kernel(const void *stub, polylift_launch shape, void **args,

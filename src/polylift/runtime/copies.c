@@ -23,10 +23,6 @@ struct cudaExtent plrt_flatten(struct strided to, struct strided from, struct cu
 
 static cudaError_t wait_for_default(void) { return plrt_wait(STREAM, NULL, true); }
 
-static bool is_empty(struct cudaExtent extent) {
-  return !extent.width || !extent.height || !extent.depth;
-}
-
 /* The device can reach only memory that the API knows, and nothing may run past its end. */
 static bool is_valid(struct strided side, struct cudaExtent extent, bool on_device) {
   struct allocation allocation;
@@ -41,7 +37,7 @@ cudaError_t plrt_plan_copy(struct work *copy, struct strided to, struct strided 
                            struct cudaExtent extent, enum cudaMemcpyKind kind) {
   REQUIRE(kind <= cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
   *copy = (struct work){.kind = COPY_WORK, .copy = {to, from, extent, kind}};
-  if (is_empty(extent)) return cudaSuccess;
+  if (plrt_is_empty(extent)) return cudaSuccess;
   bool both = kind == cudaMemcpyDeviceToDevice;
   REQUIRE_VALID(is_valid(to, extent, both || kind == cudaMemcpyHostToDevice));
   struct allocation literal;
@@ -53,7 +49,7 @@ cudaError_t plrt_plan_copy(struct work *copy, struct strided to, struct strided 
 
 static cudaError_t submit(const struct work *work, cudaStream_t stream) {
   cudaError_t result;
-  if (is_empty(work->copy.extent)) return cudaSuccess;
+  if (plrt_is_empty(work->copy.extent)) return cudaSuccess;
   if (plrt_captured(stream, work, &result)) return result;
   const struct device *device = this_process()->device;
   return plrt_outcome(device->copy(work->copy.to, work->copy.from, work->copy.extent, stream));
@@ -70,7 +66,7 @@ static cudaError_t copy(struct strided to, struct strided from, struct cudaExten
 static cudaError_t fill(struct strided to, int value, struct cudaExtent extent,
                         cudaStream_t stream) {
   TRY(plrt_check_stream(stream));
-  if (is_empty(extent)) return cudaSuccess;
+  if (plrt_is_empty(extent)) return cudaSuccess;
   REQUIRE_VALID(extent.width <= to.row_pitch || (extent.height == 1 && extent.depth == 1));
   REQUIRE_VALID(is_valid(to, extent, true));
   RETURN_IF_CAPTURED(stream, FILL_WORK, .fill = {to, extent, (unsigned char)value, 1});
@@ -122,7 +118,7 @@ static cudaError_t find_box(cudaArray_t array, struct cudaPitchedPtr pointer, st
     at.x = saturating_product(at.x, array->texel_bytes);
   }
   *side = slices(pointer, at);
-  if (is_empty(extent)) return cudaSuccess;
+  if (plrt_is_empty(extent)) return cudaSuccess;
   REQUIRE(extent.width <= pointer.pitch,
           array ? cudaErrorInvalidValue : cudaErrorInvalidPitchValue);
   REQUIRE_VALID(pointer.ptr && at.x <= pointer.pitch - extent.width);
@@ -170,6 +166,21 @@ cudaError_t cudaMemcpyPeer(void *to, int to_device, const void *from, int from_d
                            size_t bytes) {
   TRY(wait_for_default());
   TRY(cudaMemcpyPeerAsync(to, to_device, from, from_device, bytes, NULL));
+  return wait_for_default();
+}
+
+cudaError_t cudaMemcpy3DPeerAsync(const struct cudaMemcpy3DPeerParms *p, cudaStream_t stream) {
+  REQUIRE_VALID(p);
+  REQUIRE_DEVICE(p->dstDevice);
+  REQUIRE_DEVICE(p->srcDevice);
+  struct cudaMemcpy3DParms box = {p->srcArray, p->srcPos, p->srcPtr, p->dstArray,
+                                  p->dstPos,   p->dstPtr, p->extent, cudaMemcpyDeviceToDevice};
+  return cudaMemcpy3DAsync(&box, stream);
+}
+
+cudaError_t cudaMemcpy3DPeer(const struct cudaMemcpy3DPeerParms *parameters) {
+  TRY(wait_for_default());
+  TRY(cudaMemcpy3DPeerAsync(parameters, NULL));
   return wait_for_default();
 }
 

@@ -28,6 +28,14 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const v
   return device->inspect ? plrt_outcome(device->inspect(function, attributes)) : cudaSuccess;
 }
 
+cudaError_t cudaFuncGetName(const char **name, const void *stub) {
+  struct function *function;
+  REQUIRE_VALID(name);
+  TRY(find(stub, &function));
+  *name = function->kernel->symbol;
+  return cudaSuccess;
+}
+
 cudaError_t cudaFuncSetAttribute(const void *stub, enum cudaFuncAttribute attribute, int value) {
   struct function *function;
   TRY(find(stub, &function));

@@ -1,5 +1,7 @@
 /* Allocating, freeing, registering and asking about memory. */
 #define _GNU_SOURCE
+#include <stdlib.h>
+
 #include "api.h"
 
 enum { PITCH_ALIGNMENT = 512 };
@@ -28,6 +30,7 @@ static cudaError_t release(void *pointer, unsigned kinds) {
   struct allocation allocation;
   if (!pointer) return cudaSuccess;
   REQUIRE_VALID(plrt_remove_allocation(pointer, kinds, &allocation));
+  if (allocation.kind == MANAGED) free(plrt_drop(MEMORY_HINTS, pointer));
   this_process()->device->release(&allocation);
   return cudaSuccess;
 }
@@ -182,40 +185,4 @@ cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes,
       .isManaged = type == cudaMemoryTypeManaged,
   };
   return cudaSuccess;
-}
-
-/* A managed variable never moves, nor does any memory on the CPU. */
-static cudaError_t give(struct hint hint) {
-  const struct device *device = this_process()->device;
-  struct allocation allocation;
-  REQUIRE_VALID(plrt_find_allocation(hint.start, &allocation));
-  REQUIRE_VALID(allocation.kind == MANAGED || allocation.kind == MANAGED_VARIABLE);
-  REQUIRE_VALID(hint.bytes <= allocation.bytes - ((const char *)hint.start - allocation.start));
-  return device->hint && allocation.kind == MANAGED ? plrt_outcome(device->hint(hint))
-                                                    : cudaSuccess;
-}
-
-cudaError_t cudaMemPrefetchAsync(const void *pointer, size_t bytes, int device,
-                                 cudaStream_t stream) {
-  TRY(plrt_check_stream(stream));
-  if (device != cudaCpuDeviceId) REQUIRE_DEVICE(device);
-  return give((struct hint){PREFETCH, pointer, bytes, 0, device, stream});
-}
-
-cudaError_t cudaMemAdvise(const void *pointer, size_t bytes, enum cudaMemoryAdvise advice,
-                          int device) {
-  TRY(plrt_start());
-  REQUIRE_VALID(advice >= cudaMemAdviseSetReadMostly && advice <= cudaMemAdviseUnsetAccessedBy);
-  bool names_device = advice == cudaMemAdviseSetPreferredLocation ||
-                      advice >= cudaMemAdviseSetAccessedBy;
-  if (names_device && device != cudaCpuDeviceId) REQUIRE_DEVICE(device);
-  return give((struct hint){ADVISE, pointer, bytes, advice, names_device ? device : 0, NULL});
-}
-
-cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void *pointer, size_t bytes,
-                                     unsigned flags) {
-  TRY(plrt_check_stream(stream));
-  REQUIRE_VALID(flags == cudaMemAttachGlobal || flags == cudaMemAttachHost ||
-                flags == cudaMemAttachSingle);
-  return give((struct hint){ATTACH, pointer, bytes, flags, 0, stream});
 }

@@ -24,17 +24,11 @@ struct variable {
   uint32_t index;
 };
 
-/* Functions and variables both start with the address that the host knows them by. */
-static int compare_keys(const void *left, const void *right) {
-  uintptr_t a = (uintptr_t)*(const void *const *)left, b = (uintptr_t)*(const void *const *)right;
-  return (a > b) - (a < b);
-}
-
 /* Several translation units may instantiate one template; the first to register it wins. */
 static void insert(void **tree, void *record) {
   struct process *process = this_process();
   pthread_mutex_lock(&process->lock);
-  void **node = tsearch(record, tree, compare_keys);
+  void **node = tsearch(record, tree, plrt_by_address);
   if (!node) plrt_fatal("out of memory");
   if (*node != record) free(record);
   pthread_mutex_unlock(&process->lock);
@@ -43,7 +37,7 @@ static void insert(void **tree, void *record) {
 static void *look_up(void **tree, const void *key) {
   struct process *process = this_process();
   pthread_mutex_lock(&process->lock);
-  void **node = tfind(&key, tree, compare_keys);
+  void **node = tfind(&key, tree, plrt_by_address);
   void *record = node ? *node : NULL;
   pthread_mutex_unlock(&process->lock);
   return record;

@@ -1,4 +1,4 @@
-/* The arrays, textures, pools and graphs that a program has made, by kind and handle. */
+/* The arrays, textures, pools, graphs and hints that a program has made, by kind and handle. */
 #define _GNU_SOURCE
 #include <search.h>
 #include <stdlib.h>
@@ -19,13 +19,17 @@ static int compare(const void *left, const void *right) {
          ((uintptr_t)a->handle < (uintptr_t)b->handle);
 }
 
-void plrt_keep(enum object_kind kind, const void *handle, void *record, void (*forget)(void *)) {
+void *plrt_keep(enum object_kind kind, const void *handle, void *record, void (*forget)(void *)) {
   struct process *process = this_process();
   struct object *object = plrt_new(sizeof *object);
   *object = (struct object){kind, handle, record, forget};
   pthread_mutex_lock(&process->lock);
-  if (!tsearch(object, &process->objects, compare)) plrt_fatal("out of memory");
+  struct object **node = tsearch(object, &process->objects, compare);
+  if (!node) plrt_fatal("out of memory");
+  record = (*node)->record;
+  if (*node != object) free(object);
   pthread_mutex_unlock(&process->lock);
+  return record;
 }
 
 static void *look_up(struct object key, bool drops) {

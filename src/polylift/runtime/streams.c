@@ -16,11 +16,6 @@ struct handle {
   unsigned long long id;
 };
 
-static int compare_keys(const void *left, const void *right) {
-  uintptr_t a = (uintptr_t)*(void *const *)left, b = (uintptr_t)*(void *const *)right;
-  return (a > b) - (a < b);
-}
-
 static cudaError_t create(void **key, enum scope kind, unsigned flags, int priority) {
   struct process *process = this_process();
   TRY(plrt_outcome(process->device->create(kind, key, flags, priority)));
@@ -28,7 +23,7 @@ static cudaError_t create(void **key, enum scope kind, unsigned flags, int prior
   pthread_mutex_lock(&process->lock);
   unsigned long long id = (uintptr_t)cudaStreamPerThread + ++process->handles_created;
   *handle = (struct handle){*key, kind, flags, priority, false, id};
-  if (!tsearch(handle, &process->handles, compare_keys)) plrt_fatal("out of memory");
+  if (!tsearch(handle, &process->handles, plrt_by_address)) plrt_fatal("out of memory");
   pthread_mutex_unlock(&process->lock);
   return cudaSuccess;
 }
@@ -46,15 +41,16 @@ static cudaError_t use_handle(void *key, enum scope kind, enum use use, struct h
   struct process *process = this_process();
   TRY(plrt_ready());
   pthread_mutex_lock(&process->lock);
-  struct handle **node = tfind(&key, &process->handles, compare_keys);
+  struct handle **node = tfind(&key, &process->handles, plrt_by_address);
   struct handle *handle = node && (*node)->kind == kind ? *node : NULL;
   if (handle && use == RECORD) handle->is_recorded = true;
-  if (handle && use == DESTROY) tdelete(handle, &process->handles, compare_keys);
+  if (handle && use == DESTROY) tdelete(handle, &process->handles, plrt_by_address);
   if (handle && found) *found = *handle;
   pthread_mutex_unlock(&process->lock);
   REQUIRE(handle, cudaErrorInvalidResourceHandle);
   if (use != DESTROY) return cudaSuccess;
   plrt_captured(NULL, &(struct work){FORGET_HANDLE, .freed = key}, &(cudaError_t){cudaSuccess});
+  if (kind == STREAM) free(plrt_drop(STREAM_HINTS, (void *)handle->id));
   destroy(handle);
   return cudaSuccess;
 }
@@ -126,6 +122,11 @@ cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long *id) {
   return cudaSuccess;
 }
 
+cudaError_t cudaStreamGetDevice(cudaStream_t stream, int *device) {
+  TRY(plrt_check_stream(stream));
+  return cudaGetDevice(device);
+}
+
 cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
   const struct device *device = this_process()->device;
   int range[] = {LEAST_PRIORITY, GREATEST_PRIORITY};
@@ -135,17 +136,6 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
   if (greatest) *greatest = range[1];
   return cudaSuccess;
 }
-
-/* Both attributes tune a GPU's cache or its driver, and neither changes a result. */
-cudaError_t cudaStreamSetAttribute(cudaStream_t stream, cudaStreamAttrID attribute,
-                                   const cudaStreamAttrValue *value) {
-  TRY(plrt_check_stream(stream));
-  REQUIRE_VALID(value && (attribute == cudaStreamAttributeAccessPolicyWindow ||
-                          attribute == cudaStreamAttributeSynchronizationPolicy));
-  return cudaSuccess;
-}
-
-cudaError_t cudaCtxResetPersistingL2Cache(void) { return plrt_ready(); }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   TRY(plrt_check_stream(stream));

@@ -50,6 +50,9 @@ static void launches() {
     add<<<grids[i], blocks[i]>>>(total, 1);
     CHECK(cudaGetLastError() != cudaSuccess);
   }
+  const char *name;
+  OK(cudaFuncGetName(&name, bounded));
+  CHECK(!strcmp(name, "_Z7boundedPi"));
   bounded<<<1, 65>>>(total);
   CHECK(cudaGetLastError() != cudaSuccess && take_total() == 0);
   bounded<<<1, 64>>>(total);
@@ -96,6 +99,14 @@ static void streams_and_events() {
   hint.accessPolicyWindow = {total, 0, 1, cudaAccessPropertyPersisting, cudaAccessPropertyStreaming};
   OK(cudaStreamSetAttribute(first, cudaStreamAttributeAccessPolicyWindow, &hint));
   FAILS(cudaStreamSetAttribute(first, (cudaStreamAttrID)2, &hint), cudaErrorInvalidValue);
+  cudaStreamAttrValue read;
+  OK(cudaStreamGetAttribute(second, cudaStreamAttributeAccessPolicyWindow, &read));
+  CHECK(!read.accessPolicyWindow.base_ptr);
+  OK(cudaStreamCopyAttributes(second, first));
+  OK(cudaStreamGetAttribute(second, cudaStreamAttributeAccessPolicyWindow, &read));
+  CHECK(read.accessPolicyWindow.base_ptr == total && read.accessPolicyWindow.hitRatio == 1);
+  OK(cudaStreamGetDevice(second, &priority));
+  CHECK(priority == 0);
   OK(cudaCtxResetPersistingL2Cache());
   OK(cudaEventCreate(&start));
   OK(cudaEventCreate(&stop, cudaEventBlockingSync));

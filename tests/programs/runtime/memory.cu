@@ -108,6 +108,13 @@ static void pitched() {
         bool zero = x == 0 || y == 0 || (x == 1 && y == 1 && z == 0);
         CHECK(box[z][y][x] == (zero ? 0 : 10000 * (z + 1) + 100 * (y + 2) + x + 1));
       }
+  cudaMemcpy3DPeerParms peer = {};
+  peer.srcPtr = peer.dstPtr = volume;
+  peer.srcPos = make_cudaPos(8 * sizeof(int), 6, 4);
+  peer.extent = make_cudaExtent(sizeof(int), 1, 1);
+  OK(cudaMemcpy3DPeer(&peer));
+  OK(cudaMemcpy(box, volume.ptr, sizeof(int), cudaMemcpyDeviceToHost));
+  CHECK(box[0][0][0] == 40608);
   copy.srcPos.y = 5;
   FAILS(cudaMemcpy3D(&copy), cudaErrorInvalidValue);
   OK(cudaFree(volume.ptr));
@@ -182,8 +189,43 @@ static void variables() {
   FAILS(cudaFree(address), cudaErrorInvalidValue);
 }
 
+static int hint_of(const char *start, size_t bytes, cudaMemRangeAttribute attribute) {
+  int value;
+  OK(cudaMemRangeGetAttribute(&value, sizeof value, attribute, start, bytes));
+  return value;
+}
+
+// An answer holds only if it does for every page of the range.
+static void hints() {
+  const size_t half = 2 << 20;
+  const cudaMemLocation device = {cudaMemLocationTypeDevice, 0}, host = {cudaMemLocationTypeHost};
+  char *start;
+  int accessors[3];
+  OK(cudaMallocManaged(&start, 2 * half));
+  OK(cudaMemAdvise(start, half, cudaMemAdviseSetReadMostly, device));
+  CHECK(hint_of(start, half, cudaMemRangeAttributeReadMostly));
+  CHECK(!hint_of(start, 2 * half, cudaMemRangeAttributeReadMostly));
+  OK(cudaMemAdvise(start, 2 * half, cudaMemAdviseSetPreferredLocation, host));
+  OK(cudaMemAdvise(start, half, cudaMemAdviseUnsetPreferredLocation, host));
+  CHECK(hint_of(start, 2 * half, cudaMemRangeAttributePreferredLocation) == cudaInvalidDeviceId);
+  CHECK(hint_of(start + 2 * half - 1, 1, cudaMemRangeAttributePreferredLocation) == cudaCpuDeviceId);
+  OK(cudaMemPrefetchAsync(start, 2 * half, device, 0));
+  CHECK(hint_of(start, 2 * half, cudaMemRangeAttributeLastPrefetchLocation) == 0);
+  CHECK(hint_of(start, 1, cudaMemRangeAttributeLastPrefetchLocationType) == device.type);
+  OK(cudaMemAdvise(start, half, cudaMemAdviseSetAccessedBy, device));
+  OK(cudaMemRangeGetAttribute(accessors, sizeof accessors, cudaMemRangeAttributeAccessedBy, start, 1));
+  CHECK(accessors[0] == 0 && accessors[1] == cudaInvalidDeviceId && accessors[2] == accessors[1]);
+  FAILS(cudaMemRangeGetAttribute(accessors, 8, cudaMemRangeAttributeReadMostly, start, 1),
+        cudaErrorInvalidValue);
+  OK(cudaFree(start));
+  OK(cudaMallocManaged(&start, 2 * half));
+  CHECK(!hint_of(start, half, cudaMemRangeAttributeReadMostly));
+  OK(cudaFree(start));
+}
+
 int main() {
   linear();
+  hints();
   pitched();
   reachable_from_both_sides();
   variables();

@@ -10,19 +10,12 @@ struct tie {
   cudaStream_t stream;
 };
 
-static int compare(const void *left, const void *right) {
-  uintptr_t a = (uintptr_t)((const struct tie *)left)->start;
-  uintptr_t b = (uintptr_t)((const struct tie *)right)->start;
-  return (a > b) - (a < b);
-}
-
 cudaStream_t plf_stream_of(const void *address, cudaStream_t otherwise) {
   struct process *process = this_process();
   struct allocation found;
   if (!plrt_find_allocation(address, &found)) return otherwise;
   pthread_mutex_lock(&process->lock);
-  struct tie **node =
-      tfind(&(struct tie){found.start, 0}, &process->settings.array_streams, compare);
+  struct tie **node = tfind(&found.start, &process->settings.array_streams, plrt_by_address);
   cudaStream_t stream = node ? (*node)->stream : otherwise;
   pthread_mutex_unlock(&process->lock);
   return stream;
@@ -31,9 +24,9 @@ cudaStream_t plf_stream_of(const void *address, cudaStream_t otherwise) {
 void plf_untie_stream(const void *start) {
   struct process *process = this_process();
   pthread_mutex_lock(&process->lock);
-  struct tie **node = tfind(&(struct tie){start, 0}, &process->settings.array_streams, compare);
+  struct tie **node = tfind(&start, &process->settings.array_streams, plrt_by_address);
   struct tie *tie = node ? *node : NULL;
-  if (tie) tdelete(tie, &process->settings.array_streams, compare);
+  if (tie) tdelete(tie, &process->settings.array_streams, plrt_by_address);
   pthread_mutex_unlock(&process->lock);
   free(tie);
 }
@@ -46,7 +39,7 @@ cudaError_t plf_tie_stream(const void *address, cudaStream_t stream) {
   struct tie *tie = plrt_new(sizeof *tie);
   tie->start = found.start;
   pthread_mutex_lock(&process->lock);
-  struct tie **node = tsearch(tie, &process->settings.array_streams, compare);
+  struct tie **node = tsearch(tie, &process->settings.array_streams, plrt_by_address);
   if (!node) plrt_fatal("out of memory");
   (*node)->stream = stream;
   if (*node != tie) free(tie);

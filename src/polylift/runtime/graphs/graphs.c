@@ -8,10 +8,8 @@
 
 static void append(struct nodes *list, cudaGraphNode_t node) {
   /* The capacity is the next power of two. */
-  if (!(list->count & (list->count - 1))) {
-    list->items = realloc(list->items, larger(2 * list->count, 1) * sizeof node);
-    if (!list->items) plrt_fatal("out of memory");
-  }
+  if (!(list->count & (list->count - 1)))
+    list->items = plrt_resize(list->items, larger(2 * list->count, 1) * sizeof node);
   list->items[list->count++] = node;
 }
 
@@ -127,8 +125,11 @@ cudaGraph_t plrt_clone_graph(cudaGraph_t graph, bool is_owned) {
   cudaGraph_t clone = new_graph(is_owned);
   plrt_add_conditions(clone, graph->conditions);
   struct nodes all = graph->nodes;
-  for (size_t i = 0; i < all.count; i++)
-    new_node(clone, &all.items[i]->content)->original = all.items[i];
+  for (size_t i = 0; i < all.count; i++) {
+    cudaGraphNode_t copy = new_node(clone, &all.items[i]->content);
+    copy->original = all.items[i];
+    copy->is_disabled = all.items[i]->is_disabled;
+  }
   for (size_t i = 0; i < all.count; i++) {
     struct nodes after = all.items[i]->after;
     for (size_t k = 0; k < after.count; k++)
@@ -181,15 +182,22 @@ cudaError_t cudaGraphDestroyNode(cudaGraphNode_t node) {
   return cudaSuccess;
 }
 
+cudaGraphNode_t plrt_copy_in(cudaGraph_t clone, cudaGraphNode_t original) {
+  for (size_t i = 0; original && i < clone->nodes.count; i++) {
+    cudaGraphNode_t node = clone->nodes.items[i], inner;
+    if (node->original == original) return node;
+    for (unsigned k = 0; k < node->content.child_count; k++)
+      if ((inner = plrt_copy_in(node->content.children[k], original))) return inner;
+  }
+  return NULL;
+}
+
 cudaError_t cudaGraphNodeFindInClone(cudaGraphNode_t *found, cudaGraphNode_t node,
                                      cudaGraph_t clone) {
   TRY(plrt_check_graph(clone));
-  for (size_t i = 0; found && node && i < clone->nodes.count; i++) {
-    if (clone->nodes.items[i]->original != node) continue;
-    *found = clone->nodes.items[i];
-    return cudaSuccess;
-  }
-  return plrt_fail(cudaErrorInvalidValue);
+  REQUIRE_VALID(found && (node = plrt_copy_in(clone, node)));
+  *found = node;
+  return cudaSuccess;
 }
 
 cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t *from,

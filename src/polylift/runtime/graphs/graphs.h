@@ -78,6 +78,8 @@ cudaError_t plrt_add_node(cudaGraphNode_t *made, cudaGraph_t graph, const cudaGr
                           size_t count, const struct content *content);
 void plrt_set_content(cudaGraphNode_t node, const struct content *content);
 cudaGraph_t plrt_clone_graph(cudaGraph_t graph, bool is_owned);
+/* The copy of a node, in the clone or in a graph within it; or null. */
+cudaGraphNode_t plrt_copy_in(cudaGraph_t clone, cudaGraphNode_t original);
 /* Adds copies of these to the graph's own. */
 void plrt_add_conditions(cudaGraph_t graph, const struct condition *first);
 void plrt_free_conditions(cudaGraph_t graph);

@@ -7,6 +7,7 @@
 
 struct CUgraphExec_st {
   cudaGraph_t graph; /* its own copy */
+  unsigned long long flags;
 };
 
 static bool is_ready(cudaGraphNode_t node) {
@@ -46,7 +47,7 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *made, cudaGraph_t gra
   REQUIRE_VALID(made && flags < 2 * cudaGraphInstantiateFlagUseNodePriority);
   REQUIRE(!(flags & cudaGraphInstantiateFlagDeviceLaunch), cudaErrorNotSupported);
   cudaGraphExec_t instance = plrt_new(sizeof *instance);
-  instance->graph = plrt_clone_graph(graph, true);
+  *instance = (struct CUgraphExec_st){plrt_clone_graph(graph, true), flags};
   if (!put_in_order(instance->graph)) {
     forget(instance);
     return plrt_fail(cudaErrorInvalidValue);
@@ -61,6 +62,22 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t *made, cudaGraph_t graph,
   return cudaGraphInstantiateWithFlags(made, graph, flags);
 }
 
+cudaError_t cudaGraphInstantiateWithParams(cudaGraphExec_t *made, cudaGraph_t graph,
+                                           cudaGraphInstantiateParams *given) {
+  REQUIRE_VALID(given);
+  cudaError_t error = cudaGraphInstantiateWithFlags(made, graph, given->flags);
+  given->errNode_out = NULL;
+  given->result_out = error ? cudaGraphInstantiateError : cudaGraphInstantiateSuccess;
+  return error;
+}
+
+/* An upload is a step of making it, and no property of the instance. */
+cudaError_t cudaGraphExecGetFlags(cudaGraphExec_t instance, unsigned long long *flags) {
+  REQUIRE_VALID(plrt_find(GRAPH_INSTANCE, instance) && flags);
+  *flags = instance->flags & ~cudaGraphInstantiateFlagUpload;
+  return cudaSuccess;
+}
+
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t instance) {
   REQUIRE_VALID(plrt_drop(GRAPH_INSTANCE, instance));
   forget(instance);
@@ -70,7 +87,8 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t instance) {
 cudaError_t plrt_find_instance_node(cudaGraphExec_t instance, cudaGraphNode_t original,
                                     cudaGraphNode_t *found) {
   REQUIRE_VALID(plrt_find(GRAPH_INSTANCE, instance));
-  return cudaGraphNodeFindInClone(found, original, instance->graph);
+  REQUIRE_VALID((*found = plrt_copy_in(instance->graph, original)));
+  return cudaSuccess;
 }
 
 cudaError_t cudaGraphNodeSetEnabled(cudaGraphExec_t instance, cudaGraphNode_t node,
@@ -125,7 +143,7 @@ cudaError_t cudaGraphExecUpdate(cudaGraphExec_t instance, cudaGraph_t graph,
 
 static cudaError_t run_copy(struct work work, cudaStream_t stream) {
   struct cudaExtent extent = work.copy.extent;
-  if (!extent.width || !extent.height || !extent.depth) return cudaSuccess;
+  if (plrt_is_empty(extent)) return cudaSuccess;
   TRY(plrt_plan_copy(&work, work.copy.to, work.copy.from, extent, work.copy.kind));
   return plrt_outcome(this_process()->device->copy(work.copy.to, work.copy.from, extent, stream));
 }

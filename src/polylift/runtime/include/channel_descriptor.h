@@ -14,16 +14,26 @@ template <class T> struct texel {
   enum { channels = 0, kind = cudaChannelFormatKindNone };
 };
 
+/* The type that has `count` channels. */
+template <class Part, int count> struct texel_of {
+  typedef Part type;
+};
+
 #define __POLYLIFT_TEXEL(Whole, Part, count, Kind)                \
   template <> struct texel<Whole> {                               \
     typedef Part part;                                            \
     enum { channels = count, kind = cudaChannelFormatKind##Kind }; \
   };
-#define __POLYLIFT_TEXELS(name, Part, Kind) \
-  __POLYLIFT_TEXEL(Part, Part, 1, Kind)     \
-  __POLYLIFT_TEXEL(name##1, Part, 1, Kind)  \
-  __POLYLIFT_TEXEL(name##2, Part, 2, Kind)  \
-  __POLYLIFT_TEXEL(name##4, Part, 4, Kind)
+#define __POLYLIFT_WIDE_TEXEL(Whole, Part, count, Kind) \
+  __POLYLIFT_TEXEL(Whole, Part, count, Kind)            \
+  template <> struct texel_of<Part, count> {            \
+    typedef Whole type;                                 \
+  };
+#define __POLYLIFT_TEXELS(name, Part, Kind)     \
+  __POLYLIFT_TEXEL(Part, Part, 1, Kind)         \
+  __POLYLIFT_TEXEL(name##1, Part, 1, Kind)      \
+  __POLYLIFT_WIDE_TEXEL(name##2, Part, 2, Kind) \
+  __POLYLIFT_WIDE_TEXEL(name##4, Part, 4, Kind)
 __POLYLIFT_TEXEL(char, char, 1, Signed)
 __POLYLIFT_TEXELS(char, signed char, Signed)
 __POLYLIFT_TEXELS(uchar, unsigned char, Unsigned)
@@ -33,7 +43,9 @@ __POLYLIFT_TEXELS(int, int, Signed)
 __POLYLIFT_TEXELS(uint, unsigned, Unsigned)
 __POLYLIFT_TEXELS(float, float, Float)
 #undef __POLYLIFT_TEXELS
+#undef __POLYLIFT_WIDE_TEXEL
 #undef __POLYLIFT_TEXEL
+template <> struct texel_of<char, 4> : texel_of<signed char, 4> {};
 
 inline cudaChannelFormatDesc channel_format(int channels, int bits, int kind) {
   cudaChannelFormatDesc format = {bits * (channels > 0), bits * (channels > 1),

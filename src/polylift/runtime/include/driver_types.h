@@ -11,6 +11,13 @@
 
 #define CUDART_CB
 
+/* The default argument of a function that C sees too. */
+#ifdef __cplusplus
+#define POLYLIFT_DEFAULT(value) = value
+#else
+#define POLYLIFT_DEFAULT(value)
+#endif
+
 typedef enum cudaError {
 #define POLYLIFT_ERROR(name, value, text) name = value,
 #include "polylift/error_codes.h"
@@ -111,6 +118,17 @@ enum cudaMemoryAdvise {
   cudaMemAdviseUnsetAccessedBy
 };
 
+enum cudaMemRangeAttribute {
+  cudaMemRangeAttributeReadMostly = 1,
+  cudaMemRangeAttributePreferredLocation,
+  cudaMemRangeAttributeAccessedBy,
+  cudaMemRangeAttributeLastPrefetchLocation,
+  cudaMemRangeAttributePreferredLocationType,
+  cudaMemRangeAttributePreferredLocationId,
+  cudaMemRangeAttributeLastPrefetchLocationType,
+  cudaMemRangeAttributeLastPrefetchLocationId
+};
+
 enum cudaMemLocationType {
   cudaMemLocationTypeInvalid,
   cudaMemLocationTypeDevice,
@@ -192,6 +210,18 @@ struct cudaMemcpy3DParms {
   struct cudaPitchedPtr dstPtr;
   struct cudaExtent extent;
   enum cudaMemcpyKind kind;
+};
+
+struct cudaMemcpy3DPeerParms {
+  cudaArray_t srcArray;
+  struct cudaPos srcPos;
+  struct cudaPitchedPtr srcPtr;
+  int srcDevice;
+  cudaArray_t dstArray;
+  struct cudaPos dstPos;
+  struct cudaPitchedPtr dstPtr;
+  int dstDevice;
+  struct cudaExtent extent;
 };
 
 /* Streams and events. */

@@ -115,10 +115,7 @@ struct surfaceReference {
 };
 
 #ifdef __cplusplus
-#define POLYLIFT_DEFAULT(value) = value
 extern "C" {
-#else
-#define POLYLIFT_DEFAULT(value)
 #endif
 
 struct cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w,
@@ -200,7 +197,5 @@ cudaError_t cudaGetSurfaceReference(const struct surfaceReference **reference, c
 #ifdef __cplusplus
 }
 #endif
-
-#undef POLYLIFT_DEFAULT
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "textures.h"
 
-enum { FACES = 6, WORD = 4 };
+enum { FACES = 6 };
 
 struct cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w,
                                                    enum cudaChannelFormatKind kind) {

@@ -9,8 +9,6 @@
 
 #include "textures.h"
 
-enum { WORD = 4 };
-
 struct reference {
   struct reference *next;
   const void *shadow;

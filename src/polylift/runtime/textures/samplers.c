@@ -5,7 +5,7 @@
 
 #include "textures.h"
 
-enum { BORDER = -1, WORD = 4 };
+enum { BORDER = -1 };
 
 struct texture {
   struct cudaResourceDesc resource;

@@ -7,7 +7,7 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { MOST_LEVELS = 32 };
+enum { MOST_LEVELS = 32, WORD = 4 /* kernels read narrow texels as whole words */ };
 
 struct cudaMipmappedArray {
   unsigned count;

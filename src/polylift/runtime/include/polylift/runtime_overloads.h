@@ -142,6 +142,10 @@ template <class T> inline cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *
   return ::cudaFuncGetAttributes(result, (const void *)kernel);
 }
 
+template <class T> inline cudaError_t cudaFuncGetName(const char **name, T *kernel) {
+  return ::cudaFuncGetName(name, (const void *)kernel);
+}
+
 template <class T>
 inline cudaError_t cudaFuncSetAttribute(T *kernel, cudaFuncAttribute attribute, int value) {
   return ::cudaFuncSetAttribute((const void *)kernel, attribute, value);

@@ -77,25 +77,10 @@ __POLYLIFT_BIND(cudaBindSurfaceToArray, surfaceReference, cudaArray_const_t)
 
 namespace __polylift {
 
-/* The vector with `count` channels of a type, which `x` is one channel of. */
-template <class Part, int count> struct vector_of : same<Part> {};
-#define __POLYLIFT_VECTORS(name, Part)                       \
-  template <> struct vector_of<Part, 2> : same<name##2> {};  \
-  template <> struct vector_of<Part, 4> : same<name##4> {};
-__POLYLIFT_VECTORS(char, char)
-__POLYLIFT_VECTORS(char, signed char)
-__POLYLIFT_VECTORS(uchar, unsigned char)
-__POLYLIFT_VECTORS(short, short)
-__POLYLIFT_VECTORS(ushort, unsigned short)
-__POLYLIFT_VECTORS(int, int)
-__POLYLIFT_VECTORS(uint, unsigned)
-__POLYLIFT_VECTORS(float, float)
-#undef __POLYLIFT_VECTORS
-
 /* What reading a texture of T gives. */
 template <class T, cudaTextureReadMode mode> struct fetched : same<T> {};
 template <class T>
-struct fetched<T, cudaReadModeNormalizedFloat> : vector_of<float, texel<T>::channels> {};
+struct fetched<T, cudaReadModeNormalizedFloat> : texel_of<float, texel<T>::channels> {};
 #define __POLYLIFT_SINGLE(T) \
   template <> struct fetched<T, cudaReadModeNormalizedFloat> : same<float1> {};
 __POLYLIFT_SINGLE(char1)
@@ -121,7 +106,7 @@ template <class Reference> __POLYLIFT_DEVICE unsigned long long object_in(const 
 #define __POLYLIFT_OF_REFERENCE(...) __POLYLIFT_GIVING((__POLYLIFT_FETCHED), __VA_ARGS__)
 __POLYLIFT_TEXTURE_FUNCTIONS(__POLYLIFT_OF_REFERENCE)
 __POLYLIFT_GIVING(
-    (typename __polylift::vector_of<typename __polylift::texel<__POLYLIFT_FETCHED>::part, 4>::type),
+    (typename __polylift::texel_of<typename __polylift::texel<__POLYLIFT_FETCHED>::part, 4>::type),
     tex2Dgather, (float x, float y, int channel = 0), gather(s, x, y, channel))
 #undef __POLYLIFT_OF_REFERENCE
 #undef __POLYLIFT_GIVING

@@ -8,8 +8,6 @@
 #if defined(__clang__) || __GNUC__ >= 12
 #define POLYLIFT_LACKS(feature) __attribute__((unavailable("polylift does not support " feature)))
 
-cudaError_t cudaMemRangeGetAttribute(...) POLYLIFT_LACKS("reading hints back");
-cudaError_t cudaStreamGetAttribute(...) POLYLIFT_LACKS("reading hints back");
 typedef struct CUuserObject_st *cudaUserObject_t POLYLIFT_LACKS("objects that graphs own");
 struct POLYLIFT_LACKS("sharing memory between processes") cudaIpcMemHandle_t {};
 typedef struct cudaGraphicsResource *cudaGraphicsResource_t POLYLIFT_LACKS("graphics interop");

@@ -207,8 +207,7 @@ cufftResult cufftCreate(cufftHandle *handle) {
   struct ffts *ffts = lock_ffts();
   int slot = 0;
   while (slot < ffts->count && ffts->plans[slot]) slot++;
-  if (slot == ffts->count && !(ffts->plans = realloc(ffts->plans, ++ffts->count * sizeof(void *))))
-    plrt_fatal("out of memory");
+  if (slot == ffts->count) ffts->plans = plrt_resize(ffts->plans, ++ffts->count * sizeof(void *));
   ffts->plans[slot] = plrt_new(sizeof(struct plan));
   pthread_mutex_unlock(&ffts->lock);
   *handle = slot + 1;
@@ -226,18 +225,19 @@ cufftResult cufftDestroy(cufftHandle handle) {
   return CUFFT_SUCCESS;
 }
 
-cufftResult cufftMakePlanMany(cufftHandle handle, int rank, int *n, int *inembed, int istride,
-                              int idist, int *onembed, int ostride, int odist, cufftType type,
-                              int batch, size_t *work) {
-  struct plan *plan = find(handle);
-  if (!plan || plan->type) return CUFFT_INVALID_PLAN;
+#define SHAPE                                                                                  \
+  int rank, int *n, int *inembed, int istride, int idist, int *onembed, int ostride, int odist, \
+      cufftType type, int batch
+#define SAME_SHAPE rank, n, inembed, istride, idist, onembed, ostride, odist, type, batch
+
+/* No plan needs a work area. */
+static cufftResult describe(struct plan *plan, SHAPE, size_t *work) {
   cufftType single = type & ~DOUBLE;
   if (single != CUFFT_C2C && single != CUFFT_R2C && single != CUFFT_C2R) return CUFFT_INVALID_TYPE;
   if (!n) return CUFFT_INVALID_VALUE;
   if (rank < 1 || rank > 3 || batch < 1) return CUFFT_INVALID_SIZE;
   struct plan made = {.type = type, .rank = rank, .batch = batch, .is_advanced = inembed && onembed,
-                      .stride = {istride, ostride}, .distance = {idist, odist},
-                      .stream = plan->stream};
+                      .stride = {istride, ostride}, .distance = {idist, odist}};
   if (made.is_advanced && (istride < 1 || ostride < 1 || idist < 0 || odist < 0))
     return CUFFT_INVALID_VALUE;
   for (int axis = 0; axis < rank; axis++) {
@@ -246,43 +246,52 @@ cufftResult cufftMakePlanMany(cufftHandle handle, int rank, int *n, int *inembed
     made.embedding[IN][axis] = inembed[axis];
     made.embedding[OUT][axis] = onembed[axis];
   }
+  made.stream = plan->stream;
   *plan = made;
   if (work) *work = 0;
   return CUFFT_SUCCESS;
 }
 
-cufftResult cufftPlanMany(cufftHandle *handle, int rank, int *n, int *inembed, int istride,
-                          int idist, int *onembed, int ostride, int odist, cufftType type,
-                          int batch) {
+cufftResult cufftMakePlanMany(cufftHandle handle, SHAPE, size_t *work) {
+  struct plan *plan = find(handle);
+  return !plan || plan->type ? CUFFT_INVALID_PLAN : describe(plan, SAME_SHAPE, work);
+}
+
+cufftResult cufftEstimateMany(SHAPE, size_t *work) {
+  return describe(&(struct plan){0}, SAME_SHAPE, work);
+}
+
+cufftResult cufftGetSizeMany(cufftHandle handle, SHAPE, size_t *work) {
+  return find(handle) ? cufftEstimateMany(SAME_SHAPE, work) : CUFFT_INVALID_PLAN;
+}
+
+cufftResult cufftPlanMany(cufftHandle *handle, SHAPE) {
   cufftResult result = cufftCreate(handle);
   if (result) return result;
-  result = cufftMakePlanMany(*handle, rank, n, inembed, istride, idist, onembed, ostride, odist,
-                             type, batch, NULL);
+  result = cufftMakePlanMany(*handle, SAME_SHAPE, NULL);
   if (result) cufftDestroy(*handle);
   return result;
 }
 
-#define BASIC(rank, ...) rank, (int[]){__VA_ARGS__}, NULL, 1, 0, NULL, 1, 0
+/* The calls for packed arrays of one rank. The last arguments are their parameters. */
+#define PACKED(rank, sizes, batch, ...)                                               \
+  cufftResult cufftPlan##rank##d(cufftHandle *plan, __VA_ARGS__) {                    \
+    return cufftPlanMany(plan, PACKED_SHAPE(rank, sizes, batch));                     \
+  }                                                                                   \
+  cufftResult cufftMakePlan##rank##d(cufftHandle plan, __VA_ARGS__, size_t *work) {   \
+    return cufftMakePlanMany(plan, PACKED_SHAPE(rank, sizes, batch), work);           \
+  }                                                                                   \
+  cufftResult cufftGetSize##rank##d(cufftHandle plan, __VA_ARGS__, size_t *work) {    \
+    return cufftGetSizeMany(plan, PACKED_SHAPE(rank, sizes, batch), work);            \
+  }                                                                                   \
+  cufftResult cufftEstimate##rank##d(__VA_ARGS__, size_t *work) {                     \
+    return cufftEstimateMany(PACKED_SHAPE(rank, sizes, batch), work);                 \
+  }
+#define PACKED_SHAPE(rank, sizes, batch) rank, sizes, NULL, 1, 0, NULL, 1, 0, type, batch
 
-cufftResult cufftPlan1d(cufftHandle *plan, int nx, cufftType type, int batch) {
-  return cufftPlanMany(plan, BASIC(1, nx), type, batch);
-}
-cufftResult cufftPlan2d(cufftHandle *plan, int nx, int ny, cufftType type) {
-  return cufftPlanMany(plan, BASIC(2, nx, ny), type, 1);
-}
-cufftResult cufftPlan3d(cufftHandle *plan, int nx, int ny, int nz, cufftType type) {
-  return cufftPlanMany(plan, BASIC(3, nx, ny, nz), type, 1);
-}
-cufftResult cufftMakePlan1d(cufftHandle plan, int nx, cufftType type, int batch, size_t *work) {
-  return cufftMakePlanMany(plan, BASIC(1, nx), type, batch, work);
-}
-cufftResult cufftMakePlan2d(cufftHandle plan, int nx, int ny, cufftType type, size_t *work) {
-  return cufftMakePlanMany(plan, BASIC(2, nx, ny), type, 1, work);
-}
-cufftResult cufftMakePlan3d(cufftHandle plan, int nx, int ny, int nz, cufftType type,
-                            size_t *work) {
-  return cufftMakePlanMany(plan, BASIC(3, nx, ny, nz), type, 1, work);
-}
+PACKED(1, &nx, batch, int nx, cufftType type, int batch)
+PACKED(2, ((int[]){nx, ny}), 1, int nx, int ny, cufftType type)
+PACKED(3, ((int[]){nx, ny, nz}), 1, int nx, int ny, int nz, cufftType type)
 
 cufftResult cufftExecC2C(cufftHandle plan, cufftComplex *in, cufftComplex *out, int direction) {
   return execute(plan, CUFFT_C2C, in, out, direction);
