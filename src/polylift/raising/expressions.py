@@ -71,6 +71,14 @@ def _is_subscripted(op: Operation) -> bool:
     return step is not None
 
 
+def _clamped_minuend(op: Operation) -> Operation | None:
+    """The maximum in `max(high, low) - low`, which counts the turns of a loop in 64 bits."""
+    if type(op) is not arith.SubiOp or ty.bits(op.results[0].type) != 64:
+        return None
+    clamp = made_by(op.operands[0], arith.MaxSIOp)
+    return clamp if clamp and clamp.operands[1] is op.operands[1] else None
+
+
 def addresses(*numbers: SSAValue) -> list[SSAValue]:
     """The pointers that the numbers are made from, if all are."""
     casts = [made_by(number, llvm.PtrToIntOp) for number in numbers]
@@ -247,6 +255,10 @@ class Expressions:
         right = at.integer_value(x[1]) if len(x) == 2 else None
         if kind is arith.SubiOp and (gap := self._gap(*x)) is not None:
             return gap, True
+        if clamp := _clamped_minuend(op):
+            distance = self.exact(clamp.operands[0]) - self.exact(x[1])
+            self.needs.append(Fit(distance, 64, False, value))
+            return distance, True
         if kind in _RING:
             equal = exact and at.never_wraps(op, signed=True)
             first, second = (self._remembered(operand, equal) for operand in x)

@@ -240,9 +240,12 @@ def _close_results(b: Builder, loop: Operation) -> None:
             continue
         b.before(loop)
         low, high = (b.resize(x, ty.I64, signed) for x in (loop.operands[position], stop))
-        turns = b.binary(arith.SubiOp, high, low, nsw=True)
-        if signed or ty.bits(stop.type) < 64:
-            turns = b.maximum(turns, 0)
+        if ty.bits(stop.type) == 64 and at.integer_value(low) != 0:
+            # The bounds of a loop with no turns may be too far apart to subtract.
+            turns = b.binary(arith.SubiOp, b.maximum(high, low), low, nsw=True)
+        else:
+            turns = b.binary(arith.SubiOp, high, low, nsw=True)
+            turns = b.maximum(turns, 0) if signed or ty.bits(stop.type) < 64 else turns
         total = start
         for addend in addends:
             total = b.add(total, b.mul(b.resize(turns, start.type), addend))

@@ -66,6 +66,22 @@ APART void one_channel(int n, int m, double a[n][m][1]) {
     }
 }
 
+/* A macro's two assignments have one place in the source, and read alike. */
+#define HALVE(to, from, logical) if (logical) to = (unsigned)from >> 1; else to = from >> 1
+APART void two_shifts(int n, int m, int first, int *a, const int *b) {
+  for (int j = 0; j < m; j++)
+    for (int i = 0; i < n; i++) { HALVE(a[i * m + j], b[i * m + j], i < first); }
+}
+
+/* The bounds of a loop with no turns may be too far apart to subtract. */
+APART long count_turns(int n, int m, long low, long high, double *a) {
+  long count = 0;
+  for (int j = 0; j < m; j++)
+    for (int i = 0; i < n; i++) a[i * m + j] += 1;
+  for (long i = low; i < high; i++) count += 3;
+  return count;
+}
+
 int main(void) {
   int n = unknown(N), m = unknown(M);
   double *a = fresh(N * M), *b = fresh(N * M);
@@ -96,4 +112,10 @@ int main(void) {
   x[0] = INT_MAX;
   row_after_filling(n, m, x, y, rows, x + unknown(0));
   show("row_after_filling", y, sizeof y);
+
+  for (int i = 0; i < N * M; i++) y[i] = -77 * i;
+  two_shifts(n, m, unknown(100), x, y);
+  show("two_shifts", x, sizeof x);
+  printf("count_turns %ld\n", count_turns(n, m, limits[0][0], limits[0][1], a));
+  printf("count_turns %ld\n", count_turns(n, m, limits[0][0], limits[1][0], a));
 }
