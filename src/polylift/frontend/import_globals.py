@@ -13,6 +13,7 @@ from polylift.frontend.debug_info import DebugInfo
 from polylift.frontend.relocatable import is_static
 from polylift.ir import attributes as at
 from polylift.ir import ops
+from polylift.ir import types as ty
 
 SHARED_SPACE = 3
 _CONSTANT_SPACE = 4
@@ -110,6 +111,8 @@ def _number_bytes(value: ll.Value) -> bytes:
         raise CompileError.at(None, "128-bit floating point is not supported")
     if kind.name == "bfloat":
         return struct.pack("<f", value.number)[2:]
+    if kind.name == "float" and (bits := ty.signalling_bits(value.number)):
+        return bits.to_bytes(4, "little")
     if kind.kind == "float":
         return struct.pack(_FLOAT_FORMATS[kind.name], value.number)
     return (int(value.number) % (1 << kind.bits)).to_bytes((kind.bits + 7) // 8, "little")

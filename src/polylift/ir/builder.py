@@ -199,6 +199,9 @@ class Builder:
         """A number of any type; a vector has it in every lane."""
         if ty.is_vector(t):
             return self.broadcast(self.constant(value, ty.element(t)), ty.lanes(t))
+        if t is ty.F32 and (bits := ty.signalling_bits(value)):
+            with self.elsewhere():
+                return self.at_start(self._entry).reinterpret(self.constant(bits, ty.I32), t)
         if ty.is_float(t):
             return self._pooled(struct.pack("d", value), t)
         if ty.is_opaque(t):

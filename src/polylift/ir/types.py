@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import struct
 from functools import cache
 
 from xdsl.dialects import builtin
@@ -107,6 +109,14 @@ def size_of(t: Attribute) -> int:
     if type(t) is LLVMArrayType:
         return t.size.data * size_of(t.type)
     return (bits(t) + 7) // 8 * (lanes(t) or 1)
+
+
+def signalling_bits(number: float) -> int | None:
+    """If it is a signalling NaN, its bits as an f32. Narrowing it would make it a quiet one."""
+    (wide,) = struct.unpack("Q", struct.pack("d", number))
+    if not math.isnan(number) or wide >> 51 & 1:
+        return None
+    return int(wide >> 63 << 31 | 0x7F800000 | wide >> 29 & 0x3FFFFF)
 
 
 def wrap_signed(number: int, width: int) -> int:

@@ -170,6 +170,13 @@ __global__ void uncontracted(float x, float square, double y, double y_square, d
   *out++ = __hiloint2double(__double2hiint(y) + (1 << 20), __double2loint(y));
 }
 
+// An integer that travels in a float keeps its bits, even those of a signalling NaN.
+__device__ float signalling = __builtin_bit_cast(float, 0x7f800001);
+__global__ void integers_in_floats(float *out) {
+  out[0] = threadIdx.x ? 0 : __int_as_float(-5000000);
+  out[1] = signalling;
+}
+
 int main() {
   check_arithmetic<float, unsigned>();
   check_arithmetic<double, unsigned long long>();
@@ -181,5 +188,10 @@ int main() {
   const double expected[] = {0, 0, 0, 0, 0, e * e, 2, 512, 2.140625, 1, 2 + 2 * d};
   for (int i = 0; i < 11; i++)
     EXPECT(out[i] == expected[i], "result %d is %a", i, out[i]);
+
+  int *bits = zeroed<int>(2);
+  integers_in_floats<<<1, 1>>>(reinterpret_cast<float *>(bits));
+  wait_for_kernels();
+  EXPECT(bits[0] == -5000000 && bits[1] == 0x7f800001, "the bits are %x and %x", bits[0], bits[1]);
   return finish();
 }
