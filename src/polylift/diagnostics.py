@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-
-NOT_FUSED = "not-fused"  # the remark on a tensor op that is left to one thread of the host
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,16 @@ class Remark:
     id: str
     location: Location | None
     message: str
+
+
+def remark_lines(remarks: Iterable[Remark], severities: Mapping[str, str]) -> str:
+    """What a command prints of the remarks whose `id` has a severity, such as "warning"."""
+    lines = (
+        f"{remark.location or 'polylift'}: {severity}: {remark.message} [{remark.id}]\n"
+        for remark in remarks
+        if (severity := severities.get(remark.id))
+    )
+    return "".join(dict.fromkeys(lines))
 
 
 class Error(Exception):

@@ -33,10 +33,12 @@ def test_cub_assembles_for_nvidia(polylift, tmp_path):
 
 
 @needs_wheel
-def test_an_older_standard_gives_way_to_the_one_that_cccl_needs(tmp_path):
-    refusal = preprocess(tmp_path, "cuda/std/version", "-std=gnu++14").messages
-    assert cccl.standard_for(refusal, "gnu++14") == "gnu++17"
-    assert cccl.standard_for("error: expected ';'", "gnu++14") is None
+def test_an_older_standard_gives_way_to_the_one_that_cccl_needs(polylift, tmp_path):
+    (tmp_path / "old.cu").write_text(
+        "#include <cuda/std/version>\n__global__ void k(long *x) { *x = __cplusplus; }\n"
+    )
+    for command in (["cc", "-E"], ["cc", "--emit=mlir"], ["raise"]):
+        assert "201703" in polylift(*command, "-std=c++14", "old.cu", cwd=tmp_path).stdout
 
 
 def test_without_the_wheel_the_error_says_how_to_install_it(tmp_path, monkeypatch):

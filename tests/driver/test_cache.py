@@ -99,6 +99,20 @@ def test_a_changed_or_shadowing_library_is_linked_again(run, polylift, project):
         assert run("-Learly", "-Llate", "-lvalue").stdout == str(number)
 
 
+def test_a_file_that_the_assembler_includes_counts(run, project):
+    (project / "late/value.h").write_text(
+        '__asm__(".include \\"value.s\\"");\nextern int value;\n#define VALUE value\n'
+    )
+    for number in "12":
+        (project / "value.s").write_text(f".data\n.globl value\nvalue: .long {number}\n.text\n")
+        assert run().stdout == number
+
+
+def test_a_time_in_a_macro_is_never_kept(run):
+    for _ in range(2):
+        assert "main.c" in run("-v", "-DBUILT=__TIME__").stderr
+
+
 def test_a_header_that_only_device_code_includes_counts(polylift, tmp_path):
     (tmp_path / "main.cu").write_text("""
         #ifdef __CUDA_ARCH__

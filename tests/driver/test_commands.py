@@ -288,3 +288,24 @@ def test_device_code_links_across_files(polylift, tmp_path):
     polylift("cc", "-dc", "main.cu", "twice.cu", cwd=tmp_path)
     polylift("cc", "-dlink", "main.o", "twice.o", "-o", "link.o", cwd=tmp_path)
     assert polylift("run", "main.o", "twice.o", "link.o", cwd=tmp_path).stdout == "41"
+
+
+def test_a_function_of_another_file_may_have_the_name_of_an_intrinsic(polylift, tmp_path):
+    declaration = 'extern "C" __device__ unsigned bitreverse(unsigned x, int bits)'
+    (tmp_path / "bits.cu").write_text(declaration + " { return __brev(x) >> (32 - bits); }")
+    (tmp_path / "main.cu").write_text(f"""
+        {declaration};
+        __global__ void show(unsigned x) {{ printf("%u", bitreverse(x, 3)); }}
+        int main() {{ show<<<1, 1>>>(1); return cudaDeviceSynchronize(); }}
+    """)
+    assert polylift("run", "-rdc=true", "main.cu", "bits.cu", cwd=tmp_path).stdout == "4"
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the flags are x86's")
+@pytest.mark.parametrize("flag", ["-mavx2", "-march=haswell"])
+def test_both_halves_see_the_macros_of_the_hosts_instructions(polylift, tmp_path, flag):
+    (tmp_path / "main.cu").write_text("#ifndef __AVX2__\n#error\n#endif\n")
+    assert polylift("cc", "-MM", "-Xcompiler", flag, "main.cu", cwd=tmp_path).stdout.split() == [
+        "main.o:",
+        "main.cu",
+    ]

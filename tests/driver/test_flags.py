@@ -94,6 +94,7 @@ def test_option_files(tmp_path):
         ("-x rust", "unknown language 'rust'"),
         ("-o", "-o needs a value"),
         ("@missing", "cannot read the option file 'missing'"),
+        ("--target=sm_90 --cpu-strategy=checked", "the checks run kernels on the CPU"),
         ("kernel.cuh", "use -x cu"),
     ],
 )
@@ -107,3 +108,28 @@ def test_unsupported_is_not_wrong_usage(line):
     with pytest.raises(CompileError, match="is not supported") as raised:
         options(f"a.cu {line}")
     assert not isinstance(raised.value, UsageError)
+
+
+@pytest.mark.parametrize(
+    ("line", "on_host", "in_kernels"),
+    [
+        ("-ffast-math", True, True),
+        ("-Ofast", True, True),
+        ("--use_fast_math", False, True),
+        ("-Xcompiler -ffast-math", True, False),
+        ("-O3 -Xcompiler -Ofast,-fPIC", True, False),
+        ("-ffast-math -fno-fast-math", False, False),
+        ("-fno-fast-math -Ofast", False, False),
+        ("-Ofast -O2", False, False),
+        ("--use_fast_math -Xcompiler -fno-fast-math", False, True),
+    ],
+)
+def test_which_code_gets_fast_math(line, on_host, in_kernels):
+    settings = options(f"a.cu {line}").settings
+    last = [flag for flag in settings.host_flags if flag.endswith("fast-math")][-1:]
+    assert (last == ["-ffast-math"], settings.fast_math) == (on_host, in_kernels)
+
+
+def test_the_host_compilers_contraction_is_not_the_kernels():
+    assert not options("a.cu -fmad=false -Xcompiler -ffp-contract=fast").settings.fused_multiply_add
+    assert options("a.cu -Xcompiler -ffp-contract=off").settings.fused_multiply_add

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -39,7 +38,7 @@ def scop(
     if isl_quota is not None and isl_quota < 0:
         raise UsageError("isl_quota cannot be negative")
     request = Request(functions=(function,) if function else (), block_size=_block(block_size))
-    arguments = shlex.split(options) if isinstance(options, str) else [*map(os.fspath, options)]
+    arguments = flags.words_of(options)
     with tempfile.TemporaryDirectory() as folder:
         if code is not None:
             path, language = Path(folder, "code"), language or "cuda"

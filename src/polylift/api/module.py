@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, cast, overload
@@ -17,14 +16,14 @@ from polylift.api.kernel import Kernel
 from polylift.api.library import Library
 from polylift.api.variants import Variants
 from polylift.diagnostics import CompileError, LaunchError
-from polylift.driver import flags
+from polylift.driver import flags, stored
 from polylift.driver.device_job import DeviceOutput, KernelReport
 from polylift.driver.host_library import HostCode
+from polylift.driver.jobs import tuning_messages
 from polylift.driver.loadable import DeviceCode, Loadable
 from polylift.driver.options import UsageError
 from polylift.driver.spellings import tables
 from polylift.driver.toolchain import Toolchain, machine_triple
-from polylift.driver.unit import tuning_messages
 from polylift.signature import Signature
 from polylift.sparsifier.mlir.signatures import TensorSignature
 
@@ -55,7 +54,7 @@ def compile(
     """
     if (path is None) == (code is None):
         raise UsageError("give either a path or code=")
-    arguments = shlex.split(options) if isinstance(options, str) else map(os.fspath, options)
+    arguments = flags.words_of(options)
     parsed = flags.parse([*([] if target is None else [f"--target={target}"]), *arguments])
     if parsed.sources or parsed.output or parsed.emit or parsed.dump_after:
         raise UsageError("options cannot name sources or outputs; Module.emit returns the code")
@@ -85,9 +84,9 @@ def compile(
         made, messages = DeviceCode.from_string(code or "", settings, language)
     else:
         made, messages = DeviceCode.from_file(name, settings, language)
-    if messages:
-        warnings.warn(messages, stacklevel=2)
     module = Module(made)
+    if messages := messages + module._warnings:
+        warnings.warn(messages, stacklevel=2)
     kernels = [report for report in module._reports if isinstance(report, KernelReport)]
     if messages := tuning_messages(Toolchain.find(settings.march), settings, kernels, "obj"):
         warnings.warn(messages, stacklevel=2)
@@ -123,6 +122,7 @@ class Module:
         self._reports: list[KernelReport | Signature] = []
         if isinstance(code, DeviceCode) and code.settings.gpu:
             gpu = self._gpu = GpuLibrary(code)
+            self._warnings = gpu.built.warnings
             self._reports += gpu.built.functions
             self._add_functions(gpu.built.functions, gpu.library)
             for report in self._gpu.built.kernels:
@@ -137,6 +137,7 @@ class Module:
             loadable = code.build({})
             self._library = Library(loadable.path, code.module_id, private=code.has_variables())
             self._add_kernels(code, loadable, self._library)
+        self._warnings = loadable.warnings
         self._reports = [*loadable.kernels, *loadable.functions]
         library = self._library
         self._add_functions(loadable.functions, lambda: library)
@@ -180,9 +181,9 @@ class Module:
     def __repr__(self) -> str:
         return f"<polylift.Module of {', '.join(self) or 'no kernels'}>"
 
-    def __reduce__(self) -> tuple[type[Module], tuple[DeviceCode | HostCode]]:
+    def __reduce__(self) -> tuple[Any, ...]:
         """The copy is compiled for the machine that loads it, and its variables start afresh."""
-        return Module, (self._code,)
+        return stored.reduced(Module, self._code)
 
     @overload
     def emit(self, kind: Literal["spirv", "cubin", "hsaco"]) -> bytes: ...  # type: ignore[overload-overlap]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 import sys
 from pathlib import Path
 
@@ -47,7 +46,7 @@ def main(arguments: list[str]) -> int:
     if listing := next((_LISTINGS[each] for each in arguments if each in _LISTINGS), None):
         print("\n".join(chip.replace("sm", listing) for chip in NVIDIA_CHIPS if chip[-1].isdigit()))
         return 0
-    before, after = (shlex.split(os.environ.get(name, "")) for name in _FLAG_VARIABLES)
+    before, after = (flags.words_of(os.environ.get(name, "")) for name in _FLAG_VARIABLES)
     given = [each for each in arguments if each != "-print-runtime"]
     options = flags.parse([*(toolkit.options if toolkit else ()), *before, *given, *after])
     if "-print-runtime" in arguments:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import replace
 
 from polylift.cli.raise_flags import take_request
 from polylift.cli.shared_options import take_own
+from polylift.diagnostics import Location, remark_lines
 from polylift.driver import flags
 from polylift.driver.build import write_output
 from polylift.driver.options import UsageError
@@ -45,8 +47,8 @@ def main(arguments: list[str]) -> int:
     if len(options.sources) != 1:
         raise UsageError("scop takes one source file")
     model = extract(options, request, int(quota))
-    for remark in model.remarks:
-        place = remark.location or options.sources[0].path
-        print(f"{place}: remark: {remark.message} [{remark.id}]", file=sys.stderr)
+    whole_file = Location(options.sources[0].path)
+    remarks = [replace(each, location=each.location or whole_file) for each in model.remarks]
+    sys.stderr.write(remark_lines(remarks, {each.id: "remark" for each in remarks}))
     write_output(options.output or "-", FORMATS[form](model).encode(errors="surrogateescape"))
     return 0

@@ -52,8 +52,8 @@ def print_pipeline(options: Options) -> int:
     from polylift.driver.worker import device_compiler
 
     if options.settings.target != "cpu":
+        from polylift.driver.jobs import device_job
         from polylift.driver.toolchain import Toolchain
-        from polylift.driver.unit import device_job
 
         job = device_job(Toolchain.find(), options.settings, "", "obj", {})
         lowered = job.target != "spirv64" and any(s.language == "cl" for s in options.sources)

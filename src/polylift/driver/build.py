@@ -12,16 +12,17 @@ from typing import TypeVar, cast
 
 from polylift.diagnostics import CompileError
 from polylift.driver.cache import Entry, write_atomically
-from polylift.driver.dependencies import escape_for_make
+from polylift.driver.dependencies import escape_for_make, is_system_header
 from polylift.driver.device_job import DeviceOutput, KernelReport
 from polylift.driver.fortran import linking as fortran_linking
 from polylift.driver.gpu import device_link
 from polylift.driver.linking import carried_runtime, libraries, link, nvidia_libraries
+from polylift.driver.linking.objects import merge_objects
 from polylift.driver.options import Options, Source, UsageError
 from polylift.driver.spellings import tables
 from polylift.driver.spellings.targets import check_output
 from polylift.driver.toolchain import Toolchain
-from polylift.driver.unit import Product, Unit, is_system_header, merge_objects
+from polylift.driver.unit import Product, Unit
 from polylift.frontend.clang import check
 
 T = TypeVar("T")
@@ -267,7 +268,8 @@ class Build:
             front = replace(unit, settings=settings.for_front_end())
             product = front.device_ir()
             _warn(product.warnings)
-            halves.append(device_link.DeviceHalf.of(settings, front.module_id, product.path))
+            module_id = front.module_id(product.files)
+            halves.append(device_link.DeviceHalf.of(settings, module_id, product.path))
         return device_link.link_halves(self.tools, settings, halves, kind)
 
     def _device_link(self) -> bytes:

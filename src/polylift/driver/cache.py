@@ -1,8 +1,9 @@
 """The build cache: a key leads to a record, and the record to a file named by its content.
 
 Every file appears by an atomic rename and is checked against a digest when read, so concurrent
-builds need no lock, and a damaged entry is a miss. Records are pickles and files are run, so a
-cache that another user could have written is never read.
+builds need no lock, and a damaged entry is a miss, as is a record in another format.
+Records are pickles and files are run, so a cache that another user could have written is never
+read.
 """
 
 from __future__ import annotations
@@ -30,6 +31,7 @@ _SHARDS = 16  # a store trims only its own shard
 _TRIMS_IN_A_TURNOVER = 32  # on average, while as much is written to a shard as it may hold
 _BLOCK_BYTES = 4096  # what the smallest file takes
 _IN_USE_SECONDS = 3600  # a running build may still need a file that it touched this recently
+_FORMAT = b"polylift record 1\n"  # then the digest of a pickle, and that pickle
 _DIGEST_LENGTH = len(digest())
 _PRIVATE_FOLDER, _PROGRAM, _RECORD = 0o700, 0o755, 0o644  # modes, whatever the umask allows
 
@@ -76,8 +78,8 @@ class Cache:
                 if _others_can_write(os.fstat(file.fileno())):
                     return None
                 data = file.read()
-            checksum, payload = data[:_DIGEST_LENGTH], data[_DIGEST_LENGTH:]
-            if checksum != digest(payload).encode():
+            payload = data[len(_FORMAT) + _DIGEST_LENGTH :]
+            if data != _framed(payload):
                 return None
             content, dependencies, details = pickle.loads(payload)
             path = self._path(content, "data")
@@ -99,7 +101,7 @@ class Cache:
             self._write(path, data, _PROGRAM)
             if dependencies:
                 payload = pickle.dumps((content, dependencies, details))
-                self._write(self._path(key, "record"), digest(payload).encode() + payload, _RECORD)
+                self._write(self._path(key, "record"), _framed(payload), _RECORD)
         except OSError as error:
             raise CompileError.at(
                 None,
@@ -154,6 +156,10 @@ class Cache:
         finally:
             if descriptor is not None:
                 os.close(descriptor)
+
+
+def _framed(payload: bytes) -> bytes:
+    return _FORMAT + digest(payload).encode() + payload
 
 
 def _objection(folder: Path) -> str:

@@ -16,6 +16,10 @@ DEFAULT_CUDA_ARCHITECTURE = 800
 # With no -O, nvcc and gcc do not optimise host code, and programs come to rely on that.
 _FORGIVING = ("-fno-strict-aliasing", "-fwrapv", "-fno-delete-null-pointer-checks")
 
+_INSTRUCTIONS = re.compile(
+    r"-m(no-)?(s?sse|avx|fma|f16c|bmi|popcnt|lzcnt|v?aes|v?pclmul|sha|amx|gfni)"
+)
+
 
 def host_level(settings: Settings) -> str:
     level = settings.optimisation or "2"
@@ -29,14 +33,13 @@ def host_command(clang: Clang, tools: Toolchain, settings: Settings, source: Sou
     if settings.optimisation is None:
         command += _FORGIVING
     # Otherwise host code is for the baseline, so that it lives to report a missing instruction.
-    if settings.march and clang.triple == tools.processor.triple:
-        command.append(tools.processor.flag)
+    command += _processor_flags(clang, tools, settings)
     if library := openmp.library_of(settings.host_flags):
         command += openmp.header_flags(library)
     return [*command, *settings.host_flags]
 
 
-def device_command(clang: Clang, settings: Settings, source: Source) -> list[str]:
+def device_command(clang: Clang, tools: Toolchain, settings: Settings, source: Source) -> list[str]:
     if source.language == "cl":
         return _opencl(clang, settings)
     architecture = max(settings.cuda_architectures, default=DEFAULT_CUDA_ARCHITECTURE)
@@ -46,11 +49,22 @@ def device_command(clang: Clang, settings: Settings, source: Source) -> list[str
         *("-U__CUDA_ARCH__", f"-D__CUDA_ARCH__={architecture}"),
         f"-ffp-contract={'fast' if settings.fused_multiply_add else 'off'}",
     ]
+    # Both halves must see the same macros, such as __AVX2__, since a type may depend on one.
+    instructions = [flag for flag in settings.host_flags if _INSTRUCTIONS.match(flag)]
+    if clang.triple == tools.processor.triple:
+        for flag in (*_processor_flags(clang, tools, settings), *instructions):
+            command += ["-Xarch_host", flag]
     if library := openmp.library_of(settings.host_flags):
         # The device half parses the host code too, and must see the same declarations. From
         # version 5.0 on, omp.h would use pragmas that need -fopenmp.
         command += ["-D_OPENMP=201511", *openmp.header_flags(library)]
     return command
+
+
+def _processor_flags(clang: Clang, tools: Toolchain, settings: Settings) -> list[str]:
+    return [tools.processor.flag] * (
+        bool(settings.march) and clang.triple == tools.processor.triple
+    )
 
 
 def _opencl(clang: Clang, settings: Settings) -> list[str]:

@@ -10,14 +10,23 @@ import hashlib
 import os
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+
+from polylift.driver.options import Settings
+from polylift.frontend.clang import RUNTIME_FOLDER, embedded_folder
 
 # File systems round time stamps, so a file this young could change again and keep its status.
 _SETTLED_NS = 2_000_000_000
 _MAX_INCLUDE_DEPTH = 4  # of the folders in an #include's name
 _SYSTEM_FOLDERS = ("/usr/include/", "/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/")
+_SYSTEM_HEADER_FOLDERS = ("/usr/local/include", "/usr/include")
+SEARCH_PATH_VARIABLES = ("C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")  # CPATH is among the options
+# What makes a source's result depend on more than the files that clang lists.
+ASSEMBLER_READS = re.compile(rb'\.incbin\b|\.include\s*["\\]')  # a string escapes its quote
+_DATED = re.compile(rb"\b__(DATE|TIME|TIMESTAMP)__\b")
 
 Status = tuple[int, int, int, int]
 
@@ -50,6 +59,10 @@ def read_make_rule(text: str) -> list[str]:
     rule = text.replace("\\\n", " ").partition("\n")[0].partition(": ")[2]
     words = re.findall(r"(?:\\ |[^ ])+", rule)
     return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]
+
+
+def write_rule(rule: Path, files: Iterable[str]) -> None:
+    rule.write_bytes(os.fsencode("unit: " + " ".join(map(escape_for_make, files))))
 
 
 def escape_for_make(path: str) -> str:
@@ -94,6 +107,53 @@ class Dependencies:
         except OSError:
             return False
         return same and _existing(self.folders, self.names) == self.found
+
+
+def files_read(source: str, folder: Path) -> tuple[str, ...]:
+    """The source, then the headers in the *.d files that clang has left in `folder`."""
+    rules = [os.fsdecode(rule.read_bytes()) for rule in sorted(folder.glob("*.d"))]
+    headers = [path for rule in rules for path in read_make_rule(rule)]
+    # Clang lists the source as it respells it, and the empty source of a precompiled header.
+    others = (os.path.normpath(source), os.devnull)
+    return (source, *dict.fromkeys(p for p in headers if os.path.normpath(p) not in others))
+
+
+def is_system_header(path: str) -> bool:
+    return path.startswith(_header_folders())
+
+
+@cache
+def _header_folders() -> tuple[str, ...]:
+    own = (f"{RUNTIME_FOLDER}/", f"{embedded_folder()}/")
+    return (*own, "/usr/include/", "/usr/lib/", "/usr/local/include/")
+
+
+def users_text(files: Iterable[str]) -> bytes | None:
+    """Of those that are not the system's. None if one is gone."""
+    try:
+        return b"\n".join(Path(path).read_bytes() for path in files if not is_system_header(path))
+    except OSError:
+        return None
+
+
+def of_source(files: Sequence[str], settings: Settings, started_ns: int) -> Dependencies | None:
+    """Of a compilation that read `files`. None if its result must not be used again."""
+    if (text := users_text(files)) is None:
+        return None
+    with_macros = b"\n".join([text, *map(os.fsencode, settings.language_flags)])
+    if _DATED.search(with_macros) or ASSEMBLER_READS.search(with_macros):
+        return None
+    folders = [
+        ".",  # where -include looks first
+        *(os.path.dirname(path) or "." for path in files if not is_system_header(path)),
+        *(folder for _, folder in settings.header_folders),
+        *(f for name in SEARCH_PATH_VARIABLES for f in os.environ.get(name, "").split(":")),
+        *_SYSTEM_HEADER_FOLDERS,
+    ]
+    probed = re.findall(rb'(?:#\s*include|__has_include\s*\()\s*[<"]([^>"\n]+)', text)
+    # Such as the profile of -fprofile-use=, which clang does not list.
+    named = filter(os.path.isfile, (flag.partition("=")[2] for flag in settings.host_flags))
+    return Dependencies.record([*files, *named], folders, started_ns, map(os.fsdecode, probed))
 
 
 def _content(path: str) -> str:

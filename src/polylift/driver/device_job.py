@@ -87,3 +87,4 @@ class DeviceResult:
     functions: tuple[Signature, ...] = ()
     nests: tuple[KernelReport, ...] = ()  # of those functions, if they were rescheduled
     image: GpuImage | None = None  # of a GPU target; an object for "obj" holds and registers it
+    warnings: str = ""  # about the host functions

@@ -23,6 +23,7 @@ from polylift.driver.tuning import flag_handlers
 from polylift.frontend.opencl.flags import STANDARDS
 
 _MAX_OPTION_FILES = 100
+_FAST_MATH = ("-ffast-math", "-fno-fast-math")
 _LIMITS = ("-ftemplate-depth", "-ftemplate-backtrace-limit")
 
 
@@ -32,6 +33,16 @@ def parse(arguments: Sequence[str]) -> Options:
     for folder in filter(None, os.environ.get("CPATH", "").split(":")):
         parser.header_folder("-I", folder)
     return parser.finish()
+
+
+def words_of(options: str | Iterable[str | os.PathLike[str]]) -> list[str]:
+    """A string is split as the shell would."""
+    if not isinstance(options, str):
+        return [os.fspath(each) for each in options]
+    try:
+        return shlex.split(options)
+    except ValueError as error:
+        raise UsageError(f"cannot read '{options}': {str(error).lower()}") from None
 
 
 def _choose(what: str, value: str, choices: Iterable[str]) -> str:
@@ -46,10 +57,7 @@ def _unsupported(what: str, note: str = "") -> CompileError:
 
 def _split(value: str) -> list[str]:
     """nvcc's lists: items are separated by commas, and the shell then splits them at blanks."""
-    try:
-        words = shlex.split(value.replace("\\,", "\0"))
-    except ValueError as error:
-        raise UsageError(f"cannot read '{value}': {str(error).lower()}") from None
+    words = words_of(value.replace("\\,", "\0"))
     items = [item for w in words for item in ([w] if w.startswith("-Wl,") else w.split(","))]
     return [item.replace("\0", ",") for item in items if item]
 
@@ -88,6 +96,9 @@ class _Parser:
         self.files: list[int] = []  # positions in `inputs` of the files that no -x preceded
         self.stages: set[str] = set()
         self.option_files = 0
+        self.for_host = False  # while the value of -Xcompiler is read
+        self.fast_level = ""  # if the last -O is -Ofast: "host" or "both", for what it covers
+        self.fast_kernels: bool | None = None  # as -ffast-math or -fno-fast-math says
         self.run_arguments: list[str] = []
         self.targets = TargetFlags(settings)
         self.loops = LoopFlags(settings)
@@ -117,13 +128,13 @@ class _Parser:
             **{name: partial(self.limit, name) for name in _LIMITS},
             "-l": self.libraries,
             "-Xlinker": lambda value: options.inputs.append(f"-Wl,{','.join(_split(value))}"),
-            "-Xcompiler": lambda value: self.read(_split(value)),
+            "-Xcompiler": self.host_options,
             "-Xptxas": self.assembler_options,
             "-optf": lambda value: self.read(f"@{name}" for name in value.split(",")),
             "-std": self.standard,
             "-cl-std": self.opencl_standard,
             "-cl-ext": lambda value: settings.opencl_flags.extend(["-Xclang", f"-cl-ext={value}"]),
-            "--optimize": lambda value: setattr(settings, "optimisation", value),
+            "--optimize": self.level,
             "-march": lambda value: setattr(settings, "march", value),
             "-arch": self.architecture,
             "-gencode": lambda value: self.architecture(value.partition(",code")[0]),
@@ -158,7 +169,7 @@ class _Parser:
             elif name == "-Werror" and pending and _is_nvcc_warning(pending[0]):
                 pending.popleft()
             elif argument == "-O" and pending and pending[0].isdigit():
-                self.settings.optimisation = pending.popleft()
+                self.level(pending.popleft())
             elif name in tables.UNSUPPORTED and argument != "-stdlib=libstdc++":
                 raise _unsupported(f"{name} ({tables.UNSUPPORTED[name]})")
             elif name in self.valued:
@@ -180,11 +191,11 @@ class _Parser:
             options.make_rule.phony_headers = True
         elif flag in ("-dc", "-fgpu-rdc", "-fcuda-rdc"):
             settings.relocatable = True
-        elif flag in ("--use_fast_math", "-ffast-math", "-Ofast"):
+        elif flag == "--use_fast_math":
             settings.fast_math = True
-            if flag != "--use_fast_math":
-                settings.host_flags.append("-ffast-math")
-                settings.optimisation = "3" if flag == "-Ofast" else settings.optimisation
+        elif flag in _FAST_MATH:
+            settings.host_flags.append(flag)
+            self.fast_kernels = self.fast_kernels if self.for_host else flag == "-ffast-math"
         elif flag == "--print-pipeline":
             options.print_pipeline = True
         elif flag in ("--polyhedral", "--parallel"):
@@ -216,8 +227,8 @@ class _Parser:
         if flag in tables.OPENCL_FORWARDED:
             self.settings.opencl_flags.append(flag)
             return True
-        if level := re.fullmatch(r"-O(\d*|[sgz])", flag):
-            self.settings.optimisation = level[1] or "1"
+        if level := re.fullmatch(r"-O(\d*|[sgz]|fast)", flag):
+            self.level(level[1] or "1")
             return True
         for pattern, destinations in tables.FORWARDED:
             if re.fullmatch(pattern, flag):
@@ -293,7 +304,10 @@ class _Parser:
         if "-cuda" in self.stages and only_cuda and not (self.options.emit or links):
             self.options.emit = "preprocessed-file"
         implied = tables.OUTPUT_SUFFIXES.get(Path(self.options.output or "").suffix)
+        self.finish_fast_math()
         self.targets.finish("spirv" if implied == "spirv" else self.options.emit)
+        if self.settings.gpu and self.settings.strategy == "checked":
+            raise UsageError("the checks run kernels on the CPU; leave out --target")
         if (gpu := self.settings.gpu) and gpu.capability:
             self.settings.cuda_architectures = self.settings.cuda_architectures or [
                 10 * gpu.capability
@@ -302,6 +316,24 @@ class _Parser:
             self.settings.host_flags.append("-fPIC")
         self.loops.finish()
         return self.options
+
+    def finish_fast_math(self) -> None:
+        """As in gcc, a flag that names it wins over -Ofast, wherever that stands."""
+        settings = self.settings
+        if self.fast_level and not set(_FAST_MATH) & set(settings.host_flags):
+            settings.host_flags.insert(0, "-ffast-math")
+        implied = self.fast_level == "both"
+        settings.fast_math |= implied if self.fast_kernels is None else self.fast_kernels
+
+    def level(self, value: str) -> None:
+        self.settings.optimisation = "3" if value == "fast" else value
+        self.fast_level = ("host" if self.for_host else "both") * (value == "fast")
+
+    def host_options(self, value: str) -> None:
+        """As under nvcc, these leave the arithmetic of kernels alone."""
+        outer, self.for_host = self.for_host, True
+        self.read(_split(value))
+        self.for_host = outer
 
     def header_folder(self, flag: str, folder: str) -> None:
         if (several := _paths(folder)) != [folder]:
@@ -359,7 +391,8 @@ class _Parser:
 
     def contraction(self, value: str) -> None:
         _choose("contraction mode", value, ("true", "false", "fast", "on", "off"))
-        self.settings.fused_multiply_add = value not in ("false", "off")
+        if not self.for_host:
+            self.settings.fused_multiply_add = value not in ("false", "off")
         if value in ("fast", "on", "off"):
             self.settings.host_flags.append(f"-ffp-contract={value}")
 

@@ -44,8 +44,7 @@ class HostCode:
             text, warnings = Unit(Toolchain.find(settings.march), settings, source).preprocess()
         except CompileError as error:
             raise CompileError(naming_strings(str(error))) from None
-        made = HostCode(text, language, settings, libraries)
-        return made, naming_strings(warnings) + made.build().warnings
+        return HostCode(text, language, settings, libraries), naming_strings(warnings)
 
     def emit(self, output: str) -> bytes:
         if output == "mlir" and not self.settings.loops:
@@ -67,7 +66,8 @@ class HostCode:
                 arguments = ["-shared", "-Wl,-Bsymbolic,-z,defs", str(own), *self.libraries]
                 arguments = link.with_runtime(runtime_object(tools), arguments)
                 data, _, _ = link.link(tools, arguments, {str(own): "the source"})
-            entry = tools.cache.store(key, data, Dependencies(), ((), 0.0, signatures, warnings))
+            lasting = None if self.libraries else Dependencies()
+            entry = tools.cache.store(key, data, lasting, ((), 0.0, signatures, warnings))
         return Loadable(entry.path, *entry.details)
 
     def _compile(self, tools: Toolchain, output: str, *flags: str) -> tuple[bytes, str]:

@@ -14,12 +14,14 @@ from polylift.diagnostics import CompileError
 from polylift.driver.dependencies import Dependencies, digest
 from polylift.driver.device_job import DeviceOutput, DeviceResult, KernelReport, Launches
 from polylift.driver.gpu.vendor_tools import GpuTools
+from polylift.driver.jobs import device_job, with_builtins
 from polylift.driver.linking import link
 from polylift.driver.linking.libraries import gpu_runtime_object, runtime_object
+from polylift.driver.linking.objects import whole_output
 from polylift.driver.nests.host_code import check_schedules_used
 from polylift.driver.options import Settings, Source
 from polylift.driver.toolchain import Toolchain, compiler_fingerprint, scratch_folder
-from polylift.driver.unit import Unit, device_job, whole_output, with_builtins
+from polylift.driver.unit import Unit
 from polylift.driver.worker import device_compiler, start_device_compiler
 from polylift.frontend.clang import ir_text
 from polylift.signature import Signature
@@ -44,6 +46,7 @@ class GpuObject(NamedTuple):
     kernels: tuple[KernelReport, ...]
     code: bytes
     functions: tuple[Signature, ...] = ()  # of MLIR with tensors, which launch their own kernels
+    warnings: str = ""
 
 
 @dataclass(frozen=True)
@@ -115,7 +118,8 @@ class DeviceCode:
         if not (entry := tools.cache.lookup(key)):
             whole, result, _ = self._compile(tools, "obj", {})
             functions = tuple(f for f in result.functions if isinstance(f, TensorSignature))
-            details = (result.kernels, result.image.code if result.image else b"", functions)
+            loaded = result.image.code if result.image else b""
+            details = (result.kernels, loaded, functions, result.warnings)
             code = whole if functions else result.output
             entry = tools.cache.store(key, code, Dependencies(), details)
         return GpuObject(entry.path, *entry.details)
@@ -146,12 +150,13 @@ class DeviceCode:
                 runtime, [*_LINK_FLAGS, str(device_object), *self.libraries]
             )
             data, _, _ = link.link(tools, arguments, {str(device_object): "device code"})
-        details = (result.kernels, seconds, result.functions)
-        entry = tools.cache.store(self._key(tools, launches), data, Dependencies(), details)
+        details = (result.kernels, seconds, result.functions, result.warnings)
+        lasting = None if self.libraries else Dependencies()  # the key does not know them
+        entry = tools.cache.store(self._key(tools, launches), data, lasting, details)
         return Loadable(entry.path, *details)
 
     def _key(self, tools: Toolchain, launches: Mapping[str, Launches]) -> str:
-        what = ("loadable", self.module_id, self.settings, launches)
+        what = ("loadable", self.module_id, self.mlir_name, self.settings, launches)
         return digest(*what, tools.identity, tools.processor, compiler_fingerprint())
 
     def _compile(

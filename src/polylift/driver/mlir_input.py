@@ -19,6 +19,7 @@ from polylift.diagnostics import CompileError
 from polylift.driver import pipeline
 from polylift.driver.device_job import DeviceJob, DeviceResult, Launches
 from polylift.driver.machine_code import generate
+from polylift.driver.nests.host_code import shown_remarks
 from polylift.driver.sparse import tensor_input
 from polylift.frontend.builtins import import_builtin
 from polylift.frontend.opencl.metadata import described
@@ -69,6 +70,8 @@ def compile_mlir(text: str, name: str, job: DeviceJob) -> DeviceResult:
         nests = optimise_host(module, job.loops, target)
         if job.dump_after & {"polyhedral", "all"}:
             print(f"// after polyhedral\n{to_text(module)}", file=sys.stderr)
+    warnings = shown_remarks(nests)
+    warnings += tensor_input.host_work_warnings(tensors.operations) if tensors and on_gpu else ""
     added = [function for function in functions(module) if function not in given]
     typed = {symbols.name_of(op): op.properties.get("function_type") for op in walk(module)}
     pipeline.run_passes(module, lowering_passes(), job.dump_after)
@@ -84,7 +87,7 @@ def compile_mlir(text: str, name: str, job: DeviceJob) -> DeviceResult:
         from polylift.raising.upstream import use_upstream_dialects
 
         use_upstream_dialects(module)
-        return DeviceResult(to_text(module).encode(), (), nests=nests)
+        return DeviceResult(to_text(module).encode(), (), nests=nests, warnings=warnings)
     lowered = to_text(module).encode() if job.output == "mlir" else b""
     if launching:
         LowerLaunches(job.module_id).apply(Context(), module)
@@ -116,6 +119,7 @@ def compile_mlir(text: str, name: str, job: DeviceJob) -> DeviceResult:
         _callable(tensors, signatures, exported),
         nests,
         result.image,
+        warnings,
     )
 
 

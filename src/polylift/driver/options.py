@@ -9,6 +9,8 @@ from polylift.driver.device_job import Strategy
 from polylift.driver.tuning import Tuning
 from polylift.gpu_target import GpuTarget, PtxOptions
 
+_STANDING_FOR = {"nvidia": "sm_80", "amd": "gfx942", "spirv": "spirv64"}
+
 
 class UsageError(CompileError):
     """The command line or the options are wrong, whatever the sources hold."""
@@ -29,6 +31,11 @@ class Source:
     @property
     def is_fortran(self) -> bool:
         return self.language.endswith("fortran")
+
+    @property
+    def operand(self) -> str:
+        """The path, spelled so that no tool takes it for an option."""
+        return f"./{self.path}" if self.path.startswith(("-", "@")) else self.path
 
 
 @dataclass(frozen=True)
@@ -81,16 +88,20 @@ class Settings:
     def gpu(self) -> GpuTarget | None:
         return None if self.target == "cpu" else GpuTarget(self.target, self.gpu_features)
 
+    def for_clang(self) -> Settings:
+        """Without what only the device compiler reads, so that such builds share clang's work."""
+        return replace(self, strategy="auto", tuning=Tuning())
+
     def for_front_end(self) -> Settings:
-        """For a GPU: without what only the device compiler reads, so that targets share clang."""
-        target = self.target if self.target == "spirv64" else "sm_80"  # headers tell them apart
-        plain = replace(self, target=target, gpu_features="", ptx=PtxOptions())
-        return replace(plain, strategy="auto", tuning=Tuning())
+        """Likewise for a GPU, where one chip stands for all of its vendor's."""
+        assert self.gpu is not None
+        chip = _STANDING_FOR[self.gpu.vendor]
+        return replace(self.for_clang(), target=chip, gpu_features="", ptx=PtxOptions())
 
     @property
     def debug(self) -> bool:
         levels = [flag for flag in self.host_flags if flag.startswith("-g") and flag != "-gz"]
-        return levels[-1:] not in ([], ["-g0"])
+        return levels[-1:] not in ([], ["-g0"], ["-ggdb0"])
 
 
 @dataclass

@@ -14,8 +14,15 @@ from pathlib import Path
 
 from polylift.diagnostics import CompileError
 from polylift.driver.cache import Cache
-from polylift.driver.dependencies import Dependencies, digest, folder_fingerprint, status
+from polylift.driver.dependencies import (
+    SEARCH_PATH_VARIABLES,
+    Dependencies,
+    digest,
+    folder_fingerprint,
+    status,
+)
 from polylift.driver.options import UsageError
+from polylift.frontend.cccl import cccl_folder
 from polylift.frontend.clang import (
     LLVM_VERSION,
     Clang,
@@ -27,8 +34,7 @@ from polylift.frontend.clang import (
 
 TRIPLES = {"x86_64": "x86_64-linux-gnu", "aarch64": "aarch64-linux-gnu"}
 
-# The variables that change what clang or the linker produce. CPATH is among the options.
-SEARCH_PATH_VARIABLES = ("C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
+# The variables that change what clang or the linker produce.
 _VARIABLES = (*SEARCH_PATH_VARIABLES, "LIBRARY_PATH", "SOURCE_DATE_EPOCH", "CCC_OVERRIDE_OPTIONS")
 _PROCESSOR_FIELDS = ("vendor_id", "cpu family", "model", "flags", "Features", "CPU part")
 
@@ -63,6 +69,11 @@ class Toolchain:
         clang = Clang(program, processor.triple)
         return Toolchain(clang, processor, store, digest(identity, processor.triple), verbose)
 
+    @property
+    def machine_clang(self) -> Clang:
+        """Device code is the same on every architecture, and this one's headers are installed."""
+        return Clang(self.clang.program, machine_triple())
+
     def run(self, command: Sequence[str]) -> Outcome:
         if self.verbose:
             print(shlex.join(command), file=sys.stderr)
@@ -85,9 +96,9 @@ def compiler_fingerprint() -> str:
     """Changes with polylift's own files and with the libraries that generate its code."""
     from importlib.util import find_spec
 
-    specs = [find_spec(name) for name in ("xdsl", "llvmlite")]
+    specs = [find_spec(name) for name in ("xdsl", "llvmlite", "islpy")]
     libraries = [status(spec.origin) for spec in specs if spec and spec.origin]
-    return digest(folder_fingerprint(Path(__file__).parent.parent), libraries)
+    return digest(folder_fingerprint(Path(__file__).parent.parent), libraries, cccl_folder())
 
 
 @contextmanager

@@ -13,13 +13,14 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from polylift.diagnostics import CompileError, Remark
+from polylift.diagnostics import CompileError, Remark, remark_lines
 
 if TYPE_CHECKING:
     from polylift.driver.options import Settings
 
 FORMAT, VERSION = "polylift-tuning", 1
 STALE, NOT_COARSENED = "stale-tuning", "not-coarsened"
+_SHOWN = {STALE: "warning", NOT_COARSENED: "remark"}
 _FACTORS = range(1, 33)
 _WIDTHS = (4, 8, 16, 32, 64)
 # What each field of a choice may hold, beside the default that leaves it to the compiler.
@@ -78,12 +79,8 @@ class Tuning:
 
     def messages(self, remarks: Iterable[Remark]) -> str:
         """What a build says about the choices that it could not follow."""
-        lines = [f"{self.file}: warning: not applied: {self.problem}\n"] * bool(self.problem)
-        for remark in () if self.measuring else remarks:
-            if kind := {STALE: "warning", NOT_COARSENED: "remark"}.get(remark.id):
-                place = remark.location or "polylift"
-                lines.append(f"{place}: {kind}: {remark.message} [{remark.id}]\n")
-        return "".join(dict.fromkeys(lines))
+        unused = f"{self.file}: warning: not applied: {self.problem}\n" * bool(self.problem)
+        return unused + remark_lines(() if self.measuring else remarks, _SHOWN)
 
 
 def device_name(target: str, processor: str) -> str:

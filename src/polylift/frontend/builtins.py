@@ -51,6 +51,12 @@ _C_MATH = frozenset(
     | {"remainder", "ldexp", "scalbln", "nextafter", "j0", "j1", "jn", "y0", "y1", "yn"}
 )
 _KNOWN_MATH = _C_MATH | {*_PORTABLE, *_SYNONYMS, *_ROUNDING_TO_INTEGER}
+# A program may give any other name, such as `maximum` or `bitreverse`, to a function of its own.
+_IN_THE_C_LIBRARY = (
+    _C_MATH
+    | {"sqrt", "fabs", "floor", "ceil", "trunc", "rint", "round", "roundeven", "copysign", "fma"}
+    | {"abs", "fmin", "fmax", "nearbyint", "scalbn", *_ROUNDING_TO_INTEGER}
+)
 _RUNTIME_NAMES = {"vprintf": symbols.PRINT, "llvm.trap": symbols.TRAP}
 
 
@@ -73,7 +79,7 @@ def import_builtin(
     stem = name.removeprefix("__polylift_math_")
     if any(value.type is ty.F32 for value in operands):
         stem = stem.removesuffix("f")
-    if (own or stem in _KNOWN_MATH) and len(results) == 1:
+    if (own or stem in _IN_THE_C_LIBRARY) and len(results) == 1:
         return [_math(b, stem, operands, results[0])]
     return None
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from functools import cache
 from pathlib import Path
@@ -25,13 +24,6 @@ def cccl_folder() -> Path | None:
 def header_flags() -> tuple[str, ...]:
     folder = cccl_folder()
     return ("-isystem", str(_WRAPPERS), "-isystem", str(folder)) if folder else ()
-
-
-def standard_for(messages: str, standard: str | None) -> str | None:
-    """The standard to try again with, if CCCL refused this one. CUDA 12's accepted C++11."""
-    newer = re.sub(r"(98|03|0x|11|1y|14)$", "17", standard or "")
-    refused = re.search(r"error: \S+ requires at least C\+\+ ?17", messages)
-    return newer if refused and standard and newer != standard else None
 
 
 @cache

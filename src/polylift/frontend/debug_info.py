@@ -128,7 +128,9 @@ class DebugInfo:
         base = node.get("baseType", "")
         spelling = ("const " if const else "") + name
         if "encoding" in node:
-            return SourceType(_ENCODINGS.get(node["encoding"], "opaque"), spelling, size, const)
+            # Its record is that of a half, and NumPy has no such type.
+            kind = "opaque" if name == "__bf16" else _ENCODINGS.get(node["encoding"], "opaque")
+            return SourceType(kind, spelling, size, const)
         if tag in _POINTERS:
             target = self._type(base, depth + 1)
             return SourceType("pointer", f"{target.spelling} {_POINTERS[tag]}", 8, const, target)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Literal, cast, overload
 
 from polylift.diagnostics import Remark
+from polylift.driver import stored
 from polylift.driver.device_job import DeviceOutput
 from polylift.driver.options import Settings, UsageError
 from polylift.sparse._call import Call
@@ -76,7 +77,7 @@ class Kernel:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The copy is compiled for the machine that loads it."""
-        return Kernel, (self._signature, self._settings)
+        return stored.reduced(Kernel, self._signature, self._settings)
 
     def __repr__(self) -> str:
         return f"<polylift.sparse.Kernel {self._signature.text} for {self._settings.target}>"

@@ -13,9 +13,9 @@ import pytest
 
 from polylift.driver import flags, gpu_pipeline
 from polylift.driver.build import Build
+from polylift.driver.jobs import device_job, with_builtins
 from polylift.driver.opencl.reading import read_module
 from polylift.driver.pipeline import import_device
-from polylift.driver.unit import device_job, with_builtins
 from polylift.ir.structure import clone
 from polylift.transforms.lower_opencl import LowerOpenCL
 

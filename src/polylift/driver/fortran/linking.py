@@ -7,25 +7,21 @@ other files, which tell its block size. Each half is cached with just the halves
 
 from __future__ import annotations
 
-import json
 import os
 import re
-import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
-from polylift.diagnostics import CompileError
+from polylift.driver import stored
 from polylift.driver.cache import Entry
 from polylift.driver.dependencies import Dependencies, digest
 from polylift.driver.device_job import DeviceOutput, Launches, Strategy
 from polylift.driver.gpu import device_link
+from polylift.driver.jobs import device_job
 from polylift.driver.options import Settings
 from polylift.driver.toolchain import Toolchain, compiler_fingerprint
-from polylift.driver.unit import device_job
 
-_HALF = b"\0polylift fortran half 1\0"  # then a length, and so many bytes of compressed JSON
 # The folders of runtime/fortran/ that adapt a library's functions, and how their symbols look.
 _ADAPTERS = {
     "blas": re.compile(rb"cublas\w+Fortran\0"),
@@ -51,8 +47,7 @@ def deferred(tools: Toolchain, settings: Settings, half: Half) -> bytes:
     """An object that holds the half, and that does not link until that is compiled."""
     half = replace(half, sizes={}, strategy=settings.strategy, march=settings.march)
     half = replace(half, debug=settings.debug)
-    packed = zlib.compress(json.dumps(asdict(half)).encode())
-    data = _HALF + len(packed).to_bytes(8) + packed
+    data = stored.packed("fortran", asdict(half))
     return device_link.note(tools, data, device_link.needing(half.module_id) * bool(half.ir_text))
 
 
@@ -64,7 +59,8 @@ def additions(
     for path in device_link.static_inputs(arguments):
         data = path.read_bytes()
         is_fortran = is_fortran or _IS_FORTRAN.search(data) is not None
-        halves.update((half.module_id, half) for half in _halves_in(path, data))
+        held = stored.unpacked("fortran", _read_half, path, data)
+        halves.update((half.module_id, half) for half in held)
         adapters.update(name for name, symbol in _ADAPTERS.items() if symbol.search(data))
     if not is_fortran:
         return []
@@ -150,16 +146,10 @@ def _needed(half: Half, halves: Sequence[Half]) -> list[str]:
     return [each.ir_text for each in found[1:]]
 
 
-def _halves_in(path: Path, data: bytes) -> Iterator[Half]:
-    for found in re.finditer(_HALF, data):
-        start = found.end() + 8
-        packed = data[start : start + int.from_bytes(data[found.end() : start])]
-        try:
-            fields = json.loads(zlib.decompress(packed))
-            fields["launches"] = {
-                name: Launches(tuple(map(tuple, each["block_sizes"])), each["complete"])
-                for name, each in fields["launches"].items()
-            }
-            yield Half(**fields)
-        except (zlib.error, ValueError, TypeError, KeyError):
-            raise CompileError.at(None, f"{path}: its device code is damaged") from None
+def _read_half(launches: Mapping[str, Any], **fields: Any) -> Half:
+    """From JSON, which has no tuples."""
+    own = {
+        name: Launches(tuple(map(tuple, each["block_sizes"])), each["complete"])
+        for name, each in launches.items()
+    }
+    return Half(launches=own, **fields)

@@ -21,6 +21,7 @@ from polylift.driver.device_job import Launches
 from polylift.driver.fortran.library import cuda_flang, device_library
 from polylift.driver.fortran.linking import Half
 from polylift.driver.linking import openmp
+from polylift.driver.linking.objects import assemble
 from polylift.driver.options import Settings
 from polylift.driver.toolchain import Toolchain
 from polylift.driver.worker import device_compiler, start_device_compiler
@@ -86,7 +87,7 @@ class Compilation:
         generics.restore_attributes(module, self._lent_lines)
         return module
 
-    def compile(self, module_id: str, assemble: Callable[[bytes, Path], Path]) -> Compiled:
+    def compile(self, module_id: str) -> Compiled:
         start_device_compiler()
         given = self._modules()
         module = self.read()
@@ -102,7 +103,7 @@ class Compilation:
         with ThreadPoolExecutor(1) as pool:
             device = pool.submit(self._device_half, parts)
             host_ir = self._host_half(parts)
-            code = assemble(host_ir.encode(), self.scratch).read_bytes()
+            code = assemble(self.tools, self.settings, host_ir.encode(), self.scratch)
             text, defines, needs = device.result()
         launches, sizes = _launches(host_ir, parts.stubs)
         half = Half(module_id, text, defines, needs, launches, sizes) if text or launches else None

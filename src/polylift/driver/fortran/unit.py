@@ -22,9 +22,11 @@ from polylift.driver.device_job import DeviceOutput, KernelReport, Launches
 from polylift.driver.fortran import linking
 from polylift.driver.fortran.linking import Half
 from polylift.driver.gpu import device_link
+from polylift.driver.jobs import tuning_messages
+from polylift.driver.linking.objects import merge_objects
+from polylift.driver.options import Settings
 from polylift.driver.toolchain import compiler_fingerprint, scratch_folder
-from polylift.driver.tuning import Tuning
-from polylift.driver.unit import Product, Unit, merge_objects, tuning_messages
+from polylift.driver.unit import Product, Unit
 from polylift.frontend.fortran import source
 from polylift.frontend.fortran.flang import find_flang
 
@@ -91,9 +93,10 @@ class FortranUnit(Unit):
         """The .mod files that it gives, by name."""
         return self._front().modules
 
-    @property
-    def module_id(self) -> str:
-        return "m" + digest(self.source, os.path.abspath(self.source.path), self._content)
+    def module_id(self, files: Sequence[str] = ()) -> str:
+        """One source may be linked twice, built with other macros or other modules."""
+        path, used = os.path.abspath(self.source.path), self._used(self._given_modules())
+        return "m" + digest(self.source, path, self._outline.texts, *used, self._flangs_settings)
 
     def preprocess(self) -> tuple[bytes, str]:
         with self.compilation({}) as compilation:
@@ -142,6 +145,17 @@ class FortranUnit(Unit):
     def _given_modules(self) -> dict[str, bytes]:
         return {name: data for unit in self._providers() for name, data in unit.modules().items()}
 
+    def _used(self, given: Mapping[str, bytes]) -> list[bytes]:
+        """The content of each .mod file that it may read."""
+        return [*given.values(), *(path.read_bytes() for path in self._module_files)]
+
+    @property
+    def _flangs_settings(self) -> Settings:
+        if not self.settings.gpu:
+            return self.settings.for_clang()
+        # All GPUs share flang's work.
+        return replace(self.settings.for_front_end(), target="sm_80", cuda_architectures=[])
+
     @property
     def _is_cuda(self) -> bool:
         return self.settings.cuda_fortran or self.source.language == "cuda-fortran"
@@ -164,12 +178,8 @@ class FortranUnit(Unit):
 
     def _through_cache(self, given: Mapping[str, bytes]) -> _Front:
         tools, outline = self.tools, self._outline
-        used = [*given.values(), *(path.read_bytes() for path in self._module_files)]
-        settings = self.settings
-        if settings.gpu:  # all GPUs share this work
-            settings = replace(settings.for_front_end(), target="sm_80", cuda_architectures=[])
-        settings = replace(settings, strategy="auto", tuning=Tuning())
-        what = (self.source, outline.texts, *used, settings, Path.cwd())
+        used = self._used(given)
+        what = (self.source, outline.texts, *used, self._flangs_settings, Path.cwd())
         versions = (status(str(find_flang().fir_opt)), tools.identity, compiler_fingerprint())
         key = digest("fortran-front", *what, *versions, tools.processor)
         if self.dump_after or not (entry := tools.cache.lookup(key)):
@@ -184,7 +194,7 @@ class FortranUnit(Unit):
         with self.compilation(given) as compilation:
             if not (self._is_cuda or uses_cuda):
                 return compilation.plain("-emit-obj")
-            return compilation.compile(self.module_id, self._assemble)
+            return compilation.compile(self.module_id())
 
     def _halves(self) -> list[Half]:
         return list(filter(None, (unit._front().half for unit in self.siblings or [self])))
@@ -200,7 +210,14 @@ class FortranUnit(Unit):
         tools, settings, half = self.tools, self.settings, front.half
         if half is None or (settings.gpu and not half.ir_text):
             return front.host_object
-        key = digest("fortran-object", front.host_object.name, half, settings, tools.identity)
+        key = digest(
+            "fortran-object",
+            front.host_object.name,
+            half,
+            settings,
+            tools.identity,
+            compiler_fingerprint(),
+        )
         if entry := tools.cache.lookup(key):
             return entry.path
         if settings.gpu:

@@ -6,26 +6,26 @@ objects and archives, and compiles them as one program, so calls between files a
 
 from __future__ import annotations
 
-import json
+import os
 import re
 import sys
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from polylift.diagnostics import CompileError
+from polylift.driver import stored
 from polylift.driver.cache import Entry
 from polylift.driver.dependencies import Dependencies, digest
 from polylift.driver.device_job import DeviceOutput
+from polylift.driver.jobs import device_job, tuning_messages
 from polylift.driver.linking.libraries import run_on_own_source
+from polylift.driver.linking.objects import merge_objects
 from polylift.driver.options import Settings
 from polylift.driver.toolchain import Toolchain, compiler_fingerprint, scratch_folder
-from polylift.driver.unit import device_job, merge_objects, tuning_messages
 from polylift.frontend.clang import ir_text
 from polylift.gpu_target import PtxOptions
 
-_DEFERRED = b"\0polylift device half 1\0"  # then a length, and so many bytes of compressed JSON
 _LINKED = b"\0polylift linked module "  # then the id of one that an object has the code of
 _REGISTRATION = b"__polylift_rt_register_gpu_module"
 
@@ -52,9 +52,8 @@ def deferred(tools: Toolchain, settings: Settings, module_id: str, ir: Path) -> 
     key = digest("deferred", ir.name, module_id, settings, tools.identity, compiler_fingerprint())
     if entry := tools.cache.lookup(key):
         return entry
-    packed = zlib.compress(json.dumps(asdict(DeviceHalf.of(settings, module_id, ir))).encode())
-    data = note(tools, _DEFERRED + len(packed).to_bytes(8) + packed, needing(module_id))
-    return tools.cache.store(key, data, Dependencies())
+    packed = stored.packed("device", asdict(DeviceHalf.of(settings, module_id, ir)))
+    return tools.cache.store(key, note(tools, packed, needing(module_id)), Dependencies())
 
 
 def needing(module_id: str) -> str:
@@ -83,7 +82,8 @@ def device_objects(
     for path in static_inputs(arguments):
         data = path.read_bytes()
         has_image |= _REGISTRATION in data
-        halves.update((half.module_id, half) for half in _halves_in(path, data))
+        held = stored.unpacked("device", DeviceHalf, path, data)
+        halves.update((half.module_id, half) for half in held)
         linked.update(name.decode() for name in re.findall(_LINKED + rb"(\w+)\0", data))
     waiting = [half for name, half in halves.items() if name not in linked]
     if waiting or (settings.gpu and not has_image):
@@ -128,7 +128,9 @@ def link_halves(
 
 
 def static_inputs(arguments: Sequence[str]) -> Iterator[Path]:
+    """The objects and archives among a linker's arguments."""
     folders = [argument[2:] for argument in arguments if argument.startswith("-L")]
+    folders += filter(None, os.environ.get("LIBRARY_PATH", "").split(":"))
     for argument in arguments:
         paths: Iterable[Path] = [] if argument.startswith("-") else [Path(argument)]
         if argument.startswith("-l"):
@@ -138,13 +140,3 @@ def static_inputs(arguments: Sequence[str]) -> Iterator[Path]:
         found = next(filter(Path.is_file, paths), None)
         if found and not re.search(r"\.so[.\d]*$", found.name):
             yield found
-
-
-def _halves_in(path: Path, data: bytes) -> Iterator[DeviceHalf]:
-    for found in re.finditer(_DEFERRED, data):
-        start = found.end() + 8
-        packed = data[start : start + int.from_bytes(data[found.end() : start])]
-        try:
-            yield DeviceHalf(**json.loads(zlib.decompress(packed)))
-        except (zlib.error, ValueError, TypeError):
-            raise CompileError.at(None, f"{path}: its device code is damaged") from None

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from polylift.driver.dependencies import Dependencies, digest, status
 from polylift.driver.linking import elf, libraries, nvidia_libraries, openmp, runtime_parts
+from polylift.driver.linking.objects import merge_objects
 from polylift.driver.options import Settings
 from polylift.driver.toolchain import Toolchain
-from polylift.driver.unit import merge_objects
 
 _GPU_ENTRY = "__polylift_rt_register_gpu_module"
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from polylift.diagnostics import CompileError, InternalError, Location, Remark
+from polylift.diagnostics import CompileError, InternalError, Location, Remark, remark_lines
 from polylift.driver import commands
 from polylift.driver.device_job import KernelReport
 from polylift.driver.options import LoopSettings, Options, Settings, Source, UsageError
@@ -31,11 +31,10 @@ APPLIED = "imported-schedule"
 # These two are about a schedule and not a nest, and are only for `check_schedules_used`.
 MISFIT, PASSED_OVER = "schedule-misfit", "schedule-passed-over"
 _MOST_DEATHS = 3
-_SHOWN = (FAILED, "isl-quota")  # the remarks that a build prints
+_SHOWN = {FAILED: "remark", "isl-quota": "remark"}  # by a build
 _INSTRUMENTING = re.compile(
     r"-f(sanitize=|profile-(arcs|generate|instr-generate)|instrument-f)|--coverage"
 )
-_DEBUG_LEVEL = re.compile(r"-g(\d|gdb\d?|dwarf(-\d)?|line-tables-only)?")
 _AS_WRITTEN = ("-Xclang", "-disable-llvm-passes", "-fno-discard-value-names", "-S", "-emit-llvm")
 
 
@@ -92,7 +91,7 @@ def reschedule(
         text, nests = _in_child(listing.text(), job)
         code = text.encode() if only_shown else None
         if text and not only_shown:
-            text = text if _wants_debug(settings) else _without_debug(text)
+            text = text if settings.debug else _without_debug(text)
             code = _compile(tools, settings, text, flags)
     except InternalError as error:
         if loops.schedule_name:
@@ -112,8 +111,7 @@ def failure(place: Location | None, error: BaseException) -> Remark:
 
 def shown_remarks(nests: Sequence[KernelReport]) -> str:
     remarks = (r for nest in nests if nest.strategy == "unchanged" for r in nest.remarks)
-    lines = (f"{r.location}: remark: {r.message} [{r.id}]\n" for r in remarks if r.id in _SHOWN)
-    return "".join(dict.fromkeys(lines))
+    return remark_lines(remarks, _SHOWN)
 
 
 def check_schedules_used(loops: LoopSettings | None, nests: Sequence[KernelReport]) -> None:
@@ -142,10 +140,6 @@ def _reason_to_leave(settings: Settings) -> str:
         return "-O0 turns optimisation off"
     flag = next(filter(_INSTRUMENTING.match, settings.host_flags), "")
     return flag and f"{flag} must see the loops as they are written"
-
-
-def _wants_debug(settings: Settings) -> bool:
-    return not ["-g0", *filter(_DEBUG_LEVEL.fullmatch, settings.host_flags)][-1].endswith("0")
 
 
 def _without_debug(text: str) -> str:

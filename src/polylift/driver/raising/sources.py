@@ -14,15 +14,15 @@ from pathlib import Path
 from polylift.diagnostics import CompileError
 from polylift.driver import commands
 from polylift.driver.build import Build
+from polylift.driver.clang_runs import run_clang
 from polylift.driver.device_job import BlockSize
 from polylift.driver.linking import openmp
 from polylift.driver.options import Options, Settings, Source, UsageError
 from polylift.driver.precompiled import precompiled_header
-from polylift.driver.toolchain import machine_triple, scratch_folder
+from polylift.driver.toolchain import scratch_folder
 from polylift.driver.unit import Unit
-from polylift.frontend.clang import Clang, check, ir_text
+from polylift.frontend.clang import check, ir_text
 from polylift.frontend.launches import fixed_sizes
-from polylift.frontend.nvcc.dialect import run_with_repairs
 
 LANGUAGES = ("c", "c++", "cuda", "cl", "cuda-fortran", "fortran")
 # As for device code, the IR is to be as written. Signed overflow is undefined, as C says, and
@@ -72,8 +72,8 @@ class Reader:
         self._tools, self._settings, self._source = build.tools, options.settings, source
         self._unit = next(unit for unit in build.units if unit.source == source)
         self._started: Future[Input] | None = None
-        self._clang = Clang(self._tools.clang.program, machine_triple())
-        self._path = f"./{source.path}" if source.path.startswith(("-", "@")) else source.path
+        self._clang = self._tools.machine_clang
+        self._path = source.operand
 
     def start(self) -> None:
         """Lets clang work while the caller imports the passes."""
@@ -117,14 +117,11 @@ class Reader:
                     continue
 
     def _run(self, command: Sequence[str], warn: bool = False) -> str:
-        is_cuda = self._source.language == "cuda"
-        outcome = (
-            run_with_repairs(self._tools.run, [*command]) if is_cuda else self._tools.run(command)
-        )
+        outcome = run_clang(self._tools, self._source, command)
         warnings = check(outcome)
         if warn:
             sys.stderr.write(warnings)
-        return os.fsdecode(outcome.output) if "-E" in command else ir_text(outcome.output)
+        return ir_text(outcome.output)
 
     def _host_command(self, settings: Settings) -> list[str]:
         flags = [flag for flag in settings.host_flags if _KEPT_HOST_FLAGS.fullmatch(flag)]
@@ -153,7 +150,9 @@ class Reader:
 
     def _device(self, path: str, *flags: str, warn: bool = False) -> Input:
         settings = self._settings
-        command_for = partial(commands.device_command, self._clang, source=self._source)
+        command_for = partial(
+            commands.device_command, self._clang, self._tools, source=self._source
+        )
         command, marked = [*command_for(settings), *flags], self._mentions(rb"\bscop\b")
         with ThreadPoolExecutor() as pool:
             launches = pool.submit(self._launches)
@@ -187,7 +186,7 @@ class Reader:
         text, command = ir_text(product.path.read_bytes()), commands.device_command
         marked = self._mentions(rb"\bscop\b")
         pragmas = marked and self._preprocess(
-            [*command(self._clang, settings, self._source), self._path]
+            [*command(self._clang, self._tools, settings, self._source), self._path]
         )
         return Input(text, False, {}, pragmas or "", library_parts(self._tools, text))
 

@@ -9,12 +9,13 @@ from pathlib import Path
 from polylift.driver.dependencies import Dependencies, digest
 from polylift.driver.device_job import DeviceOutput, DeviceResult
 from polylift.driver.gpu.vendor_tools import GpuTools
+from polylift.driver.jobs import device_job
 from polylift.driver.linking import link
 from polylift.driver.linking.libraries import gpu_runtime_object, runtime_object
+from polylift.driver.linking.objects import whole_output
 from polylift.driver.options import Settings
 from polylift.driver.sparse.library import link_shared, support_libraries
 from polylift.driver.toolchain import Toolchain, compiler_fingerprint, scratch_folder
-from polylift.driver.unit import device_job, whole_output
 from polylift.driver.worker import device_compiler
 from polylift.sparsifier.problem import Plan, Problem
 

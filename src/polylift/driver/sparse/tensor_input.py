@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from xdsl.context import Context
@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import ComplexType, ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from polylift.diagnostics import Location
+from polylift.diagnostics import Location, remark_lines
 from polylift.driver.device_job import KernelReport
 from polylift.driver.options import Settings
 from polylift.driver.spellings.targets import TargetFlags
@@ -78,3 +78,11 @@ def reports(operations: Sequence[Operated]) -> tuple[KernelReport, ...]:
         KernelReport(x.function, x.function, x.location or Location(""), (), x.strategy, x.remarks)
         for x in operations
     )
+
+
+def host_work_warnings(operations: Sequence[Operated]) -> str:
+    """For a GPU: about the ops that run on the host beside its kernels."""
+    from polylift.sparsifier.mlir.rewrite import NOT_FUSED
+
+    remarks = (replace(r, message=f"this op {r.message}") for op in operations for r in op.remarks)
+    return remark_lines(remarks, {NOT_FUSED: "warning"})

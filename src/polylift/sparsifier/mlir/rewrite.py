@@ -18,7 +18,7 @@ from xdsl.dialects import arith, func
 from xdsl.dialects.builtin import ComplexType, FunctionType, MemRefType, TensorType, VectorType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from polylift.diagnostics import NOT_FUSED, CompileError, Location, Remark
+from polylift.diagnostics import CompileError, Location, Remark
 from polylift.ir import attributes as at
 from polylift.ir import ops, symbols, tensors
 from polylift.ir import types as ty
@@ -37,6 +37,7 @@ from polylift.sparsifier.mlir.sparse_ops import SPARSE_OPS
 from polylift.sparsifier.mlir.structured import Structured, constant_of
 from polylift.sparsifier.mlir.tensor_code import ADDRESS, KEEP, PREFIX, Program, TensorCode
 
+NOT_FUSED = "not-fused"  # the remark on a tensor op that is left to one thread of the host
 _ON_A_GPU = "a GPU takes sums of products; build without the GPU options for the rest"
 _ZEROS = ("0", "0.0", "0j")  # and not -0.0
 
