@@ -85,3 +85,10 @@ class LaunchError(Error):
 
 class InternalError(Error):
     """A bug in polylift, never in the input."""
+
+    @staticmethod
+    def describing(error: BaseException) -> str:
+        """Another kind of exception says little without its class."""
+        return (
+            str(error) if isinstance(error, InternalError) else f"{type(error).__name__}: {error}"
+        )

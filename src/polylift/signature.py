@@ -23,6 +23,9 @@ class SourceType:
     lanes: int = 0  # of an array that is a vector; three take the room of four
 
 
+VOID = SourceType("void", "void", 0)
+
+
 @dataclass(frozen=True)
 class Field:
     name: str

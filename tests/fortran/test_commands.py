@@ -174,3 +174,12 @@ def test_without_flang_only_fortran_is_refused(polylift, tmp_path):
     assert re.search(rf"absent +Fortran .*\n.*{install}", polylift("doctor", env=absent).stdout)
     (tmp_path / "seven.c").write_text("int main(void) { return 7; }")
     polylift("run", tmp_path / "seven.c", env=absent, status=7)
+
+
+def test_included_files_of_one_name_in_fixed_form(polylift, tmp_path):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "set.inc").write_text("      i = 1\n")
+    (tmp_path / "sub/set.inc").write_text("      j = 2".ljust(72) + "00000010\n")
+    lines = ("i = 0", "include 'set.inc'", "include 'sub/set.inc'", "print *, i, j", "end")
+    (tmp_path / "main.f").write_text("".join(f"      {line}\n" for line in lines))
+    assert polylift("run", "-cuda", "main.f", cwd=tmp_path).stdout.split() == ["1", "2"]

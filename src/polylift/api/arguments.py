@@ -17,11 +17,10 @@ from polylift.api import layout
 from polylift.api.images import Image, Sampler
 from polylift.api.local_memory import LocalMemory
 from polylift.diagnostics import LaunchError
-from polylift.signature import Parameter, SourceType
+from polylift.signature import VOID, Parameter, SourceType
 
 _INTEGER_CODES = {1: "b", 2: "h", 4: "i", 8: "q"}
 _FLOAT_CODES = {2: "e", 4: "f", 8: "d"}
-_VOID = SourceType("void", "void", 0)
 
 
 class ArgumentError(Exception):
@@ -46,7 +45,7 @@ def converter(source: SourceType) -> tuple[str, Callable[[Any], Any]]:
     memory, its size.
     """
     if source.kind == "pointer":
-        return "Q", _array_converter(source.element or _VOID)
+        return "Q", _array_converter(source.element or VOID)
     if source.kind == "local":
         return "I", _local_bytes
     if source.kind == "image":

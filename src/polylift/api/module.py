@@ -23,7 +23,8 @@ from polylift.driver.jobs import tuning_messages
 from polylift.driver.loadable import DeviceCode, Loadable
 from polylift.driver.options import UsageError
 from polylift.driver.spellings import tables
-from polylift.driver.toolchain import Toolchain, machine_triple
+from polylift.driver.spellings.targets import GPU_OUTPUTS
+from polylift.driver.toolchain import Toolchain
 from polylift.signature import Signature
 from polylift.sparsifier.mlir.signatures import TensorSignature
 
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
 
 _TEXT_OUTPUTS: tuple[str, ...] = ("mlir", "llvm", "asm")
 _BINARY_OUTPUTS = ("spirv", "cubin", "hsaco")
-_OWNERS = {"ptx": "sm_NN", "cubin": "sm_NN", "hsaco": "gfxNNN", "spirv": "spirv64"}
 
 
 class UnknownNameError(LaunchError, KeyError):
@@ -67,9 +67,7 @@ def compile(
     ):
         raise UsageError("the first argument is a path; pass source text as code=")
     language = _language(language, name)
-    libraries = tuple(item for item in parsed.inputs if isinstance(item, str))
-    # A library that is found through -L must be found again when the module is loaded.
-    libraries += tuple(f"-Wl,-rpath={os.path.abspath(i[2:])}" for i in libraries if i[:2] == "-L")
+    libraries = (*(item for item in parsed.inputs if isinstance(item, str)), *parsed.run_paths)
     if name is None:
         settings.header_folders.insert(0, ("-iquote", "."))
     made: DeviceCode | HostCode
@@ -110,8 +108,7 @@ class Module:
     """Compiled kernels and functions, by their names in the source. Made by `polylift.compile`."""
 
     def __init__(self, code: DeviceCode | HostCode) -> None:
-        if Toolchain.find(code.settings.march).processor.triple != machine_triple():
-            raise UsageError(f"this machine cannot run code for {code.settings.march}")
+        Toolchain.find(code.settings.march).check_runs_here(code.settings.march)
         self._code = code
         self._is_fortran = isinstance(code, DeviceCode) and "DW_LANG_Fortran" in code.ir_text
         self._variants: list[Variants] = []
@@ -197,8 +194,8 @@ class Module:
             not gpu and isinstance(self._code, DeviceCode) and self._code.is_opencl
         )
         if kind not in kinds:
-            owner = _OWNERS.get(kind)
-            advice = f'; compile with target="{owner}" for it' if owner else ""
+            owner = GPU_OUTPUTS.get(kind)
+            advice = f'; compile with target="{owner[1]}" for it' if owner else ""
             raise UsageError(f"cannot emit '{kind}'; choose from {', '.join(kinds)}{advice}")
         loaded = self._gpu.built.code if self._gpu and gpu and kind == gpu.outputs[0] else b""
         data = loaded or self._code.emit(cast("DeviceOutput", kind))

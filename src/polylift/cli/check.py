@@ -20,8 +20,8 @@ options:
 
 
 def main(arguments: list[str]) -> int:
-    end = arguments.index("--") if "--" in arguments else len(arguments)
-    options = flags.parse(arguments[:end])
+    given, program_arguments = shared_options.split_at_dashes(arguments)
+    options = flags.parse(given)
     if options.settings.target != "cpu":
         raise UsageError("'polylift check' runs kernels on the CPU; leave out --target")
     if options.settings.strategy not in ("auto", "fibers", "checked"):
@@ -30,4 +30,4 @@ def main(arguments: list[str]) -> int:
         note = "build objects with --cpu-strategy=checked, and run the program as usual"
         raise CompileError.at(None, "only sources can be given checks", note)
     options.settings.strategy = "checked"
-    return run.start(options, arguments[end + 1 :], "check")
+    return run.start(options, program_arguments, "check")

@@ -11,10 +11,11 @@ from dataclasses import asdict, replace
 from polylift.cli import html_report, shared_options
 from polylift.diagnostics import InternalError, Location, Remark
 from polylift.driver import flags
-from polylift.driver.build import Build, write_output
+from polylift.driver.build import Build
 from polylift.driver.device_job import KernelReport
 from polylift.driver.nests.host_code import MISFIT, PASSED_OVER
 from polylift.driver.options import Options, UsageError
+from polylift.driver.outputs import write_output
 
 HELP = f"""\
 usage: polylift explain FILE... [options]

@@ -122,8 +122,7 @@ def _report(error: Exception, show_traceback: bool) -> int:
     if isinstance(error, OSError):  # a full disk, a deleted folder: the machine's fault
         print(f"polylift: error: {error}", file=sys.stderr)
         return _FAULT_IN_INPUT
-    kind = "" if isinstance(error, InternalError) else f"{type(error).__name__}: "
-    print(f"polylift: internal error: {kind}{error}", file=sys.stderr)
+    print(f"polylift: internal error: {InternalError.describing(error)}", file=sys.stderr)
     print("note: this is a bug in polylift; --traceback shows where it happened", file=sys.stderr)
     return _BUG
 

@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 from polylift.diagnostics import CompileError
-from polylift.driver.build import write_output
 from polylift.driver.fortran import passes as fortran_passes
 from polylift.driver.options import Source, UsageError
+from polylift.driver.outputs import write_output
 from polylift.driver.spellings.tables import SUFFIXES
 from polylift.driver.worker import device_compiler
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from polylift.cli.raise_flags import take_request
 from polylift.driver import flags
-from polylift.driver.build import write_output
+from polylift.driver.outputs import write_output
 from polylift.driver.raising.sources import sole_reader
 
 HELP = """\

@@ -16,7 +16,6 @@ from polylift.diagnostics import CompileError
 from polylift.driver import flags
 from polylift.driver.build import Build
 from polylift.driver.options import Options, UsageError
-from polylift.driver.toolchain import machine_triple
 
 HELP = f"""\
 usage: polylift run FILE... [options] [-- ARGUMENTS]
@@ -29,8 +28,8 @@ options:
 
 
 def main(arguments: list[str]) -> int:
-    end = arguments.index("--") if "--" in arguments else len(arguments)
-    return start(flags.parse(arguments[:end]), arguments[end + 1 :], "run")
+    given, program_arguments = shared_options.split_at_dashes(arguments)
+    return start(flags.parse(given), program_arguments, "run")
 
 
 def start(options: Options, program_arguments: list[str], command: str) -> int:
@@ -49,12 +48,9 @@ def runnable(options: Options) -> Build:
             raise CompileError.at(
                 None, f"{item}: no such file", "the program's own arguments go after '--'"
             )
-    # A library that was found through -L must be found again when the program starts.
-    folders = [i[2:] for i in options.inputs if isinstance(i, str) and i.startswith("-L")]
-    options.inputs += [f"-Wl,-rpath={Path(folder).absolute()}" for folder in folders]
+    options.inputs += options.run_paths
     build = Build(options)
-    if build.tools.processor.triple != machine_triple():
-        raise UsageError(f"this machine cannot run code for {options.settings.march}")
+    build.tools.check_runs_here(options.settings.march)
     return build
 
 

@@ -9,8 +9,8 @@ from polylift.cli.raise_flags import take_request
 from polylift.cli.shared_options import take_own
 from polylift.diagnostics import Location, remark_lines
 from polylift.driver import flags
-from polylift.driver.build import write_output
 from polylift.driver.options import UsageError
+from polylift.driver.outputs import write_output
 from polylift.driver.raising.model import DEFAULT_OPERATIONS, FORMATS, extract
 
 HELP = f"""\

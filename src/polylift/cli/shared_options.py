@@ -35,6 +35,12 @@ HELP = """\
 """
 
 
+def split_at_dashes(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """The command's arguments, and after `--` the program's."""
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    return arguments[:end], arguments[end + 1 :]
+
+
 def take_own(arguments: list[str], defaults: dict[str, str]) -> tuple[dict[str, str], list[str]]:
     """The values of a command's own options, and the arguments that are left."""
     own, rest = dict(defaults), []

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from polylift.diagnostics import CompileError, LaunchError
-from polylift.driver.build import write_output
 from polylift.driver.options import Settings, UsageError
+from polylift.driver.outputs import write_output
 from polylift.driver.spellings.tables import OUTPUT_SUFFIXES
 from polylift.driver.spellings.targets import TargetFlags, check_output
 from polylift.sparsifier.expression import Assignment

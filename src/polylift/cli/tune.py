@@ -19,8 +19,8 @@ from rich.text import Text
 from polylift.cli import run, shared_options
 from polylift.diagnostics import CompileError
 from polylift.driver import flags
-from polylift.driver.build import write_output
 from polylift.driver.options import Options, UsageError
+from polylift.driver.outputs import write_output
 from polylift.driver.toolchain import Toolchain
 from polylift.driver.tuner import search
 from polylift.driver.tuner.runs import Runner, standard_input
@@ -43,9 +43,9 @@ options:
 
 
 def main(arguments: list[str]) -> int:
-    end = arguments.index("--") if "--" in arguments else len(arguments)
-    given = [each for each in arguments[:end] if each != "--show-all"]
-    own, rest = shared_options.take_own(given, {"--rounds": "3", "--tuning": ""})
+    given, program_arguments = shared_options.split_at_dashes(arguments)
+    valued = [each for each in given if each != "--show-all"]
+    own, rest = shared_options.take_own(valued, {"--rounds": "3", "--tuning": ""})
     options = flags.parse(rest)
     if options.print_pipeline:
         return shared_options.print_pipeline(options)
@@ -61,10 +61,10 @@ def main(arguments: list[str]) -> int:
     _existing(path)
     settings = options.settings
     device = device_name(settings.target, Toolchain.find(settings.march).processor.name)
-    command = [run.program_name(build), *arguments[end + 1 :]]
+    command = [run.program_name(build), *program_arguments]
     outcomes = _search(options, device, int(own["--rounds"]), command)
     _save(path, [e for each in outcomes for e in each.entries(device, settings.tuning.fixed)])
-    _show(outcomes, "--show-all" in arguments[:end])
+    _show(outcomes, "--show-all" in given)
     print(f"wrote {path} for {device}; build with --tuning={path}")
     return 0
 

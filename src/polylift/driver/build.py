@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 from polylift.diagnostics import CompileError
-from polylift.driver.cache import Entry, write_atomically
+from polylift.driver.cache import Entry
 from polylift.driver.dependencies import escape_for_make, is_system_header
 from polylift.driver.device_job import DeviceOutput, KernelReport
 from polylift.driver.fortran import linking as fortran_linking
@@ -19,6 +19,7 @@ from polylift.driver.gpu import device_link
 from polylift.driver.linking import carried_runtime, libraries, link, nvidia_libraries
 from polylift.driver.linking.objects import merge_objects
 from polylift.driver.options import Options, Source, UsageError
+from polylift.driver.outputs import STANDARD_OUTPUT, write_output
 from polylift.driver.spellings import tables
 from polylift.driver.spellings.targets import check_output
 from polylift.driver.toolchain import Toolchain
@@ -27,7 +28,6 @@ from polylift.frontend.clang import check
 
 T = TypeVar("T")
 
-_STANDARD_OUTPUT = "-"
 # Of the files that are written when there is no -o. Other text goes to standard output.
 _SUFFIXES = {"obj": ".o", "asm-file": ".s", "spirv": ".spv"}
 _SUFFIXES |= {"ptx-file": ".ptx", "cubin": ".cubin", "hsaco": ".hsaco"}
@@ -153,14 +153,14 @@ class Build:
             texts = [unit.preprocess() for unit in self.units]
             _warn("".join(warnings for _, warnings in texts))
             files = [self._beside(unit, ".cu.cpp.ii") for unit in self.units]
-            names = files if kind == "preprocessed-file" else [_STANDARD_OUTPUT] * len(files)
+            names = files if kind == "preprocessed-file" else [STANDARD_OUTPUT] * len(files)
             return [(self._output_name(n), t) for n, (t, _) in zip(names, texts, strict=True)]
         if kind == "make-rule":
             rules = [self._rule(self._beside(unit, ".o"), unit.list_files()) for unit in self.units]
-            return [(rule.file or self._output_name(_STANDARD_OUTPUT), b"".join(rules))]
+            return [(rule.file or self._output_name(STANDARD_OUTPUT), b"".join(rules))]
         suffix = _SUFFIXES.get(kind)
         names = [
-            self._output_name(self._beside(unit, suffix) if suffix else _STANDARD_OUTPUT)
+            self._output_name(self._beside(unit, suffix) if suffix else STANDARD_OUTPUT)
             for unit in self.units
         ]
         products = self._compile(cast("DeviceOutput", kind.removesuffix("-file")), self.units)
@@ -302,17 +302,3 @@ def _map(function: Callable[[Unit], T], units: Sequence[Unit], workers: int) -> 
 def _warn(text: str) -> None:
     sys.stderr.write(text)
     sys.stderr.flush()
-
-
-def write_output(name: str, data: bytes, executable: bool = False) -> None:
-    if name == _STANDARD_OUTPUT:
-        sys.stdout.buffer.write(data)
-        return
-    path = Path(name)
-    try:
-        if name.startswith("/dev/") or (path.exists() and not path.is_file()):
-            path.write_bytes(data)  # a rename would replace the device or pipe
-        else:
-            write_atomically(path, data, 0o777 if executable else 0o666)
-    except OSError as error:
-        raise CompileError.at(None, f"cannot write '{name}': {error.strerror}") from None

@@ -25,6 +25,7 @@ from typing import Any
 from polylift.diagnostics import CompileError
 from polylift.driver.dependencies import Dependencies, digest
 from polylift.driver.options import UsageError
+from polylift.driver.outputs import write_atomically
 
 _DEFAULT_LIMIT = "2G"
 _SHARDS = 16  # a store trims only its own shard
@@ -40,17 +41,6 @@ _PRIVATE_FOLDER, _PROGRAM, _RECORD = 0o700, 0o755, 0o644  # modes, whatever the 
 class Entry:
     path: Path
     details: Any = None
-
-
-def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
-    """Readers see the old file or the new one, never a part."""
-    temporary = path.with_name(f".polylift-{os.urandom(8).hex()}.tmp")
-    try:
-        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.write(data)
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ from polylift.ir.structure import all_ops, blocks, body, erase, functions, walk
 from polylift.ir.structure import replace as substitute
 from polylift.ir.target import CpuTarget
 from polylift.ir.text import to_text
-from polylift.signature import Parameter, Signature, SourceType
+from polylift.signature import VOID, Parameter, Signature, SourceType
 from polylift.transforms.float_pairs import PAIRS, RESULT_PAIRS, pack_pairs
 from polylift.transforms.lower_affine import LowerAffine
 from polylift.transforms.lower_launches import LowerLaunches
@@ -46,7 +46,6 @@ if TYPE_CHECKING:
     from polylift.sparsifier.mlir.rewrite import Lowered
 
 _ONLY_IN_KERNELS = (ops.Barrier, ops.Warp, ops.LaneId, ops.LaunchValue, ops.DynamicShared)
-_VOID = SourceType("void", "void", 0)
 
 
 def lowering_passes() -> list[ModulePass]:
@@ -145,7 +144,7 @@ def _callable(
             name,
             name,
             signatures[name].parameters[: len(each.tensors)],
-            _VOID,
+            VOID,
             each.entry,
             each.tensors,
             tuple(t if isinstance(t, Shaped) else _source_type(t, False) for t in each.results),
@@ -283,7 +282,7 @@ def _signature(function: Operation, typed: dict[str, Attribute | None]) -> Signa
     if opencl.ARGUMENTS in function.attributes:
         parameters = list(described(parameters, opencl.arguments_of(function)))
     results = [_source_type(t, const=False) for t in stated.outputs]
-    result = SourceType("opaque", "several results", 0) if results[1:] else [*results, _VOID][0]
+    result = SourceType("opaque", "several results", 0) if results[1:] else [*results, VOID][0]
     if _passes_structs(function) or "llvm.sret" in str(function.properties.get("arg_attrs")):
         result = SourceType("opaque", "struct", 0)
     return Signature(symbol, at.get_text(function, FUNCTION) or symbol, tuple(parameters), result)
@@ -318,7 +317,7 @@ def _source_type(t: Attribute, const: bool) -> SourceType:
                 )
         return SourceType("pointer", str(t), 8, element=element)
     if ty.is_pointer(t):
-        return SourceType("pointer", str(t), 8, element=replace(_VOID, const=const))
+        return SourceType("pointer", str(t), 8, element=replace(VOID, const=const))
     if ty.is_integer(t):
         return SourceType("bool" if ty.bits(t) == 1 else "signless", str(t), size, const)
     return SourceType("float" if ty.is_float(t) and t != ty.BF16 else "opaque", str(t), size, const)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from polylift.diagnostics import CompileError
 from polylift.driver.device_job import Strategy
@@ -135,3 +136,9 @@ class Options:
     @property
     def sources(self) -> list[Source]:
         return [item for item in self.inputs if isinstance(item, Source)]
+
+    @property
+    def run_paths(self) -> list[str]:
+        """For code that is run from the cache: the linker's flags to find what -L found again."""
+        folders = (i[2:] for i in self.inputs if isinstance(i, str) and i.startswith("-L"))
+        return [f"-Wl,-rpath={Path(folder).absolute()}" for folder in folders]

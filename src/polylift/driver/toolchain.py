@@ -74,6 +74,10 @@ class Toolchain:
         """Device code is the same on every architecture, and this one's headers are installed."""
         return Clang(self.clang.program, machine_triple())
 
+    def check_runs_here(self, march: str | None) -> None:
+        if self.processor.triple != machine_triple():
+            raise UsageError(f"this machine cannot run code for {march}")
+
     def run(self, command: Sequence[str]) -> Outcome:
         if self.verbose:
             print(shlex.join(command), file=sys.stderr)

@@ -18,12 +18,13 @@ from pathlib import Path
 from polylift import __version__
 from polylift.diagnostics import CompileError
 from polylift.driver import flags
-from polylift.driver.cache import Cache, write_atomically
+from polylift.driver.cache import Cache
 from polylift.driver.commands import DEFAULT_CUDA_ARCHITECTURE
 from polylift.driver.dependencies import digest
 from polylift.driver.gpu import device_link
 from polylift.driver.linking import carried_runtime, link, nvidia_libraries, runtime_parts
 from polylift.driver.options import Options, Settings, UsageError
+from polylift.driver.outputs import write_atomically
 from polylift.driver.spellings.tables import TOOLKIT_MARKER
 from polylift.driver.toolchain import Toolchain, compiler_fingerprint
 from polylift.frontend.cccl import cccl_folder

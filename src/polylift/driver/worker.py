@@ -256,9 +256,12 @@ def _answer(replies: IO[bytes], function: str, arguments: tuple[object]) -> None
 
         reply = None, too_deep(error), traceback.format_exc()
     except BaseException as error:  # noqa: BLE001
-        kind = "" if isinstance(error, InternalError) else f"{type(error).__name__}: "
         shortage = processes.as_resource_error(_NAME, error)
-        reply = None, shortage or InternalError(f"{kind}{error}"), traceback.format_exc()
+        reply = (
+            None,
+            shortage or InternalError(InternalError.describing(error)),
+            traceback.format_exc(),
+        )
     sys.stdout.flush()
     sys.stderr.flush()
     try:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from polylift.diagnostics import Frame, Location
-from polylift.frontend.llvm_syntax import Function, Module
+from polylift.frontend.llvm_syntax import Function
 from polylift.frontend.llvm_tokens import Tokens, bare
 from polylift.signature import Field, Kind, Parameter, SourceType
 
@@ -27,8 +28,8 @@ _RECORDS = ("DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type")
 
 
 class DebugInfo:
-    def __init__(self, module: Module) -> None:
-        self._text = module.metadata
+    def __init__(self, metadata: Mapping[str, str]) -> None:
+        self._text = metadata
         self._nodes: dict[str, Node] = {}
         self._locations: dict[str, Location | None] = {}
         self._files: dict[str, tuple[str, bool]] = {}

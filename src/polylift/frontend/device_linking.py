@@ -8,8 +8,8 @@ from collections.abc import Mapping
 import llvmlite.binding as llvm
 
 from polylift.diagnostics import CompileError
-from polylift.frontend.import_module import demangled
-from polylift.frontend.relocatable import is_static, relocatable_device
+from polylift.frontend.mangling import demangled, is_static
+from polylift.frontend.relocatable import relocatable_device
 
 Names = dict[str, str]  # what a host half calls each kernel and variable, and what the module does
 

@@ -6,9 +6,8 @@ import re
 from dataclasses import dataclass
 
 from polylift.diagnostics import Location
-from polylift.frontend import llvm_syntax as ll
 from polylift.frontend.debug_info import DebugInfo
-from polylift.frontend.import_selected import function_texts
+from polylift.frontend.llvm_lines import function_texts, metadata_of
 from polylift.frontend.llvm_tokens import bare
 
 _CATCH = re.compile(r"@__cxa_begin_catch\(.* !dbg (!\d+)")
@@ -26,9 +25,7 @@ class Handlers:
 
     def __init__(self, ir_text: str) -> None:
         self._texts = function_texts(ir_text)
-        self._debug = DebugInfo(
-            ll.Module(metadata=dict(re.findall(r"(?m)^(!\d+) = (.*)", ir_text)))
-        )
+        self._debug = DebugInfo(metadata_of(ir_text))
 
     def of(self, symbol: str) -> Handling:
         """With all that it calls in this file, since that is raised with it."""

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 
 from polylift.frontend.debug_info import DebugInfo
-from polylift.frontend.llvm_syntax import Module
+from polylift.frontend.llvm_lines import metadata_of
 from polylift.signature import Parameter, Signature, SourceType
 
 _DEFINITION = re.compile(r'(?m)^define ([^@]*)@("[^"]*"|[-\w$.]+)\(.* !dbg (!\d+)')
@@ -15,7 +15,7 @@ _HIDDEN = {"internal", "private", "hidden", "available_externally"}
 
 def exported_signatures(ir_text: str) -> tuple[Signature, ...]:
     """Member functions, and what the system's headers define, are left out."""
-    reader = _Reader(ir_text)
+    reader = _Reader(metadata_of(ir_text))
     return tuple(
         reader.signature(symbol.strip('"').removeprefix("\\01"), record)
         for words, symbol, record in _DEFINITION.findall(ir_text)
@@ -24,12 +24,8 @@ def exported_signatures(ir_text: str) -> tuple[Signature, ...]:
 
 
 class _Reader(DebugInfo):
-    def __init__(self, ir_text: str) -> None:
-        super().__init__(Module(metadata=dict(re.findall(r"(?m)^(!\d+) = (.*)", ir_text))))
-
     def is_users_free_function(self, record: str) -> bool:
-        node = self.node(record)
-        return "declaration" not in node and not self._file(node.get("file", ""))[1]
+        return "declaration" not in self.node(record) and not self.is_library(record)
 
     def signature(self, symbol: str, record: str) -> Signature:
         node = self.node(record)

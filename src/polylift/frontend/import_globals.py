@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, Operation
 from polylift.diagnostics import CompileError, Location
 from polylift.frontend import llvm_syntax as ll
 from polylift.frontend.debug_info import DebugInfo
-from polylift.frontend.relocatable import is_static
+from polylift.frontend.mangling import is_static
 from polylift.ir import attributes as at
 from polylift.ir import ops
 from polylift.ir import types as ty
@@ -94,11 +94,9 @@ class _Image:
         expression = value.expression
         target, addend = self._address(expression.operands[0])
         if expression.opcode == "getelementptr":
-            first, *rest = (int(index.number) for index in expression.operands[1:])
-            kind, addend = expression.pointee, addend + first * expression.pointee.size
-            for position in rest:
-                start, kind = kind.part(position)
-                addend += start
+            addend += expression.pointee.offset_of(
+                *(int(i.number) for i in expression.operands[1:])
+            )
         elif len(expression.operands) > 1 or value.type.bits != 64:
             message = "this initialiser computes with an address, which is not supported"
             raise CompileError.at(self._place, message)

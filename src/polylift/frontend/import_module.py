@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -19,6 +18,7 @@ from polylift.frontend.import_globals import SHARED_SPACE, import_global, linkag
 from polylift.frontend.import_instructions import InstructionImporter, leaf_types
 from polylift.frontend.llvm_cleanup import clean
 from polylift.frontend.llvm_parser import parse_module
+from polylift.frontend.mangling import demangled
 from polylift.frontend.relocatable import relocatable_device
 from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
@@ -62,7 +62,7 @@ class ModuleImporter:
         self.module, self.relocatable, self.for_gpu = module, relocatable, for_gpu
         self.linked = self.keeps_ptx = False
         self.keeps_frames = False  # locations name their functions and inlined calls
-        self.debug = DebugInfo(module)
+        self.debug = DebugInfo(module.metadata)
         self._wanted: dict[str, None] = {}
         self._pending: list[str] = []
 
@@ -339,19 +339,6 @@ class FunctionImporter:
             node.edges = [taken, Edge(following, [])]
             node = following
         node.edges = [default]
-
-
-def demangled(symbol: str) -> str:
-    """Only a definition has a debug record, so the C++ library is asked about a declaration."""
-    try:
-        demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
-    except OSError:
-        return symbol
-    demangle.restype = ctypes.c_char_p
-    found = (
-        demangle(symbol.encode(errors="replace"), None, None, None) if symbol[:2] == "_Z" else None
-    )
-    return found.decode(errors="replace") if found else symbol
 
 
 def _reverse_postorder(function: ll.Function) -> list[str]:

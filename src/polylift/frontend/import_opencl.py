@@ -22,9 +22,10 @@ from polylift.frontend.import_module import FunctionImporter, ModuleImporter, Pr
 from polylift.frontend.import_selected import definitions
 from polylift.frontend.llvm_cleanup import clean
 from polylift.frontend.llvm_parser import parse_module
+from polylift.frontend.mangling import source_name
 from polylift.frontend.opencl import metadata as opencl_metadata
 from polylift.frontend.opencl.opaque_types import missing_feature
-from polylift.frontend.opencl.primitives import import_primitive, narrowed, source_name
+from polylift.frontend.opencl.primitives import import_primitive, narrowed
 from polylift.frontend.opencl.printf import call_printf, scalar_format
 from polylift.ir import attributes as at
 from polylift.ir import opencl, ops, spaces, symbols

@@ -23,6 +23,7 @@ from polylift.frontend.import_instructions import InstructionImporter, leaf_type
 from polylift.frontend.import_memory import F80
 from polylift.frontend.import_module import ModuleImporter, Program
 from polylift.frontend.llvm_cleanup import clean
+from polylift.frontend.llvm_lines import function_texts, metadata_of
 from polylift.frontend.llvm_parser import parse_module
 from polylift.frontend.llvm_tokens import bare
 from polylift.ir import attributes as at
@@ -47,7 +48,7 @@ class Definition:
 
 def definitions(ir_text: str) -> list[Definition]:
     """The functions that clang's output defines, in the order of their lines."""
-    debug = DebugInfo(ll.Module(metadata=dict(re.findall(r"(?m)^(!\d+) = (.*)", ir_text))))
+    debug = DebugInfo(metadata_of(ir_text))
     found = [
         Definition(
             bare(symbol),
@@ -74,10 +75,6 @@ def import_selected(
     importer.texts = function_texts(text)
     importer.scopes = scopes
     return importer.reached_from(wanted)
-
-
-def function_texts(ir_text: str) -> dict[str, str]:
-    return {bare(found[1]): found[0] for found in _BODY.finditer(ir_text)}
 
 
 def _mark_declarations(ir_text: str) -> str:

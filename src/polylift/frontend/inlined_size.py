@@ -9,22 +9,20 @@ import re
 from collections.abc import Set
 
 from polylift.frontend.debug_info import DebugInfo
-from polylift.frontend.llvm_parser import parse_module
+from polylift.frontend.llvm_lines import CALLED, function_texts, metadata_of
 from polylift.frontend.llvm_tokens import bare
 from polylift.ir.limits import MOST_INSTRUCTIONS, too_large
 
 # Before inlining, the count includes wrappers and branches that constants will remove.
 _ALLOWANCE = 2
-_NAME = r'@(?:"[^"]*"|[-\w.$]+)'
-_CALL = re.compile(rf"({_NAME})\(")
 _PLUMBING = (" = alloca ", " = load ", "\n  store ", "\n  ret ")
 
 
 def check_before_inlining(ir_text: str, marked: Set[str]) -> None:
-    texts = _function_texts(ir_text)
+    texts = function_texts(ir_text)
     inlined = texts.keys() & marked
     callees = {
-        name: [callee for callee in map(bare, _CALL.findall(text)[1:]) if callee in inlined]
+        name: [callee for callee in map(bare, CALLED.findall(text)[1:]) if callee in inlined]
         for name, text in texts.items()
     }
     sizes: dict[str, int] = {}
@@ -42,14 +40,9 @@ def check_before_inlining(ir_text: str, marked: Set[str]) -> None:
 
 def check_after_inlining(ir_text: str) -> None:
     if _instructions(ir_text) > MOST_INSTRUCTIONS:
-        texts = _function_texts(ir_text)
+        texts = function_texts(ir_text)
         sizes = {name: _instructions(text) for name, text in texts.items()}
         _refuse_largest(ir_text, texts, sizes, MOST_INSTRUCTIONS)
-
-
-def _function_texts(ir_text: str) -> dict[str, str]:
-    texts = (rest.partition("\n}")[0] for rest in ir_text.split("\ndefine ")[1:])
-    return {bare(name[1]): text for text in texts if (name := _CALL.search(text))}
 
 
 def _instructions(text: str) -> int:
@@ -61,5 +54,4 @@ def _refuse_largest(ir_text: str, texts: dict[str, str], sizes: dict[str, int], 
     if max(sizes.values(), default=0) > most:
         header = texts[max(sizes, key=sizes.__getitem__)].partition("\n")[0]
         record = re.search(r"!dbg (!\d+)", header)
-        metadata = "\n".join(re.findall(r"(?m)^!\d+ = (?!!DILocation).*", ir_text))
-        raise too_large(DebugInfo(parse_module(metadata)).location(record[1] if record else ""))
+        raise too_large(DebugInfo(metadata_of(ir_text)).location(record[1] if record else ""))

@@ -51,6 +51,14 @@ class Type:
             return self.offsets[position], self.members[position]
         return position * self.members[0].size, self.members[0]
 
+    def offset_of(self, first: int, *rest: int) -> int:
+        """What a getelementptr into this type adds to an address, given its indices."""
+        kind, offset = self, first * self.size
+        for position in rest:
+            start, kind = kind.part(position)
+            offset += start
+        return offset
+
     @cached_property
     def leaves(self) -> tuple[tuple[int, Type], ...]:
         """The scalars that make up a value of this type, each with its offset."""

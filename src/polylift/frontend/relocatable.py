@@ -9,6 +9,8 @@ from __future__ import annotations
 
 import re
 
+from polylift.frontend.mangling import is_static
+
 _REGISTERED = re.compile(
     rb"@__cudaRegister(?:Var|Texture|Surface)\(ptr [^,]+, ptr (?:nonnull )?@([\w$.]+),"
 )
@@ -17,16 +19,6 @@ _INSTANTIATION = re.compile(r"(?m)^define internal (?=.* comdat\b)")
 _COMDAT = re.compile(
     r"(?m)^\$.* = comdat any\n|,? comdat(?:\(\S+\))?(?=(?:,? (?:align|!\w+) !?\d+)*(?: \{)?$)"
 )
-
-
-def is_static(symbol: str) -> bool:
-    """Whether the mangled name is of something with internal linkage."""
-    if not (start := re.match(r"_ZZ?N?", symbol)):
-        return False
-    rest = symbol[start.end() :]
-    while start[0].endswith("N") and (length := re.match(r"\d+", rest)):
-        rest = rest[length.end() + int(length[0]) :]
-    return rest.startswith("L") or "_GLOBAL__N_" in symbol
 
 
 def relocatable_host(ir: bytes) -> bytes:

@@ -31,7 +31,7 @@ def load(path: str | os.PathLike[str]) -> Array | Tensor:
 
 def save(path: str | os.PathLike[str], value: Any) -> None:
     """Writes anything that a kernel takes or returns. A failure keeps an earlier file."""
-    from polylift.driver.build import write_output
+    from polylift.driver.outputs import write_output
 
     name = os.fspath(path)
     data = encoded(value, kind_of(name))

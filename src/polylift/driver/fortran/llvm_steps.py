@@ -13,7 +13,7 @@ from polylift.frontend.fortran import device_ir, names
 from polylift.frontend.fortran.device import HOST_VARIABLE, OTHER_UNIT
 from polylift.frontend.fortran.linking import link_library
 from polylift.frontend.llvm_cleanup import clean
-from polylift.frontend.llvm_parser import parse_module
+from polylift.frontend.llvm_lines import metadata_of
 
 _KERNEL = re.compile(r"(?m)^define ptx_kernel void @([\w.$]+)")
 _DECLARED = re.compile(r"(?m)^declare .*?@([\w$]+)\(")
@@ -63,7 +63,7 @@ def _check(text: str, roots: Iterable[str], prefixes: tuple[str, ...]) -> None:
             for name in re.findall(r"@([\w.$]+)", line):
                 if name in missing:
                     record = re.search(r"!dbg (!\d+)", line)
-                    place = DebugInfo(parse_module(text)).location(record[1] if record else "")
+                    place = DebugInfo(metadata_of(text)).location(record[1] if record else "")
                     raise CompileError.at(place, *_refusal(name))
                 pending += [name] if name in bodies and name not in pending else []
 

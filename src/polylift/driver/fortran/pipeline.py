@@ -174,9 +174,7 @@ class Compilation:
             repairs.prepare(editor, settings.managed_allocatables)
         before = set(self._modules())
         for _ in range(_MOST_REPAIR_ROUNDS):
-            for path in dict.fromkeys([self.path, *editor.changed]):
-                copy = self.scratch / ("source.f90" if path == self.path else Path(path).name)
-                copy.write_bytes(os.fsencode(editor.text(path)))
+            self._write_copies(editor)
             outcome = self._run([*command, *_OPENACC * editor.uses_openacc, "source.f90"])
             messages = flang.read_messages(outcome.messages, self._shown)
             if outcome.succeeded:
@@ -188,6 +186,15 @@ class Compilation:
             for name in set(self._modules()) - before:
                 (self.scratch / name).unlink()
         raise flang.failure(outcome, repairs.worth_showing(messages), self.path)
+
+    def _write_copies(self, editor: Editor) -> None:
+        """Of the source, and if a file that it includes has been edited, of all those too."""
+        copies = {self.path: "source.f90"}
+        if editor.changed.keys() - copies.keys():
+            copies = {path: f"_{number}.h" for number, path in enumerate(editor.lines)} | copies
+        for path, name in copies.items():
+            text = self.outline.including(copies, path, editor.text(path))
+            (self.scratch / name).write_bytes(os.fsencode(text))
 
     def _openmp(self) -> list[str]:
         return ["-fopenmp"] * any(map(openmp.is_openmp, self.settings.host_flags))

@@ -104,9 +104,8 @@ def reschedule(
 
 
 def failure(place: Location | None, error: BaseException) -> Remark:
-    kind = "" if isinstance(error, InternalError) else f"{type(error).__name__}: "
-    first = next(iter(str(error).splitlines()), "")
-    return Remark(FAILED, place, f"compiled as written, after a fault in polylift: {kind}{first}")
+    first = InternalError.describing(error).partition("\n")[0]
+    return Remark(FAILED, place, f"compiled as written, after a fault in polylift: {first}")
 
 
 def shown_remarks(nests: Sequence[KernelReport]) -> str:

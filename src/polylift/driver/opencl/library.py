@@ -9,6 +9,7 @@ from polylift.driver.dependencies import digest, folder_fingerprint
 from polylift.driver.linking.libraries import run_on_own_source
 from polylift.driver.toolchain import Toolchain
 from polylift.frontend.clang import Clang
+from polylift.frontend.mangling import source_name
 from polylift.frontend.opencl.features import LIBRARY_FOLDER, builtin_flags
 
 _FLAGS = (
@@ -28,14 +29,13 @@ _PARTS = {
     r"dot|cross|(fast_)?(length|distance|normalize)": ("geometric",),
     r"": ("math", "integer"),
 }
-_DECLARATION = re.compile(r"^declare .*?@_Z(\d+)(\w+)\(", re.MULTILINE)
+_DECLARATION = re.compile(r"^declare .*?@(_Z\d\w+)\(", re.MULTILINE)
 
 
 def library_parts(tools: Toolchain, ir_text: str) -> tuple[bytes, ...]:
     """LLVM bitcode for `link_builtins`, given clang's IR of an OpenCL program."""
     wanted: set[str] = set()
-    for length, rest in _DECLARATION.findall(ir_text):
-        name = rest[: int(length)]
+    for name in map(source_name, _DECLARATION.findall(ir_text)):
         wanted.update(next(parts for start, parts in _PARTS.items() if re.match(start, name)))
     clang, sources = Clang(tools.clang.program, "spirv64"), folder_fingerprint(LIBRARY_FOLDER)
     found = []

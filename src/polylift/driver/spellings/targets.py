@@ -18,7 +18,8 @@ _TRIPLES: dict[Vendor, str] = {
 }
 _MOST_REGISTERS = 255
 _DEFAULT_CHIPS = {"nvidia": "sm_80", "spirv": "spirv64"}
-_OUTPUTS = {
+# What messages call each, and the targets that write it.
+GPU_OUTPUTS = {
     "ptx": ("PTX", "sm_NN"),
     "cubin": ("a cubin", "sm_NN"),
     "hsaco": ("a code object", "gfxNNN"),
@@ -91,8 +92,8 @@ class TargetFlags:
 def check_output(settings: Settings, output: str) -> None:
     """Refuses what only another target can write."""
     gpu = settings.gpu
-    if output in _OUTPUTS and not (gpu and output in gpu.outputs):
-        name, target = _OUTPUTS[output]
+    if output in GPU_OUTPUTS and not (gpu and output in gpu.outputs):
+        name, target = GPU_OUTPUTS[output]
         given = settings.target
         raise UsageError(f"{name} is the output of --target={target}, not of --target={given}")
     if gpu and output in ("llvm", "asm") and output not in gpu.outputs:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 _INCLUDE = re.compile(
-    r"""(?im)^[ \t]*(?:![@$]\w* +)?#?[ \t]*include[ \t]*(?:["'<]([^"'>\n]+)|(\w+)\s*$)"""
+    r"""(?im)^[ \t]*(?:![@$]\w* +)?#?[ \t]*include[ \t]*(?:["'<]([^"'>\n]+)["'>]?|(\w+)\s*$)"""
 )
 _START = r"(?im)(?:^|;)[ \t]*(?:![@$]\w*[ \t]+)?"
 _GAP = r"(?:[ \t]|&[ \t]*(?:!.*)?\r?\n\s*&?)"
@@ -24,7 +24,17 @@ class Outline:
     texts: dict[str, str] = field(default_factory=dict)  # of the source, then what it includes
     uses: list[str] = field(default_factory=list)  # as the stems of .mod files
     defines: list[str] = field(default_factory=list)
+    found_at: dict[tuple[str, str], str] = field(default_factory=dict)  # by includer and name
     complete: bool = True  # no macro names an include
+
+    def including(self, copies: Mapping[str, str], path: str, text: str) -> str:
+        """`text` stands for that of `path`. Where it includes a file, it then takes its copy."""
+
+        def redirect(line: re.Match[str]) -> str:
+            copy = copies.get(self.found_at.get((path, line[1]), ""))
+            return f'{text[line.start() : line.start(1) - 1]}"{copy}"' if copy else line[0]
+
+        return _INCLUDE.sub(redirect, text)
 
 
 def read_text(path: str) -> str:
@@ -39,7 +49,9 @@ def outline(path: str, folders: Sequence[str]) -> Outline:
             found.complete &= not macro
             places = (Path(folder, name) for folder in (str(Path(each).parent), *folders))
             included = next((str(place) for place in places if place.is_file()), None)
-            pending += [included] if included and included not in pending else []
+            if included:
+                found.found_at[each, name] = included
+                pending += [included] * (included not in pending)
         found.uses += [name.lower() for name in _USE.findall(text)]
         found.defines += [name.lower() for name in _MODULE.findall(text)]
         for ancestor, parent, name in _SUBMODULE.findall(text.lower()):

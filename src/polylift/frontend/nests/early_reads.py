@@ -309,11 +309,7 @@ class EarlyReads:
     def _constant_address(self, made: ll.Instruction, code: _Code) -> str:
         if made.opcode != "getelementptr" or any(v.kind != "number" for v in made.operands[1:]):
             raise UnreachableError
-        first, *rest = (int(value.number) for value in made.operands[1:])
-        kind, offset = made.pointee, first * made.pointee.size
-        for position in rest:
-            start, kind = kind.part(position)
-            offset += start
+        offset = made.pointee.offset_of(*(int(value.number) for value in made.operands[1:]))
         return f"getelementptr (i8, ptr {self._compute(made.operands[0], code)}, i64 {offset})"
 
     def _counter(self, phi: ll.Instruction, code: _Code) -> str:

@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
-from polylift.frontend import llvm_syntax as ll
 from polylift.frontend.debug_info import DebugInfo
+from polylift.frontend.llvm_lines import metadata_of
 from polylift.frontend.llvm_tokens import bare
 
 NAME = r'(?:"[^"]*"|[-\w.$]+)'
@@ -122,11 +122,11 @@ class Listing:
 
     @cached_property
     def metadata(self) -> dict[str, str]:
-        return dict(re.findall(r"(?m)^(!\d+) = (.*)", self._between[-1]))
+        return metadata_of(self._between[-1])
 
     @cached_property
     def debug(self) -> DebugInfo:
-        return DebugInfo(ll.Module(metadata=self.metadata))
+        return DebugInfo(self.metadata)
 
     @cached_property
     def _groups(self) -> dict[str, str]:

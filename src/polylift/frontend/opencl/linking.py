@@ -18,6 +18,7 @@ from dataclasses import dataclass, replace
 
 import llvmlite.binding as llvm
 
+from polylift.frontend.mangling import source_name
 from polylift.ir.mangling import Overload, ParameterType, demangle
 
 _GENERIC = 4
@@ -126,10 +127,7 @@ class _Library:
                 symbol = function.name
                 function.name, function.linkage = _PREFIX + symbol, "linkonce_odr"
                 # Most are never asked for, so only their names are read for now.
-                length = re.match(r"_Z(\d+)", symbol)
-                assert length is not None, symbol
-                name = symbol[length.end() :][: int(length[1])]
-                self._defined.setdefault(name, []).append((symbol, function))
+                self._defined.setdefault(source_name(symbol), []).append((symbol, function))
 
     def find(self, name: str, parameters: Sequence[ParameterType]) -> _Function | None:
         generic = [p if p.space is None else replace(p, space=_GENERIC) for p in parameters]

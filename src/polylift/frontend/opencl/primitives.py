@@ -5,12 +5,12 @@ A launch on the CPU has no global offset, and all its work-groups have one size.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from xdsl.dialects import arith
 from xdsl.ir import Attribute, SSAValue
 
+from polylift.frontend.mangling import source_name
 from polylift.ir import attributes as at
 from polylift.ir import ops
 from polylift.ir import types as ty
@@ -49,11 +49,6 @@ def import_primitive(
     if name == "get_fence":
         return [_fence_for(b, operands[0])]
     return None
-
-
-def source_name(symbol: str) -> str:
-    mangled = re.match(r"_Z(\d+)", symbol)
-    return symbol[mangled.end() :][: int(mangled[1])] if mangled else symbol
 
 
 def _fence(b: Builder, scope: str) -> Values:
