@@ -1,4 +1,7 @@
-"""Compile CUDA, OpenCL C, CUDA Fortran, C loops and sparse expressions for CPUs and GPUs."""
+"""Compile CUDA, OpenCL C, CUDA Fortran, C loops and sparse expressions for CPUs and GPUs.
+
+The names in `__all__` and in `polylift.sparse.__all__` are public. All other modules are private.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -121,3 +121,10 @@ def test_a_block_size_is_specialised_once_it_has_repaid_the_compile(monkeypatch,
 
     polylift.compile(code=source)["size"](1, 48, (out,))
     assert entries[-1] == special
+
+
+def test_a_python_float_is_not_passed_as_a_half_to_a_bfloat():
+    module = polylift.compile(code="__global__ void keep(__bf16 x) {}")
+    with pytest.raises(polylift.LaunchError, match="'x'"):
+        module["keep"](1, 1, (1.0,))
+    module["keep"](1, 1, (np.uint16(0x3F80),))

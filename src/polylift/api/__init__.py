@@ -1,4 +1,4 @@
-"""The Python API: compile a source, and launch its kernels on arrays in place."""
+"""What lies behind the names that `polylift` exports. Import them from there."""
 
 from polylift.api.function import Function
 from polylift.api.images import Image, Sampler

@@ -31,7 +31,7 @@ def scop(
     `polylift scop`.
     """
     from polylift.driver.raising.model import DEFAULT_OPERATIONS, extract
-    from polylift.driver.raising.raised import Request
+    from polylift.driver.raising.sources import Request
 
     if (path is None) == (code is None):
         raise UsageError("give either a path or code=")

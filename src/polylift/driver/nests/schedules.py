@@ -14,8 +14,8 @@ import islpy as isl
 from polylift.diagnostics import CompileError, Remark
 from polylift.driver.nests.host_code import APPLIED, MISFIT, PASSED_OVER
 from polylift.driver.options import LoopSettings
-from polylift.driver.raising.raised import Request, raise_module
-from polylift.driver.raising.sources import Input
+from polylift.driver.raising.raised import raise_module
+from polylift.driver.raising.sources import Input, Request
 from polylift.frontend.nests.flow import Loop
 from polylift.frontend.nests.regions import HostFunction
 from polylift.ir.structure import functions

@@ -32,8 +32,6 @@ from polylift.raising.pragmas import Pragmas
 from polylift.raising.scopes import place_arrays
 from polylift.raising.structuring import structure
 
-__all__ = ["Request", "pipeline_of", "raise_module", "raise_source", "raised_text", "reports"]
-
 _LOOPS = ("affine.for", "affine.parallel", "scf.for", "scf.while")
 _WARNINGS = ("not-imported", "catch-dropped")
 _NEVER_THROW = re.compile(r"mem(set|move)|malloc|calloc|free|f?printf|__assert_fail|__polylift_\w+")
