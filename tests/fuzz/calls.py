@@ -48,8 +48,8 @@ class Calls:
         inner = replace(scope, jumps=()).inside(scope.level if kind else self.level(scope), leave)
         body = self.statement(kind, inner) if kind else self.block(inner)
         whole = "\n".join([*body, *self.functions_for(body)])
-        # Only fibers can wait inside a function that is not inlined.
-        inlined |= bool(re.search(r"__syncthreads|_sync\(", whole)) and not self.allow_fibers
+        # Only fibers can synchronise in a function that is not inlined.
+        inlined |= bool(re.search(r"__syncthreads|_sync|atomic", whole)) and not self.allow_fibers
         if convention:
             calling = [self._function(name, known, convention, inlined, [*body, f"  {leave};"])]
         else:

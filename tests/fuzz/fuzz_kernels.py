@@ -163,6 +163,7 @@ def parse_arguments():
     add("seeds", type=seed_range, help="a seed, or FIRST-LAST")
     add("--kernels", type=int, default=20, help="in a program (default: 20)")
     add("--idiom", choices=IDIOMS, help="take only the kernels that are built around this")
+    add("--calls", action="store_true", help="take only the kernels that may call functions")
     add("--program", type=Path, help="run this file in place of random kernels")
     add("--configuration", choices=CONFIGURATIONS, help="use this one for every seed")
     add("--output", type=Path, default="build/fuzz", help="for failures (default: %(default)s)")
@@ -180,8 +181,9 @@ def main():
         flags, own = flags_of(configuration, seed), Counter()
         if arguments.program:
             return run(arguments.program, flags, own) or 0
-        names = (f"kernel_{seed}_{i}" for i in count())
-        names = (name for name in names if arguments.idiom in (None, kernel(name, flags).idiom))
+        kernels = (kernel(f"kernel_{seed}_{i}", flags) for i in count())
+        kernels = (each for each in kernels if arguments.idiom in (None, each.idiom))
+        names = (each.name for each in kernels if each.calls or not arguments.calls)
         found = failures(list(islice(names, arguments.kernels)), flags, own)
         for name, evidence in found.items():
             save(name, seed, configuration, evidence, arguments)

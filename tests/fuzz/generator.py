@@ -43,7 +43,8 @@ class Kernel(Expressions, Statements, Idioms, Calls):
     def __init__(self, name, allow_warps, allow_fibers, omitted=frozenset()):
         self.name, self.random = name, random.Random(name)
         self.omitted, self.begun, self.kept = omitted, 0, []
-        self.allow_fibers, self.calls, self.functions = allow_fibers, self.chance(0.35), {}
+        self.calls, self.functions = self.chance(0.35), {}
+        self.allow_fibers = self.chance(0.5) and allow_fibers
         self.index_type = self.pick("int", "int", "unsigned", "size_t")
         # A regular kernel is short and has the shapes that the optimisations look for.
         self.regular, self.flat = self.chance(0.55), self.chance(0.5)
