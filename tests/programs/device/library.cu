@@ -221,6 +221,7 @@ int main() {
   check_overloads();
   CHECK(CUDART_PI == M_PI && CUDART_PI_F == (float)M_PI && CUDART_L2E == M_LOG2E &&
         CUDART_LNT == M_LN10);
-  CHECK(CUDART_LN2_HI + (long double)CUDART_LN2_LO == M_LN2l);
+  // Two doubles hold 106 bits, and a long double 113 on AArch64.
+  CHECK(fabsl(CUDART_LN2_HI + (long double)CUDART_LN2_LO - M_LN2l) < 0x1p-104L);
   return finish();
 }
