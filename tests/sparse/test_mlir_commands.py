@@ -125,6 +125,8 @@ def test_work_on_the_host_beside_a_kernel_is_a_warning(polylift, tmp_path):
     )
     said = polylift("cc", source, "--target=sm_80", "--emit=ptx", "-o", "-").stderr
     assert re.fullmatch(r".*layer.mlir:3:14: warning: .* one thread of the host.*\n", said)
+    with pytest.warns(UserWarning, match="one thread of the host"):
+        compile_module(source, target="sm_80")
     assert polylift("cc", source, "--emit=llvm", "-o", "-").stderr == ""
 
 
