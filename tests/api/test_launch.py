@@ -12,6 +12,13 @@ from polylift import LaunchError
 PARTICLE = np.dtype([("tag", "i1"), ("mass", "f8"), ("position", "f4", 3)], align=True)
 
 
+class ScalarWithDlpack(np.float32):
+    """As every scalar is in NumPy 2.6."""
+
+    def __dlpack__(self, **options):
+        return np.array(self).__dlpack__(**options)
+
+
 def floats(count=8):
     return np.arange(count, dtype=np.float32)
 
@@ -111,6 +118,7 @@ def test_overlapping_arrays(module):
         (2, np.zeros(8, object), "'x'.*expected an array of float32"),
         (2, [0.0] * 8, "'x'.*expected an array, got a value of type list"),
         (2, np.float32(1), "'x'.*expected an array"),
+        (2, ScalarWithDlpack(1), "'x'.*expected an array"),
         (2, 4096, "'x'.*expected an array"),
         (2, floats(16)[::2], "'x'.*not C-contiguous"),
         (2, floats().reshape(2, 4).T, "'x'.*not C-contiguous"),

@@ -222,12 +222,13 @@ def is_const(source: SourceType) -> bool:
 
 def _view(value: Any) -> NDArray[Any]:
     """An array on the memory of `value`, never a copy of it."""
-    if not isinstance(value, np.generic):
+    is_scalar = isinstance(value, np.generic)  # which has a buffer, and in newer NumPy DLPack
+    if not is_scalar:
         try:
             return np.asarray(memoryview(value))
         except (TypeError, ValueError, BufferError):
             pass
-    if not hasattr(value, "__dlpack__"):
+    if is_scalar or not hasattr(value, "__dlpack__"):
         raise ArgumentError(f"expected an array, got {_describe(value)}")
     try:
         # PyTorch can keep a pending negation beside the data, and does not export it.

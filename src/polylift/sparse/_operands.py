@@ -120,7 +120,7 @@ def _array_like(value: Any, name: str) -> Storage:
     if np.ma.is_masked(value):
         raise LaunchError(f"operand '{name}' has masked elements; fill them first")
     try:
-        by_dlpack = hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)
+        by_dlpack = hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray | np.generic)
         array = np.from_dlpack(value) if by_dlpack else np.asarray(value)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise LaunchError(f"operand '{name}' cannot be read as an array: {error}") from None
