@@ -41,6 +41,20 @@ def test_a_library_header_is_named_even_with_a_vendor_toolkit_on_the_path(polyli
     assert "vendor" not in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("command", "name", "text"),
+    [
+        ("cc", "a.cu", ""),
+        ("cc", "a.cpp", "#include <vector>"),
+        ("raise", "a.c", "#include <math.h>"),
+    ],
+)
+def test_a_machine_without_development_files(polylift, tmp_path, command, name, text):
+    (tmp_path / name).write_text(text)
+    done = polylift(command, name, f"--sysroot={tmp_path}", cwd=tmp_path, status=1)
+    assert done.stderr.count("apt install g++") == 1
+
+
 def test_a_link_error_names_the_source(polylift, tmp_path):
     (tmp_path / "main.c").write_text("int absent(void);\nint main(void) { return absent(); }\n")
     done = polylift("cc", "main.c", cwd=tmp_path, status=1)

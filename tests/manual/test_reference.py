@@ -17,6 +17,7 @@ from polylift.cli import main
 from polylift.cli.main import COMMANDS
 from polylift.driver import flags
 from polylift.driver.spellings import tables
+from polylift.frontend import cccl
 
 PACKAGE = ROOT / "src/polylift"
 _FLAG = re.compile(r"(?<![\w=-])--?[A-Za-z][\w-]*(?<!-)(?![\w*.-])")
@@ -177,3 +178,6 @@ def test_extras_exist():
     text = "\n".join(page.read_text() for page in PAGES)
     named = ",".join(re.findall(r'pip install (?:-e )?"\.\[(.*?)\]', text)).split(",")
     assert set(named) <= set(project["optional-dependencies"])
+    (requirement,) = project["optional-dependencies"]["cccl"]
+    assert requirement in cccl.INSTALL
+    assert requirement in text

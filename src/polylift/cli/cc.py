@@ -19,7 +19,8 @@ from polylift.gpu_target import NVIDIA_CHIPS
 HELP = f"""\
 usage: polylift cc FILE... [options]        (also installed as polylift-cc)
 
-Compile and link CUDA, OpenCL, C, C++ and MLIR sources, objects and libraries, as nvcc would.
+Compile and link CUDA, OpenCL, Fortran, C, C++ and MLIR sources, objects and libraries. It takes
+the options of nvcc, gcc and nvfortran too.
 
 options:
   -o FILE                the output; .mlir, .ll, .s, .ptx, .cubin, .hsaco and .spv imply --emit

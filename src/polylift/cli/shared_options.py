@@ -7,7 +7,8 @@ from polylift.driver.options import Options
 HELP = """\
   -I DIR, -D NAME[=VALUE], -std=STANDARD, -O0..3, -g, -W...
                          as in gcc; host code defaults to -O2, and kernels are always optimised
-  -x c|c++|cu|cl|mlir    the language of the sources, whatever their suffix
+  -x c|c++|cu|cl|cuf|f90|mlir
+                         the language of the sources, whatever their suffix
   -arch=sm_NN, -gencode  set __CUDA_ARCH__ (default 800); only --target moves kernels to a GPU
   --use_fast_math        allow faster, less exact floating point in kernels
   -march=CPU             the processor to build for (default: this machine's)

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from polylift.diagnostics import CompileError
 from polylift.driver import commands
-from polylift.driver.linking.libraries import DEVELOPMENT_FILES_NOTE
 from polylift.driver.options import Settings, Source, UsageError
 from polylift.driver.precompiled import precompiled_header
 from polylift.driver.standards import with_newer_standard
@@ -92,6 +91,4 @@ def checked(*outcomes: Outcome) -> str:
         text = str(error)
         if flag := re.search(r"^(?:polylift: )?error: ((unknown|invalid|unsupported) .*)", text):
             raise UsageError(flag[1]) from None
-        if re.search(r"'(bits/[-\w+]+\.h|c?std(io|lib)(\.h)?|cmath|new)' file not found", text):
-            raise CompileError(f"{text}\nnote: {DEVELOPMENT_FILES_NOTE}") from None
         raise

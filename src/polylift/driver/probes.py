@@ -14,12 +14,18 @@ from polylift.diagnostics import CompileError
 from polylift.driver.gpu import vendor_tools
 from polylift.driver.linking import link, openmp
 from polylift.driver.linking.libraries import (
-    DEVELOPMENT_FILES_NOTE,
     gpu_runtime_object,
     runtime_object,
 )
 from polylift.driver.toolchain import Toolchain, scratch_folder
-from polylift.frontend.clang import RUNTIME_FOLDER, check, embedded_tool, find_clang, run_tool
+from polylift.frontend.clang import (
+    DEVELOPMENT_FILES_NOTE,
+    RUNTIME_FOLDER,
+    check,
+    embedded_tool,
+    find_clang,
+    run_tool,
+)
 from polylift.frontend.fortran.flang import find_flang
 from polylift.frontend.opencl.flags import STANDARDS, opencl_command
 from polylift.gpu_target import AMD_CHIPS, NVIDIA_CHIPS

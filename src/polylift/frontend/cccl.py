@@ -8,7 +8,7 @@ from pathlib import Path
 
 from polylift.diagnostics import Location
 
-INSTALL = "install it: pip install 'polylift[cccl]'"
+INSTALL = "install it: pip install 'nvidia-cuda-cccl==13.3.*'"
 _IN_WHEEL = "nvidia/cu13/include/cccl"
 _WRAPPERS = Path(__file__).parent.parent / "runtime" / "cccl"
 _LOOK_BACKS = ("single_pass_scan_operators.cuh", "agent_radix_sort_onesweep.cuh")

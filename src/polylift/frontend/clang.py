@@ -18,6 +18,15 @@ from polylift.frontend.uncovered import in_compiler_messages
 LLVM_VERSION = 22
 RUNTIME_FOLDER = Path(__file__).parent.parent / "runtime"
 INCLUDE_FOLDER = RUNTIME_FOLDER / "include"
+DEVELOPMENT_FILES_NOTE = "install the C and C++ development files: apt install g++"
+
+# The headers of the C and C++ libraries that a source is likely to reach first.
+_SYSTEM_HEADER = re.compile(
+    r"'(c?(assert|ctype|errno|fenv|inttypes|locale|math|signal|std(int|io|lib)|string|time)(\.h)?"
+    r"|(bits|sys)/[-\w+]+\.h|(features|pthread|unistd)\.h|[fis]o?stream|algorithm|array|atomic"
+    r"|chrono|complex|cstddef|functional|limits|map|memory|new|numeric|random|thread|tuple"
+    r"|type_traits|utility|vector)' file not found"
+)
 
 # What gcc and nvcc accept, at most with a warning, and clang refuses or turns into a trap.
 _LENIENT = (
@@ -214,4 +223,6 @@ def _name_missing_library(messages: str) -> str:
             messages,
         )
         messages += f"note: {cccl.INSTALL}\n" * bool(count)
+    if _SYSTEM_HEADER.search(messages):
+        messages += f"note: {DEVELOPMENT_FILES_NOTE}\n"
     return messages

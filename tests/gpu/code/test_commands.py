@@ -87,7 +87,7 @@ def test_a_program_does_not_depend_on_what_is_installed(cc, tmp_path, vendor_fil
     [
         ("sm_80", "k.cubin", "2", "a cubin needs ptxas.*\nnote: .*pip install nvidia-cuda-nvcc"),
         ("sm_80", "k.ptx", "expf(*x)", "k.cu:2:21: error: 'exp' .*pip install nvidia-nvvm"),
-        ("gfx942", "k.hsaco", "expf(*x)", "k.cu:2:21: error: 'exp' .*apt install rocm-device-libs"),
+        ("gfx942", "k.hsaco", "expf(*x)", "k.cu:2:21: error: 'exp' .*install 'rocm-device-libs"),
     ],
 )
 def test_a_missing_tool_is_named(cc, tmp_path, chip, output, value, message):

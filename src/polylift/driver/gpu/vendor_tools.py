@@ -18,7 +18,7 @@ from polylift.gpu_target import GpuTarget
 
 INSTALL_PTXAS = "install it: pip install nvidia-cuda-nvcc"
 INSTALL_LIBDEVICE = "install it: pip install nvidia-nvvm"
-INSTALL_OCML = "install it: apt install rocm-device-libs"
+INSTALL_OCML = "install it: apt install 'rocm-device-libs*'"  # some releases add a version
 
 _NVIDIA_WHEELS = ("nvidia/cu13", "nvidia/cuda_nvcc")
 _OCML = ("amdgcn/bitcode/ocml.bc", "lib/amdgcn/bitcode/ocml.bc", "lib/*/amdgcn/bitcode/ocml.bc")

@@ -11,6 +11,7 @@ from polylift.diagnostics import CompileError, InternalError
 from polylift.driver.dependencies import digest, folder_fingerprint, status
 from polylift.driver.toolchain import Toolchain, scratch_folder
 from polylift.frontend.clang import (
+    DEVELOPMENT_FILES_NOTE,
     DEVICE_FLAGS,
     INCLUDE_FOLDER,
     RUNTIME_FOLDER,
@@ -20,7 +21,6 @@ from polylift.frontend.clang import (
 )
 
 SYSTEM_LIBRARIES = ("-lpthread", "-ldl", "-lm")
-DEVELOPMENT_FILES_NOTE = "install the C and C++ development files: apt install g++"
 
 _RUNTIME_FLAGS = ("-O2", "-fPIC", "-std=gnu11", "-I", str(INCLUDE_FOLDER))
 _DEVICE_FOLDERS = ("cccl", "device", "math", "opencl")

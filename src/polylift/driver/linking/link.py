@@ -12,9 +12,9 @@ from polylift.diagnostics import CompileError, InternalError
 from polylift.driver.cache import Entry
 from polylift.driver.dependencies import Dependencies, digest, read_make_rule
 from polylift.driver.linking import openmp, runtime_parts
-from polylift.driver.linking.libraries import DEVELOPMENT_FILES_NOTE, SYSTEM_LIBRARIES
+from polylift.driver.linking.libraries import SYSTEM_LIBRARIES
 from polylift.driver.toolchain import Toolchain, compiler_fingerprint, scratch_folder
-from polylift.frontend.clang import check, embedded_tool
+from polylift.frontend.clang import DEVELOPMENT_FILES_NOTE, check, embedded_tool
 from polylift.frontend.uncovered import in_linker_messages
 
 _MLIR_NOTE = """\

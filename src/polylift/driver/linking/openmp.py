@@ -11,9 +11,9 @@ from pathlib import Path
 
 from polylift.diagnostics import CompileError
 from polylift.driver.linking import elf
-from polylift.driver.linking.libraries import DEVELOPMENT_FILES_NOTE, merged_object
+from polylift.driver.linking.libraries import merged_object
 from polylift.driver.toolchain import Toolchain
-from polylift.frontend.clang import LLVM_VERSION, RUNTIME_FOLDER
+from polylift.frontend.clang import DEVELOPMENT_FILES_NOTE, LLVM_VERSION, RUNTIME_FOLDER
 
 _PREFIX = "__kmpc_"
 # By a part of the name of what clang calls for each.
