@@ -9,7 +9,8 @@ import pytest
 import scipy.sparse as sp
 
 from polylift import LaunchError
-from polylift.sparse._operands import result_of, storage_of
+from polylift.sparse._operands import storage_of
+from polylift.sparse._results import result_of
 from polylift.sparse._storage import address, checked, converted, dense_array
 from polylift.sparse._tensor import Tensor
 

@@ -9,7 +9,8 @@ import scipy.sparse as sp
 from random_tensors import expected_arrays, random_array, random_format
 
 from polylift import LaunchError
-from polylift.sparse._operands import result_of, storage_of
+from polylift.sparse._operands import storage_of
+from polylift.sparse._results import result_of
 from polylift.sparse._storage import checked, converted
 from polylift.sparse._support import library
 from polylift.sparse._tensor import Tensor

@@ -12,6 +12,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from polylift.backend.llvm_text import VOID, Code, Type, Value, constant, llvm_type
 from polylift.diagnostics import InternalError
 from polylift.ir import attributes as at
+from polylift.ir import symbols
 from polylift.ir import types as ty
 from polylift.ir.structure import blocks, body, statements, terminator
 
@@ -90,7 +91,7 @@ class StructuredWriter(ABC):
     def _branch(self, op: Operation, x: list[Value]) -> list[Value]:
         code = self._code
         *labels, end = (code.fresh() for _ in range(3))
-        weights = f", !prof {LIKELY}" if "polylift.likely" in op.attributes else ""
+        weights = f", !prof {LIKELY}" if symbols.LIKELY in op.attributes else ""
         code.do(f"br {x[0]}, label {labels[0]}, label {labels[1]}{weights}")
         incoming = []
         for label, block in zip(labels, blocks(op), strict=True):

@@ -10,7 +10,12 @@ from xdsl.ir import Operation
 
 from polylift.backend import line_tables
 from polylift.backend.control_flow import METADATA
-from polylift.backend.functions import DEVICE_PREFIX, FunctionWriter, Surroundings
+from polylift.backend.functions import (
+    DEVICE_PREFIX,
+    FunctionWriter,
+    Surroundings,
+    target_attributes,
+)
 from polylift.backend.llvm_text import global_name
 from polylift.backend.registration import write_records, write_variable
 from polylift.diagnostics import InternalError
@@ -100,14 +105,7 @@ def _module_text(module: Operation, module_id: str, around: Surroundings, layout
         lines += write_records(module, module_id, around)
     # Without cx16, which only the first x86-64 chips lack, 128-bit atomics would need libatomic.
     further = ",+cx16" * target.is_x86 + ",+fast-gather" * target.has_fast_gathers
-    settings = {
-        "target-cpu": target.cpu,
-        "target-features": target.features + further,
-        "min-legal-vector-width": target.vector_bits,
-        "prefer-vector-width": target.vector_bits,
-        "probe-stack": "inline-asm",
-    }
-    shown = " ".join(f'"{key}"="{value}"' for key, value in settings.items())
+    shown = target_attributes(target, further)
     # Without its tables, an exception cannot pass a frame whose destructors were left out.
     tables = "" if any(NO_UNWINDING in f.attributes for f in functions(module)) else "uwtable"
     return "\n".join([*lines, f"attributes #0 = {{ nounwind {tables} {shown} }}", METADATA])

@@ -45,11 +45,23 @@ class Surroundings:
 
 def prefix_of(item: Operation) -> str:
     """What stands before the name of a function or a variable, and the names that it uses."""
-    return "" if host_abi.HOST in item.attributes else DEVICE_PREFIX
+    return "" if symbols.HOST in item.attributes else DEVICE_PREFIX
 
 
 def linkage_of(name: str) -> str:
     return {"weak": "weak_odr", "public": "", "external": "external"}.get(name, "internal")
+
+
+def target_attributes(target: CpuTarget, further_features: str = "", **given: str) -> str:
+    """Those of every function. The target's own win over the `given` ones."""
+    settings = given | {
+        "target-cpu": target.cpu,
+        "target-features": target.features + further_features,
+        "min-legal-vector-width": str(target.vector_bits),
+        "prefer-vector-width": str(target.vector_bits),
+        "probe-stack": "inline-asm",
+    }
+    return " ".join(f'"{key}"="{value}"' for key, value in settings.items())
 
 
 def _is_variable_array(op: Operation) -> bool:

@@ -12,8 +12,6 @@ from polylift.ir import attributes as at
 from polylift.ir import symbols
 from polylift.ir import types as ty
 
-HOST = symbols.HOST
-
 
 def extension(t: Attribute) -> str:
     return "zeroext" if t is ty.I1 else ""

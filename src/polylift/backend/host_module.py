@@ -8,7 +8,7 @@ from xdsl.dialects import arith
 from xdsl.ir import Operation
 
 from polylift.backend.control_flow import METADATA
-from polylift.backend.functions import FunctionWriter, Surroundings
+from polylift.backend.functions import FunctionWriter, Surroundings, target_attributes
 from polylift.ir import attributes as at
 from polylift.ir import symbols
 from polylift.ir.structure import functions, walk
@@ -36,13 +36,5 @@ def host_module_text(module: Operation, entry: str, settings: Mapping[str, str])
     lines = [FunctionWriter(f, around).write(f"{_words(f, entry)} #0") for f in functions(module)]
     defined = set(map(symbols.name_of, functions(module)))
     lines += [line for name, line in around.declarations.items() if name not in defined]
-    attributes = {
-        **settings,
-        "target-cpu": target.cpu,
-        "target-features": target.features,
-        "min-legal-vector-width": target.vector_bits,
-        "prefer-vector-width": target.vector_bits,
-        "probe-stack": "inline-asm",
-    }
-    shown = " ".join(f'"{key}"="{value}"' for key, value in attributes.items())
+    shown = target_attributes(target, "", **settings)
     return "\n".join([*lines, f"attributes #0 = {{ nounwind uwtable {shown} }}", METADATA])

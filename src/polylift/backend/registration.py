@@ -10,7 +10,6 @@ from collections.abc import Iterable, Sequence
 from xdsl.ir import Operation
 
 from polylift.backend.functions import DEVICE_PREFIX, Surroundings, linkage_of, prefix_of
-from polylift.backend.host_abi import HOST
 from polylift.backend.initial_values import initial_value
 from polylift.backend.llvm_text import global_name, quoted
 from polylift.ir import attributes as at
@@ -92,7 +91,7 @@ def write_variable(variable: Operation, around: Surroundings) -> list[str]:
 
 
 def write_records(module: Operation, module_id: str, around: Surroundings) -> list[str]:
-    if HOST in module.attributes:
+    if symbols.HOST in module.attributes:
         return []
     constants = Constants()
     string, array = constants.string, constants.array

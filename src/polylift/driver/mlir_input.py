@@ -14,7 +14,6 @@ from xdsl.ir import Attribute, Operation
 from xdsl.passes import ModulePass
 
 from polylift.analysis import effects
-from polylift.backend.host_abi import HOST
 from polylift.diagnostics import CompileError
 from polylift.driver import pipeline
 from polylift.driver.device_job import DeviceJob, DeviceResult, Launches
@@ -27,10 +26,11 @@ from polylift.ir import attributes as at
 from polylift.ir import opencl, ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder
-from polylift.ir.host_ops import FUNCTION, LOST_CATCH
+from polylift.ir.host_ops import FUNCTION, LAUNCH_SIZES, LOST_CATCH
 from polylift.ir.parsing import parse
 from polylift.ir.structure import all_ops, blocks, body, erase, functions, walk
 from polylift.ir.structure import replace as substitute
+from polylift.ir.symbols import HOST
 from polylift.ir.target import CpuTarget
 from polylift.ir.text import to_text
 from polylift.signature import VOID, Parameter, Signature, SourceType
@@ -39,7 +39,7 @@ from polylift.transforms.lower_affine import LowerAffine
 from polylift.transforms.lower_launches import LowerLaunches
 from polylift.transforms.lower_memref import LowerMemref
 from polylift.transforms.lower_opencl import LowerOpenCL
-from polylift.transforms.lower_upstream import LAUNCH_SIZES, PER_THREAD, LowerUpstream
+from polylift.transforms.lower_upstream import PER_THREAD, LowerUpstream
 from polylift.transforms.unwrap_grid import UnwrapGrid
 
 if TYPE_CHECKING:

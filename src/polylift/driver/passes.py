@@ -29,13 +29,13 @@ from polylift.gpu.lockstep import CheckLockstep
 from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
 from polylift.ir import types as ty
+from polylift.ir.host_ops import LAUNCH_SIZES
 from polylift.ir.parsing import parse
 from polylift.ir.structure import body, functions, walk
 from polylift.ir.text import to_text
 from polylift.polyhedral.parallel import MarkParallel
 from polylift.transforms.lower_launches import LowerLaunches
 from polylift.transforms.lower_opencl import LowerOpenCL
-from polylift.transforms.lower_upstream import LAUNCH_SIZES
 
 _STEP = re.compile(r"\s*([\w-]+)\s*(?:\{([^{}]*)\})?\s*(?:,|$)")
 _READERS: dict[type, Callable[[str], object]] = {

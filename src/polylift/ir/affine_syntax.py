@@ -17,15 +17,11 @@ from xdsl.ir.affine import (
 
 from polylift.ir import attributes as at
 from polylift.ir.structure import body
+from polylift.ir.upstream_names import REDUCTIONS
 
 if TYPE_CHECKING:
     from polylift.ir.text import ReadablePrinter
 
-# In the order of MLIR's AtomicRMWKind.
-REDUCTIONS = (
-    *("addf", "addi", "andi", "assign", "maximumf", "maxnumf", "maxs", "maxu", "minimumf"),
-    *("minnumf", "mins", "minu", "mulf", "muli", "ori", "xori"),
-)
 _KEYWORDS = frozenset({"mod", "floordiv", "ceildiv", "symbol"})
 Names = Sequence[str]
 

@@ -24,14 +24,13 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from polylift.ir import attributes as at
-from polylift.ir import folding, ops
+from polylift.ir import folding, ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.structure import ValueMap, body, clone, statements, terminator
 
 Values = Sequence[SSAValue]
 Number = SSAValue | int
 _NONE: Mapping[str, Attribute] = {}
-_WRAPPING = frozenset({arith.AddiOp, arith.SubiOp, arith.MuliOp, arith.ShLIOp})
 
 
 @cache
@@ -225,7 +224,9 @@ class Builder:
         return self.constant(value, t) if isinstance(value, int) else value
 
     def binary(self, kind: type[Operation], x: SSAValue, y: Number, nsw: bool = False) -> SSAValue:
-        properties = {"overflowFlags": at.overflow(nsw, False)} if kind in _WRAPPING else _NONE
+        properties = (
+            {"overflowFlags": at.overflow(nsw, False)} if kind in folding.WRAPPING else _NONE
+        )
         return self.apply(kind, (x, self._operand(y, x.type)), x.type, properties)
 
     def real(self, kind: type[Operation], x: SSAValue, y: SSAValue) -> SSAValue:
@@ -383,7 +384,7 @@ class Builder:
         results = [value.type for value in terminator(first).operands]
         made = self.op(scf.IfOp, [condition], results, blocks=[first, second])
         if likely:
-            made.attributes["polylift.likely"] = at.UNIT
+            made.attributes[symbols.LIKELY] = at.UNIT
         return made.results
 
     def counted_loop(

@@ -52,6 +52,7 @@ DIVISIONS = frozenset({arith.DivSIOp, arith.DivUIOp, arith.RemSIOp, arith.RemUIO
 REMAINDERS = frozenset({arith.RemSIOp, arith.RemUIOp})
 MIN_MAX = frozenset({arith.MinSIOp, arith.MaxSIOp, arith.MinUIOp, arith.MaxUIOp})
 COMMUTATIVE = MIN_MAX | {arith.AddiOp, arith.MuliOp, arith.AndIOp, arith.OrIOp, arith.XOrIOp}
+WRAPPING = frozenset({arith.AddiOp, arith.SubiOp, arith.MuliOp, arith.ShLIOp})  # with flags for it
 INTEGER_CASTS = frozenset({arith.ExtSIOp, arith.ExtUIOp, arith.TruncIOp, arith.IndexCastOp})
 
 _IDENTITY: dict[type[Operation], int] = {

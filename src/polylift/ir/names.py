@@ -9,6 +9,11 @@ from xdsl.ir import OpResult, SSAValue
 
 from polylift.ir import attributes as at
 
+# A symbol's name is also its name in a function's context and its model, which isl must read.
+ISL_KEYWORDS = frozenset(
+    {"and", "ceil", "ceild", "exists", "false", "floor", "floord", "implies", "infinity"}
+    | {"infty", "max", "min", "mod", "nan", "not", "or", "rat", "true"}
+)
 _BY_OP = {
     "add": "sum",
     "sub": "difference",

@@ -13,34 +13,34 @@ from xdsl.irdl import traits_def
 from xdsl.traits import IsTerminator
 
 
-class _Bare(Operation):
+class Bare(Operation):
     traits: ClassVar[OpTraits] = traits_def()
 
 
-class GpuWrapper(_Bare):
+class GpuWrapper(Bare):
     """A whole launch. Operands: the grid's three sizes, then the block's."""
 
     name = "polygeist.gpu_wrapper"
 
 
-class GpuYield(_Bare):
+class GpuYield(Bare):
     name = "polygeist.polygeist_yield"
     traits = traits_def(IsTerminator())
 
 
-class Barrier(_Bare):
+class Barrier(Bare):
     """Waits for the threads of the block that have not returned."""
 
     name = "polygeist.barrier"
 
 
-class View(_Bare):
+class View(Bare):
     """The array that starts at a pointer."""
 
     name = "polygeist.pointer2memref"
 
 
-class Launch(_Bare):
+class Launch(Bare):
     """Runs the kernel `symbol` on the GPU to its end, and gives a `cudaError_t`.
 
     Operands: the blocks and the threads of each along x, then the kernel's arguments.
@@ -49,13 +49,13 @@ class Launch(_Bare):
     name = "polylift.launch"
 
 
-class LaunchValue(_Bare):
+class LaunchValue(Bare):
     """`kind` (thread, block, block_size or grid_size) along `axis`, outside a wrapper."""
 
     name = "polylift.launch_value"
 
 
-class DynamicShared(_Bare):
+class DynamicShared(Bare):
     """The address of the block's dynamically sized shared memory.
 
     With an operand, that of the part which starts so many bytes in, and overlaps no other.
@@ -64,13 +64,13 @@ class DynamicShared(_Bare):
     name = "polylift.dynamic_shared"
 
 
-class LaneId(_Bare):
+class LaneId(Bare):
     """The thread's place in its warp of 32."""
 
     name = "polylift.lane_id"
 
 
-class Warp(_Bare):
+class Warp(Bare):
     """A collective of `kind` shuffle, ballot, match_any, active_mask or sync_warp.
 
     All but active_mask take the mask of member lanes first.
@@ -79,31 +79,31 @@ class Warp(_Bare):
     name = "polylift.warp"
 
 
-class AnyLane(_Bare):
+class AnyLane(Bare):
     """Whether the operand holds for any of the threads that run together as a vector."""
 
     name = "polylift.any_lane"
 
 
-class Function(_Bare):
+class Function(Bare):
     """A pure function of numbers: `callee` is an LLVM intrinsic's stem or a C math function."""
 
     name = "polylift.function"
 
 
-class VolatileLoad(_Bare):
+class VolatileLoad(Bare):
     """A volatile load; with an `ordering`, an atomic one."""
 
     name = "polylift.volatile_load"
 
 
-class VolatileStore(_Bare):
+class VolatileStore(Bare):
     """Operands: value, address."""
 
     name = "polylift.volatile_store"
 
 
-class Atomic(_Bare):
+class Atomic(Bare):
     """Operands: address, value, and for `kind` cas the expected value. Gives the old value.
 
     The other kinds are those of LLVM's atomicrmw. On a GPU it is atomic `among` the threads of
@@ -113,25 +113,25 @@ class Atomic(_Bare):
     name = "polylift.atomic"
 
 
-class Fence(_Bare):
+class Fence(Bare):
     """Orders memory for the `scope` block, device or system."""
 
     name = "polylift.fence"
 
 
-class InlinePtx(_Bare):
+class InlinePtx(Bare):
     """An `asm` statement, with LLVM's `template` and `constraints`. It may be `volatile`."""
 
     name = "polylift.inline_ptx"
 
 
-class CallIndirect(_Bare):
+class CallIndirect(Bare):
     """Operands: the function's address, then its arguments."""
 
     name = "polylift.call_indirect"
 
 
-class Global(_Bare):
+class Global(Bare):
     """A variable of `size` bytes in a `space`: global, constant, literal, managed or shared.
 
     `data` holds its first bytes (the rest are zero), and `relocations` its pointers, each as
@@ -141,104 +141,104 @@ class Global(_Bare):
     name = "polylift.global"
 
 
-class AddressOf(_Bare):
+class AddressOf(Bare):
     """The address of the global or function `symbol`."""
 
     name = "polylift.address_of"
 
 
-class SpaceCast(_Bare):
+class SpaceCast(Bare):
     """The same address in another space. One of the two is generic, and null stays null."""
 
     name = "polylift.space_cast"
 
 
-class ToSpace(_Bare):
+class ToSpace(Bare):
     """`to_global` and its kin: a generic address in the result's space, or null if not there."""
 
     name = "polylift.to_space"
 
 
-class OpaqueCast(_Bare):
+class OpaqueCast(Bare):
     """Between an image, a sampler or an event and the integer or the address that it stands for."""
 
     name = "polylift.opaque_cast"
 
 
-class WorkDimensions(_Bare):
+class WorkDimensions(Bare):
     """How many axes the launch was given: OpenCL's `get_work_dim`."""
 
     name = "polylift.work_dimensions"
 
 
-class Broadcast(_Bare):
+class Broadcast(Bare):
     name = "vector.broadcast"
 
 
-class Step(_Bare):
+class Step(Bare):
     """The vector 0, 1, 2 and so on."""
 
     name = "llvm.intr.stepvector"
 
 
-class Extract(_Bare):
+class Extract(Bare):
     """Operands: vector, lane."""
 
     name = "llvm.extractelement"
 
 
-class Assemble(_Bare):
+class Assemble(Bare):
     """The vector of its operands."""
 
     name = "vector.from_elements"
 
 
-class Conceal(_Bare):
+class Conceal(Bare):
     """A vector of 32-bit integers, of which LLVM is to know nothing."""
 
     name = "polylift.conceal"
 
 
-class Shuffle(_Bare):
+class Shuffle(Bare):
     """The lanes `mask` of two vectors of one type, laid end to end."""
 
     name = "llvm.shufflevector"
 
 
-class Permute(_Bare):
+class Permute(Bare):
     """Operands: values, and for each lane the one that it takes its value from."""
 
     name = "polylift.permute"
 
 
-class Reduce(_Bare):
+class Reduce(Bare):
     """Combines a vector's lanes in any order, by the atomicrmw operation `kind`."""
 
     name = "polylift.reduce"
 
 
-class Bitcast(_Bare):
+class Bitcast(Bare):
     """A cast that may change the number of lanes, such as from a mask to its bits."""
 
     name = "llvm.bitcast"
 
 
-class MaskedLoad(_Bare):
+class MaskedLoad(Bare):
     """Operands: address, mask. A vector of addresses makes it a gather. Idle lanes give zero."""
 
     name = "polylift.masked_load"
 
 
-class MaskedStore(_Bare):
+class MaskedStore(Bare):
     """Operands: value, address, mask. A vector of addresses makes it a scatter."""
 
     name = "polylift.masked_store"
 
 
-class Prefetch(_Bare):
+class Prefetch(Bare):
     """Brings an address, which need not be valid, to the second cache, or if `soon`, the first."""
 
     name = "polylift.prefetch"
 
 
-ALL: tuple[type[Operation], ...] = tuple(_Bare.__subclasses__())
+ALL: tuple[type[Operation], ...] = tuple(Bare.__subclasses__())

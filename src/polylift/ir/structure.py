@@ -107,6 +107,19 @@ def contains(outer: Operation, op: Operation | None) -> bool:
     return op is outer
 
 
+def statement_of(block: Block | None, op: Operation | None) -> Operation | None:
+    """The op of the block that is this one, or has it inside."""
+    while op is not None and op.parent is not block:
+        op = op.parent_op()
+    return op
+
+
+def precedes(op: Operation, later: Operation) -> bool:
+    """Whether the op's results are visible at `later`."""
+    around = statement_of(op.parent, later)
+    return around is not None and op.is_before_in_block(around)
+
+
 def blocks_around(inner: Iterable[Operation], root: Operation) -> set[Block]:
     """The blocks inside `root` that hold any of these ops, however deep."""
     found: set[Block] = set()

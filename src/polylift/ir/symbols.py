@@ -50,6 +50,8 @@ TAKES_STATE = "polylift.takes_state"
 TAKES_SHARED = "polylift.takes_shared"
 # Of a loop: the count of its `#pragma unroll`, or 0 if that has none. The CPU heeds only 1.
 UNROLL = "polylift.unroll"
+# Of an `scf.if`: its first side is nearly always taken.
+LIKELY = "polylift.likely"
 # Of a loop: if it waits, then only for earlier blocks.
 LOOKS_BACK = "polylift.looks_back"
 # Of a library's kernel that has barriers. Its code is long, and is not to be multiplied.

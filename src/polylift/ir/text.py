@@ -17,7 +17,7 @@ from polylift.ir.structure import erase, walk
 from polylift.ir.symbols import declare_callees
 
 VERSION = "polylift.version"  # of a module: which form of the IR its text holds
-_CURRENT_VERSION = 1
+CURRENT_VERSION = 1
 
 # Stock MLIR's own ops take neither a pointer into a named space nor a variable number of
 # arguments. Those that have one are written under these names, which it leaves alone.
@@ -46,7 +46,7 @@ def _needs_own_name(op: Operation) -> bool:
 def to_text(module: Operation, generic: bool = False, locations: bool = False) -> str:
     nested = "gpu.container_module" in module.attributes  # and so has its declarations
     declarations, stream = [] if nested else declare_callees(module), StringIO()
-    module.attributes.setdefault(VERSION, at.number(_CURRENT_VERSION))
+    module.attributes.setdefault(VERSION, at.number(CURRENT_VERSION))
     printer = ReadablePrinter(stream, generic, locations)
     padded = [op for op in walk(module) if _hides_symbols(op)]
     for wrapper in padded:
@@ -77,16 +77,18 @@ class ReadablePrinter(Printer):
         self.aliases: dict[Attribute, str] = {}
         self._syntax = {} if generic else affine_syntax.SYNTAX | other_syntax.SYNTAX
         self._names: dict[SSAValue, str] = {}
-        self._taken: dict[str, None] = {}
+        self._suffixes: dict[str, int] = {}  # for each stem, the least that may be free
+        self._taken: dict[str, tuple[str, int]] = {}  # with the stem, and its suffix before
         self._numbers = count()
 
     def name(self, value: SSAValue) -> str:
         if value not in self._names:
-            stem = name = names.suggested(value) or str(next(self._numbers))
-            suffixes = count(1)
-            while name in self._taken:
-                name = f"{stem}_{next(suffixes)}"
-            self._names[value], self._taken[name] = f"%{name}", None
+            stem = names.suggested(value) or str(next(self._numbers))
+            suffix = first = self._suffixes.get(stem, 0)
+            while (name := f"{stem}_{suffix}" if suffix else stem) in self._taken:
+                suffix += 1
+            self._names[value], self._taken[name] = f"%{name}", (stem, first)
+            self._suffixes[stem] = suffix
         return self._names[value]
 
     def print_string_literal(self, string: str) -> None:
@@ -137,4 +139,5 @@ class ReadablePrinter(Printer):
         else:
             super().print_op(op)
         while len(self._taken) > visible:
-            self._taken.popitem()
+            _, (stem, suffix) = self._taken.popitem()
+            self._suffixes[stem] = suffix

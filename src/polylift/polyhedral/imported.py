@@ -166,12 +166,12 @@ def _illegal(entry: Entry, scop: Scop, kind: str, broken: isl.UnionMap) -> Excep
 
 def _identities(scop: Scop) -> dict[Hashable, Statement]:
     """What a statement has in any model of its nest, whatever else that model holds."""
-    seen, found = Counter[Hashable](), {}
+    seen, found = Counter[Hashable](), dict[Hashable, Statement]()
     for each in scop.statements:
         key = each.line, each.domain.dim(_Dim.set), each.references[0].array in scop.scalars
         found[key, seen[key]] = each
         seen[key] += 1
-    return dict(found.items())
+    return found
 
 
 def carried_over(times: Times, source: Scop, target: Scop) -> Times:

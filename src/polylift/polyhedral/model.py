@@ -12,6 +12,7 @@ from xdsl.ir import Operation
 from polylift.diagnostics import Location, Remark
 from polylift.ir import attributes as at
 from polylift.ir import symbols
+from polylift.ir.host_ops import FUNCTION, SCOPS
 from polylift.polyhedral import dependences, schedule
 from polylift.polyhedral.copies import merge_copies
 from polylift.polyhedral.expressions import is_pure
@@ -22,9 +23,6 @@ from polylift.polyhedral.parts import find_parts
 from polylift.polyhedral.quota import DEFAULT_OPERATIONS, QuotaError, quota
 from polylift.polyhedral.scop import Model, Reference, Scop, Statement
 from polylift.polyhedral.statements import Assignment, assignments
-
-FUNCTION = "polylift.function"
-MARKED_LINES = "polylift.scops"
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ def model_of(functions: Iterable[Operation], operations: int = DEFAULT_OPERATION
 
 
 def parts_of(function: Operation, operations: int) -> tuple[list[Part], list[Remark]]:
-    lines = at.get_numbers(function, MARKED_LINES)
+    lines = at.get_numbers(function, SCOPS)
     nests, remarks = find_parts(function, list(zip(lines[::2], lines[1::2], strict=True)))
     remarks = [better for remark in remarks for better in _reasons(function, remark)]
     parts = []

@@ -5,15 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Container
 
-_KEYWORDS = frozenset(
-    {"and", "ceil", "ceild", "exists", "false", "floor", "floord", "implies", "infinity"}
-    | {"infty", "max", "min", "mod", "nan", "not", "or", "rat", "true"}
-)
+from polylift.ir.names import ISL_KEYWORDS
 
 
 def fresh(wanted: str, taken: Container[str] = ()) -> str:
     stem = re.sub(r"\W|^(?=\d)", "_", wanted, flags=re.ASCII)
-    if stem.lower() in _KEYWORDS:
+    if stem.lower() in ISL_KEYWORDS:
         stem += "_"
     name, count = stem, 0
     while name in taken:

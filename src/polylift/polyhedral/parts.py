@@ -9,11 +9,10 @@ from xdsl.ir import Block, Operation
 
 from polylift.diagnostics import CompileError, Remark
 from polylift.ir import attributes as at
+from polylift.ir.host_ops import CONTEXT
 from polylift.ir.structure import blocks, statements
 from polylift.polyhedral.expressions import NotStaticError, is_pure
 from polylift.polyhedral.nest import LONE_BARRIER, LOOPS, Nest
-
-CONTEXT = "polylift.context"
 
 Lines = Sequence[tuple[int, int]]
 

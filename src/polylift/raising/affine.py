@@ -49,9 +49,6 @@ from polylift.raising.preparation import prepare
 from polylift.raising.views import ArrayFinder
 from polylift.raising.writing import Writer
 
-CONTEXT = "polylift.context"
-DISJOINT = "polylift.disjoint"  # the names of the arrays that are taken not to overlap
-LAUNCH_SIZES = "polylift.launch_sizes"  # the grid's, then the block's; 0 stands for a parameter
 _Analysis = tuple[Control, list[Array], list[guarding.Exposed]]
 _WITHOUT_EFFECT = PURE | {
     *(affine.ApplyOp, memref.ExtractAlignedPointerAsIndexOp, memref.ReinterpretCastOp),
@@ -189,16 +186,16 @@ def _with_shape(array: Array, function: Operation) -> Array:
 
 def _describe(raised: Operation, control: Control, assumes: bool, apart: Values) -> None:
     if assumes:
-        raised.attributes[CONTEXT] = at.text(text := control.assumptions.text())
+        raised.attributes[host_ops.CONTEXT] = at.text(text := control.assumptions.text())
         condition = text.partition(":")[2].strip(" }")
         at.add_remark(raised, "assumption", raised, f"the affine form assumes {condition}")
     if names := list(dict.fromkeys(map(reasons.spell, apart))):
-        raised.attributes[DISJOINT] = ArrayAttr([at.text(name) for name in names])
+        raised.attributes[host_ops.DISJOINT] = ArrayAttr([at.text(name) for name in names])
         message = f"the affine form assumes that none of {', '.join(names)} overlaps a written one"
         at.add_remark(raised, "assumption", raised, message)
     if launch := control.launch:
         sizes = [a.grid_size for a in launch.axes] + [a.block_size for a in launch.axes]
-        raised.attributes[LAUNCH_SIZES] = at.numbers(size.constant for size in sizes)
+        raised.attributes[host_ops.LAUNCH_SIZES] = at.numbers(size.constant for size in sizes)
 
 
 def _reserve_names(function: Operation, named: set[SSAValue]) -> None:

@@ -1,19 +1,10 @@
-"""Find the pointers that are arrays, their shapes, and the subscripts of each access.
-
-    a[(i * m + j) * n + k]   ->   a[i, j, k]   given 0 <= j < m and 0 <= k < n
-
-Strides come from the products in the subscripts and from the array's type. An array has one
-shape, so that equal elements have equal subscripts.
-"""
+"""A pointer that is only subscripted, with one type, as an array with strides."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
-from math import gcd
 
-import islpy as isl
 from xdsl.dialects import func, llvm
 from xdsl.ir import Attribute, Operation, SSAValue
 
@@ -21,15 +12,11 @@ from polylift.analysis import effects
 from polylift.analysis.linear import stride_of
 from polylift.ir import attributes as at
 from polylift.ir import types as ty
-from polylift.ir.structure import definer, producer
-from polylift.raising.assumptions import Domain
-from polylift.raising.control import Control
-from polylift.raising.expressions import Fit, NotAffineError
+from polylift.ir.structure import definer
+from polylift.raising.expressions import NotAffineError
 from polylift.raising.pointers import is_only_measured
-from polylift.raising.polynomials import ZERO, Polynomial, Variable, monomial, quotient
+from polylift.raising.polynomials import ONE, Polynomial, quotient
 
-_ONE = Polynomial.of(1)
-_LEAST_ROW = 16  # a smaller constant factor in a flat subscript is more likely a step than a row
 Strides = list[Polynomial]  # each one term, outermost first, ending in 1
 
 
@@ -38,8 +25,8 @@ class Array:
     root: SSAValue
     element: Attribute
     accesses: list[Operation]
-    declared: Strides = field(default_factory=lambda: [_ONE])  # those of its type
-    strides: Strides = field(default_factory=lambda: [_ONE])  # those of its affine accesses
+    declared: Strides = field(default_factory=lambda: [ONE])  # those of its type
+    strides: Strides = field(default_factory=lambda: [ONE])  # those of its affine accesses
     subscripts: dict[Operation, list[Polynomial]] = field(default_factory=dict)
     size: int | None = None  # in bytes, of a parameter that is declared with it
 
@@ -55,14 +42,6 @@ class Array:
             key = bound - bound.constant
             found[key] = (max if greatest else min)(found.get(key, bound.constant), bound.constant)
         return [key + constant for key, constant in found.items()]
-
-
-@dataclass
-class _Access:
-    op: Operation
-    domain: Domain
-    position: Polynomial  # in elements
-    needs: list[Fit]
 
 
 def allocates(op: Operation) -> bool:
@@ -94,18 +73,14 @@ def as_array(root: SSAValue, held_as: Attribute | None = None) -> Array:
         raise NotAffineError("is accessed with several types" if types else "", root)
     element = held_as or types.pop()
     size = ty.size_of(element)
-    if not (ty.is_integer(element) or ty.is_float(element)) or ty.bits(element) not in (
-        8,
-        16,
-        32,
-        64,
-    ):
+    is_number = ty.is_integer(element) or ty.is_float(element)
+    if not is_number or ty.bits(element) not in (8, 16, 32, 64):
         raise NotAffineError("does not hold plain numbers", root)
     uneven = any(stride_of(op) * (at.integer_value(op.operands[1]) or 1) % size for op in steps)
     if uneven or any(at.get_number(op, "alignment") < size for op in accesses):
         raise NotAffineError("is accessed at an offset that is no multiple of its element", root)
     rows = {Polynomial.of(stride_of(op) // size) for op in steps if stride_of(op) % size == 0}
-    return Array(root, element, accesses, _chain(rows) or [_ONE])
+    return Array(root, element, accesses, nested_strides(rows) or [ONE])
 
 
 def ratio(outer: Polynomial, inner: Polynomial) -> Polynomial | None:
@@ -115,186 +90,12 @@ def ratio(outer: Polynomial, inner: Polynomial) -> Polynomial | None:
     return None if rest is None or a % b else Polynomial({rest: a // b})
 
 
-def _chain(strides: set[Polynomial]) -> Strides | None:
+def nested_strides(strides: set[Polynomial]) -> Strides | None:
+    """Outermost first and ending in 1, if each divides the one before it."""
+
     def size(stride: Polynomial) -> tuple[int, int]:
         ((term, factor),) = stride.terms.items()
         return len(term), factor
 
-    ordered = sorted(strides | {_ONE}, key=size, reverse=True)
+    ordered = sorted(strides | {ONE}, key=size, reverse=True)
     return ordered if all(ratio(*pair) for pair in pairwise(ordered)) else None
-
-
-def _bare(strides: Strides) -> set[object]:
-    """The strides without their constant factors, if any has a symbol."""
-    terms: set[object] = {term for stride in strides for term in stride.terms if term}
-    return terms or set(strides)
-
-
-_Failures = list[tuple[str, Operation, NotAffineError]]
-_Attempt = tuple[Strides, dict[Operation, list[Polynomial]], _Failures, isl.Set]
-
-
-class Shapes:
-    def __init__(self, control: Control) -> None:
-        self._control, self._assumptions = control, control.assumptions
-        self._expressions = control.expressions
-
-    def find(self, array: Array) -> None:
-        accesses, size = [], ty.size_of(array.element)
-        own = set(array.accesses)
-        for op in (op for op in self._control.accesses if op in own):
-            try:
-                with self._expressions.collecting() as needs:
-                    position = self._expressions.offset(op.operands[-1]).scaled_down(size)
-                accesses.append(_Access(op, self._control.accesses[op], position, needs))
-            except NotAffineError as error:
-                self._control.failures.append(("subscript", op, error))
-        context = self._assumptions.context
-        best: _Attempt | None = None
-        for strides in self._candidates(array, accesses):
-            # `a[i * m + j]` with i stepping by 2 fits rows of 2m and of m; see which assumes less.
-            rival = best is not None and not best[2]
-            if best and rival and _bare(strides) != _bare(best[0]):
-                break
-            self._assumptions.context = context
-            found, failures = self._attempt(accesses, strides)
-            attempt = strides, found, failures, self._assumptions.context
-            weaker = best and rival and not failures and best[3].is_strict_subset(attempt[3])
-            if best is None or len(failures) < len(best[2]) or weaker:
-                best = attempt
-        assert best is not None
-        array.strides, array.subscripts, failures, self._assumptions.context = best
-        self._control.failures += failures
-        if not array.subscripts:
-            array.strides = array.declared
-        elif array.strides != array.declared:
-            array.declared = [_ONE]
-
-    def _candidates(self, array: Array, accesses: list[_Access]) -> Iterator[Strides]:
-        factors: dict[tuple[object, ...], Polynomial] = {}
-        products: list[Polynomial] = []
-        for access in accesses:
-            for term, factor in access.position.terms.items():
-                fixed = monomial(variable for variable in term if not variable.varies)
-                if len(term) < 2 or not all(_known_at(v, accesses[0].op) for v in fixed):
-                    continue
-                if len(fixed) == len(term):
-                    products += [Polynomial.of(variable) for variable in fixed]
-                elif fixed:
-                    common = gcd(factor, factors[fixed].content if fixed in factors else 0)
-                    factors[fixed] = Polynomial({fixed: common})
-        bare = {Polynomial({term: 1}) for stride in factors.values() for term in stride.terms}
-        sets = [{*factors.values(), *array.declared}, bare] if factors else []
-        # In `a[k * n + j]` with k fixed too, the row length is the factor that bounds j.
-        bounding = [p for p in products if all(p.leaves <= a.domain.variables for a in accesses)]
-        sets += [{size} for size in dict.fromkeys(bounding) if not factors]
-        sets += [set(array.declared) if len(array.declared) > 1 else self._rows(accesses), set()]
-        seen: list[Strides] = []
-        for strides in map(_chain, sets):
-            if strides and strides not in seen:
-                seen.append(strides)
-                yield strides
-
-    def _rows(self, accesses: list[_Access]) -> set[Polynomial]:
-        """The constant row lengths of `a[i * 1024 + j]`."""
-        launch = self._control.launch
-        axes = [axis for axis in launch.axes if len(axis.indices) == 2] if launch else []
-        blocks = {axis.indices[0] for axis in axes}
-        rows, has_columns = [], False
-        for access in accesses:
-            terms = access.position.terms.items()
-            factors = {abs(k) for term, k in terms if term and term[0] not in blocks}
-            has_columns |= 1 in factors or access.position.constant % max(factors, default=1) != 0
-            if large := {factor for factor in factors if factor >= _LEAST_ROW}:
-                rows.append(large)
-        common = (n for n in set().union(*rows) if all(row & {n, n + 1} for row in rows))
-        return {Polynomial.of(length) for length in common if has_columns}
-
-    def _attempt(
-        self, accesses: list[_Access], strides: Strides
-    ) -> tuple[dict[Operation, list[Polynomial]], _Failures]:
-        found, failures = {}, []
-        for access in accesses:
-            context = self._assumptions.context
-            try:
-                for need in access.needs:
-                    self._fit(need, access.domain, strides)
-                found[access.op] = self._split(access.position, access.domain, strides)
-            except NotAffineError as error:
-                self._assumptions.context = context
-                failures.append(("subscript", access.op, error))
-        return found, failures
-
-    def _fit(self, need: Fit, domain: Domain, strides: Strides) -> None:
-        products = [term for term in need.expression.terms if len(term) > 1]
-        if not any(variable.varies for term in products for variable in term):
-            self._control.require(domain, [need])
-            return
-        if not need.ends(ZERO):
-            return
-        # The flat subscript lies between the start of the array and the end of its last row.
-        first = self._split(need.expression, domain, strides)[0]
-        total = self._expressions.linear((first.extreme(greatest=True) + 1) * strides[0])
-        limit = [] if need.width == 64 else need.ends(total - 1)[1:]
-        if total.interval()[1] >= 2**120 or not self._assumptions.require(domain, [first, *limit]):
-            raise NotAffineError("may wrap around", need.value)
-
-    def _split(self, position: Polynomial, domain: Domain, strides: Strides) -> list[Polynomial]:
-        subscripts = []
-        for outer, inner in reversed(list(pairwise(strides))):
-            size = ratio(outer, inner)
-            assert size is not None
-            e, length = self._expressions, self._expressions.linear(size)
-            options = [
-                (whole + carry, e.linear(rest - size * carry))
-                for carry in (0, -1, 1)
-                for whole, rest in dict.fromkeys(_divide(position, size, d) for d in (False, True))
-            ]
-            for settle in (self._assumptions.proves, self._require):
-                fitting = (o for o in options if settle(domain, o[1], length - o[1] - 1))
-                if chosen := next(fitting, None):
-                    break
-            else:
-                raise NotAffineError("it runs from one row into the next")
-            position = chosen[0]
-            subscripts.append(chosen[1])
-        return [self._expressions.linear(position), *reversed(subscripts)]
-
-    def _require(self, domain: Domain, *needs: Polynomial) -> bool:
-        return self._assumptions.require(domain, needs)
-
-
-def _known_at(variable: Variable, user: Operation) -> bool:
-    """Whether the symbol has its value by the time that the op runs."""
-    if not variable.late:
-        return True
-    if variable.inner is not None:
-        return all(_known_at(part, user) for part in variable.inner.variables)
-    return variable.value is not None and _precedes(variable.value, user)
-
-
-def _precedes(value: SSAValue, user: Operation) -> bool:
-    op = producer(value)
-    if op is None or type(op) in effects.PURE:
-        return op is None or all(_precedes(operand, user) for operand in op.operands)
-    around: Operation | None = user
-    while around is not None and around.parent is not op.parent:
-        around = around.parent_op()
-    return around is not None and op.is_before_in_block(around)
-
-
-def _divide(
-    position: Polynomial, size: Polynomial, diagonal: bool
-) -> tuple[Polynomial, Polynomial]:
-    """With `diagonal`, 17 * i in rows of 16 is row i and column i."""
-    whole = rest = ZERO
-    for term, factor in position.terms.items():
-        part = Polynomial({term: factor})
-        if size.is_constant and (diagonal or not term):
-            rows = Polynomial({term: (factor + size.constant // 2) // size.constant})
-            whole, rest = whole + rows, rest + part - rows * size
-        elif found := ratio(part, size):
-            whole += found
-        else:
-            rest += part
-    return whole, rest

@@ -17,7 +17,7 @@ from polylift.ir.builder import Builder, Values
 from polylift.ir.structure import ValueMap, made_by, producer, replace
 from polylift.raising.assumptions import Assumptions, Domain
 from polylift.raising.expressions import Expressions, NotAffineError
-from polylift.raising.tidying import is_speculable
+from polylift.raising.movable import is_speculable
 
 _MOST_CHOICES = 4  # in one subscript, each of which may double its copies
 _PICKS_FIRST: dict[type[Operation], str] = {

@@ -28,9 +28,9 @@ from polylift.raising.choices import Choices
 from polylift.raising.exits import first_turn_flag
 from polylift.raising.expressions import Expressions, Fit, NotAffineError
 from polylift.raising.launch_axes import Axis, Launch
+from polylift.raising.movable import returns
 from polylift.raising.polynomials import ZERO, Constraint, Polynomial, Variable, divided
 from polylift.raising.preparation import is_aligned
-from polylift.raising.tidying import returns
 
 _MOST_DUPLICATED = 600  # ops, in all, to split the disjunctions of one function
 _WRAPS = "may wrap around, or be negative"

@@ -34,7 +34,7 @@ from polylift.ir.structure import (
     statements,
     terminator,
 )
-from polylift.raising.tidying import is_speculable
+from polylift.raising.movable import is_speculable
 
 
 class _Staying:

@@ -387,9 +387,7 @@ class Expressions:
         return None
 
     def _place(self, pointer: SSAValue, number: SSAValue) -> Polynomial:
-        root = pointer
-        while step := made_by(root, llvm.GEPOp):
-            root = step.operands[0]
+        root = base(pointer)
         if root.owner is not self._entry:
             raise NotAffineError("", number)
         name = f"{root.name_hint}_address"

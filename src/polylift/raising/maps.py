@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from functools import reduce
 
@@ -26,16 +25,11 @@ from xdsl.ir.affine import (
 from polylift.ir import attributes as at
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values, dense
-from polylift.ir.names import rename
+from polylift.ir.names import ISL_KEYWORDS, rename
 from polylift.raising.polynomials import Constraint, Polynomial, Variable
 from polylift.transforms.parallel_loops import groups
 
 _DIVISIONS = {"floordiv": AffineBinaryOpKind.FloorDiv, "mod": AffineBinaryOpKind.Mod}
-# A symbol's name is also its name in the context, which isl must be able to read.
-_ISL_KEYWORDS = re.compile(
-    "and|ceild?|exists|false|floord?|implies|infinity|infty|max|min|mod|nan|not|or|rat|true",
-    re.IGNORECASE,
-)
 
 
 class Maps:
@@ -58,7 +52,7 @@ class Maps:
                     value, name = self._source_symbol(variable.value)
                 else:
                     value, name = self._derive(variable), variable.name or "size"
-            name += "_" * bool(_ISL_KEYWORDS.fullmatch(name))
+            name += "_" * (name.lower() in ISL_KEYWORDS)
             while name in self.taken:
                 name += "_"
             variable.name = rename(value, name).name_hint or ""

@@ -94,9 +94,7 @@ class Globals:
         return name in self._variables and name not in self._pinned and self.size(name) > 0
 
     def get(self, b: Builder, name: str) -> SSAValue:
-        return b.op(memref.GetGlobalOp, (), [self.types[name]], {"name": at.symbol(name)}).results[
-            0
-        ]
+        return b.apply(memref.GetGlobalOp, (), self.types[name], {"name": at.symbol(name)})
 
     def finish(self) -> None:
         for function in all_ops(body(self._module)):

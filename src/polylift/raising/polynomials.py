@@ -178,7 +178,7 @@ class Polynomial:
         return " + ".join(parts) or "0"
 
 
-ZERO = Polynomial({})
+ZERO, ONE = Polynomial({}), Polynomial({(): 1})
 
 
 def divided(kind: Literal["floordiv", "mod"], inner: Polynomial, divisor: int) -> Polynomial:

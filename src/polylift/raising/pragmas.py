@@ -14,6 +14,7 @@ from polylift.analysis import effects
 from polylift.ir import attributes as at
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder
+from polylift.ir.host_ops import SCOPS
 from polylift.ir.structure import (
     body,
     contains,
@@ -21,6 +22,7 @@ from polylift.ir.structure import (
     erase,
     function_of,
     made_by,
+    precedes,
     redirect,
     terminator,
     users,
@@ -28,7 +30,6 @@ from polylift.ir.structure import (
 )
 from polylift.transforms.parallel_loops import is_reduction, make_parallel
 
-SCOPS = "polylift.scops"  # the first and last line of each marked region
 _PRAGMAS = "polylift.pragmas"  # of a module, until it is raised
 _LOOP = re.compile(r"omp\s+(?:(?:target|teams|distribute)\s+)*(?:parallel\s+)?for\b(.*)")
 _SEQUENCING = re.compile(r"omp\s+(critical|atomic|ordered|barrier|flush|scan)\b")
@@ -156,13 +157,6 @@ def _is_memory(value: SSAValue) -> bool:
     return type(value.type) is MemRefType or ty.is_pointer(value.type)
 
 
-def _visible(op: Operation, later: Operation) -> bool:
-    around: Operation | None = later
-    while around is not None and around.parent is not op.parent:
-        around = around.parent_op()
-    return around is not None and op.is_before_in_block(around)
-
-
 def _privatise(root: SSAValue, loop: Operation, listed: bool) -> bool:
     """Gives each turn its own local array, if a clause says so or only the loop uses it.
 
@@ -178,7 +172,7 @@ def _privatise(root: SSAValue, loop: Operation, listed: bool) -> bool:
         for user in users(op.results[0]):
             if contains(loop, user):
                 continue
-            if type(user) in (memref.ReinterpretCastOp, llvm.GEPOp) and _visible(user, loop):
+            if type(user) in (memref.ReinterpretCastOp, llvm.GEPOp) and precedes(user, loop):
                 chain.append(user)
             else:
                 elsewhere = True

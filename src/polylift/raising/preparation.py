@@ -31,23 +31,26 @@ from polylift.ir.structure import (
     producer,
     redirect,
     replace,
+    retype,
     statements,
     terminator,
     walk,
 )
-from polylift.raising.descriptors import Descriptors, bring_sizes_to_top
+from polylift.raising.descriptors import Descriptors
 from polylift.raising.element_types import unify_types
 from polylift.raising.exits import test_exits_at_top
 from polylift.raising.expressions import addresses
 from polylift.raising.loops import test_at_top
-from polylift.raising.tidying import is_speculable, is_unchanged, tidy
+from polylift.raising.movable import is_speculable, is_unchanged
+from polylift.raising.sizes import bring_sizes_to_top
+from polylift.raising.tidying import tidy
 from polylift.transforms.dead_code import remove_dead_code
 from polylift.transforms.loop_forms import rewrite_as_while
 
 
 def prepare(function: Operation, descriptors: Descriptors, late_symbols: bool) -> None:
     b = Builder(function)
-    for loop in reversed(_loops(function, scf.ForOp)):
+    for loop in reversed(_all(function, scf.ForOp)):
         name, following = body(loop).args[0].name_hint, loop.next_op
         rewrite_as_while(b, loop)
         assert following is not None
@@ -84,13 +87,17 @@ def is_aligned(loop: Operation) -> bool:
     return same and all(type(op) in effects.PURE for op in statements(before))
 
 
-def _loops(function: Operation, kind: type[Operation] = scf.WhileOp) -> list[Operation]:
+def _loops(function: Operation) -> list[Operation]:
+    return _all(function, scf.WhileOp)
+
+
+def _all(function: Operation, kind: type[Operation]) -> list[Operation]:
     return [op for op in walk(function) if type(op) is kind]
 
 
 def _scale_offsets(b: Builder, function: Operation) -> None:
     """`8 * k` bytes are k steps of 8."""
-    for op in _loops(function, llvm.GEPOp):
+    for op in _all(function, llvm.GEPOp):
         product = made_by(op.operands[1], arith.MuliOp) if stride_of(op) == 1 else None
         if product and (size := at.integer_value(product.operands[1]) or 0) in (2, 4, 8):
             replace(op, [b.before(op).offset(op.operands[0], product.operands[0], size)])
@@ -118,7 +125,7 @@ def _gather_at_top(b: Builder, function: Operation) -> None:
     for op in reversed(gathered.values()):
         op.detach()
         b.at_start(entry).insert(op)
-    shared, grid = _loops(function, ops.DynamicShared), _loops(function, scf.ParallelOp)
+    shared, grid = _all(function, ops.DynamicShared), _all(function, scf.ParallelOp)
     parts: dict[object, Operation] = {}
     for op in shared if grid else ():
         if (first := parts.setdefault(tuple(op.operands), op)) is op:
@@ -167,7 +174,7 @@ def _count_pointers(b: Builder, loop: Operation) -> Operation:
         loop.operands[i] = b.constant(0, ty.I64)
         for value in (before.args[i], after.args[i], loop.results[i]):
             forwarding, uses = terminator(before), tuple(value.uses)
-            value._type = ty.I64
+            retype(value, ty.I64)
             owner = value.owner
             b.after(owner) if isinstance(owner, Operation) else b.at_start(owner)
             address = b.offset(start, value, unit)

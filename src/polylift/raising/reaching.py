@@ -15,7 +15,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from polylift.ir import attributes as at
 from polylift.ir.builder import Builder
 from polylift.ir.structure import blocks, body, parallel_bounds, parent, terminator
-from polylift.raising.tidying import is_speculable, returns
+from polylift.raising.movable import is_speculable, returns
 
 
 class _UnknownError(Exception):

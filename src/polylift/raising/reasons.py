@@ -9,8 +9,8 @@ from polylift.ir import attributes as at
 from polylift.ir import ops
 from polylift.ir.structure import contains, definer, made_by, producer, terminator, users, walk
 from polylift.raising.control import Control
-from polylift.raising.descriptors import in_loop
 from polylift.raising.expressions import NotAffineError
+from polylift.raising.sizes import in_loop
 
 _OPERATORS = {
     "add": "+",

@@ -12,8 +12,8 @@ from xdsl.ir import Operation
 from polylift.analysis import effects
 from polylift.ir import attributes as at
 from polylift.ir import host_ops, symbols
-from polylift.ir.structure import erase, functions, made_by, move_before, parent, walk
-from polylift.raising.descriptors import in_loop
+from polylift.ir.structure import erase, functions, made_by, move_before, precedes, walk
+from polylift.raising.sizes import in_loop
 
 
 def place_arrays(module: Operation) -> None:
@@ -32,8 +32,6 @@ def _only_used_after(array: Operation, mark: Operation) -> bool:
     for op in (op for group in effects.derived_uses(array.results[0]) for op in group):
         if op.next_op is None and op.parent is mark.parent:
             return False
-        while op.parent is not mark.parent and op.parent_op() is not None:
-            op = parent(op)
-        if op is not mark and (op.parent is not mark.parent or op.is_before_in_block(mark)):
+        if op is not mark and not precedes(mark, op):
             return False
     return True

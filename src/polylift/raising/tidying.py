@@ -14,7 +14,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from polylift.analysis import effects
 from polylift.analysis.effects import PURE
 from polylift.ir import attributes as at
-from polylift.ir import folding, ops, symbols
+from polylift.ir import folding
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder
 from polylift.ir.structure import (
@@ -32,10 +32,11 @@ from polylift.ir.structure import (
     replace,
     statements,
     terminator,
-    walk,
 )
 from polylift.raising.expressions import NULL_CHECK
+from polylift.raising.movable import is_speculable, is_unchanged, returns
 from polylift.transforms.dead_code import remove_dead_code
+from polylift.transforms.passed_values import drop_invariant_arguments, select_results
 
 _MOST_SPECULATED = 12  # ops of a branch that becomes a select
 
@@ -43,20 +44,6 @@ _MOST_SPECULATED = 12  # ops of a branch that becomes a select
 def tidy(function: Operation) -> None:
     _Tidier(function).block(body(function), {})
     remove_dead_code(function)
-
-
-def is_speculable(op: Operation) -> bool:
-    if type(op) in folding.DIVISIONS:
-        return (at.integer_value(op.operands[1]) or 0) > 0
-    return type(op) in PURE and type(op) is not ops.Function
-
-
-def returns(block: Block) -> bool:
-    """Whether anything runs after the block. A trap follows each call that never returns."""
-    last = terminator(block).prev_op
-    if last is not None and type(last) is scf.IfOp:
-        return any(map(returns, blocks(last)))
-    return last is None or at.get_text(last, "callee") not in symbols.NEVER_RETURN
 
 
 class _Tidier:
@@ -83,12 +70,13 @@ class _Tidier:
                 replace(op, [known])
         elif type(op) is not scf.YieldOp:
             for inner in blocks(op):
-                _drop_invariants(op)
+                if type(op) is scf.WhileOp:
+                    drop_invariant_arguments(op)
                 self._loaded = {}
                 self.block(inner, dict(available))
             self._loaded = {}
             if type(op) is scf.WhileOp:
-                _drop_invariants(op)
+                drop_invariant_arguments(op)
                 self._hoist(op, available)
 
     def _load_chosen(
@@ -145,10 +133,7 @@ class _Tidier:
             move_before(inner, op)
             for each in inner:
                 self._pure(each, available)
-        pairs = zip(op.results, *(terminator(side).operands for side in sides), strict=True)
-        for result, x, y in pairs:
-            if result.first_use and not defined_inside(x, op) and not defined_inside(y, op):
-                result.replace_all_uses_with(b.before(op).select(condition, x, y))
+        select_results(b, op)
         if cheap:
             erase(op)
 
@@ -200,40 +185,3 @@ def _follows_effect(op: Operation) -> bool:
     while earlier is not None and not effects.has_effects(earlier):
         earlier = earlier.prev_op
     return earlier is not None
-
-
-def is_unchanged(load: Operation, during: Operation) -> bool:
-    """Whether nothing in `during` can change the integer or pointer that a load reads.
-
-    C lets a store of floating point change neither.
-    """
-    roots = effects.roots(load.operands[0])
-    if all(root.kind == "by_value" for root in roots):
-        return True
-    for op in walk(during):
-        if type(op) is llvm.StoreOp:
-            written = effects.roots(op.operands[1])
-            other_type = ty.is_float(op.operands[0].type) and roots & written <= {effects.UNKNOWN}
-            if effects.may_overlap(written, roots) and not other_type:
-                return False
-        elif not (op.regions or type(op) in effects.REMOVABLE or op.next_op is None):
-            return False
-    return not ty.is_float(load.results[0].type)
-
-
-def _drop_invariants(loop: Operation) -> None:
-    """A value that a loop carries unchanged need not be carried."""
-    if type(loop) is not scf.WhileOp:
-        return
-    before, after = blocks(loop)
-    forwarded = terminator(before).operands[1:]
-    twin: dict[SSAValue, SSAValue] = dict(zip(after.args, forwarded, strict=True))
-    carried = zip(loop.operands, before.args, terminator(after).operands, strict=True)
-    for initial, argument, following in carried:
-        if twin.get(following) is argument or following is initial:
-            redirect(argument, initial)
-    first: dict[SSAValue, int] = {}
-    for i, value in enumerate(terminator(before).operands[1:]):
-        outside, k = not defined_inside(value, loop), first.setdefault(value, i)
-        redirect(after.args[i], value if outside else after.args[k])
-        redirect(loop.results[i], value if outside else loop.results[k])

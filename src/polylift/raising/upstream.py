@@ -16,6 +16,7 @@ from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder
+from polylift.ir.host_ops import LAUNCH_SIZES
 from polylift.ir.names import rename
 from polylift.ir.other_syntax import Verbatim
 from polylift.ir.structure import (
@@ -100,7 +101,7 @@ def _enclose(module: Operation, kernels: list[Operation]) -> None:
 
 def _make_gpu_function(kernel: Operation) -> Operation:
     entry, b = body(kernel), Builder(kernel)
-    sizes = at.get_numbers(kernel, "polylift.launch_sizes")
+    sizes = at.get_numbers(kernel, LAUNCH_SIZES)
     free = [k for k, size in enumerate(sizes) if not size]
     for k, value in zip(free, entry.args[len(entry.args) - len(free) :], strict=True):
         if value.first_use:

@@ -9,7 +9,6 @@ from typing import Any, cast
 
 from xdsl.dialects import func
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.irdl import traits_def
 
 from polylift.ir import attributes as at
 from polylift.ir import host_ops, ops, symbols
@@ -18,19 +17,10 @@ from polylift.ir.builder import Builder, Values, dense
 from polylift.ir.names import rename
 from polylift.ir.other_syntax import Verbatim
 from polylift.ir.structure import all_ops, body, erase, replace, walk
+from polylift.ir.upstream_names import ENUMS, GPU_VALUES, ORDERINGS
 
-_ORDERINGS = ("", "unordered", "monotonic", "", "acquire", "release", "acq_rel", "seq_cst")
-_ATOMICS = (
-    *("xchg", "add", "sub", "and", "nand", "or", "xor", "max", "min", "umax", "umin", "fadd"),
-    *("fsub", "fmax", "fmin", "uinc_wrap", "udec_wrap", "usub_cond", "usub_sat"),
-    *("fmaximum", "fminimum"),
-)
-_GRID = {
-    "thread": "gpu.thread_id",
-    "block": "gpu.block_id",
-    "block_size": "gpu.block_dim",
-    "grid_size": "gpu.grid_dim",
-}
+_ATOMICS = tuple(word.lstrip("_") for word in ENUMS["bin_op"])
+_GRID = {kind: name for name, kind in GPU_VALUES.items()}
 _WARP = {
     "shuffle": "shfl.sync.idx.i32",
     "ballot": "vote.ballot.sync",
@@ -44,7 +34,7 @@ _LINKAGES = {"internal": "internal", "weak": "weak", "public": "external", "exte
 @cache
 def foreign(name: str) -> type[Operation]:
     """An op that is only ever printed."""
-    return type("Foreign", (Operation,), {"name": name, "traits": traits_def()})
+    return type("Foreign", (ops.Bare,), {"name": name})
 
 
 def grid_value(b: Builder, kind: str, axis: int) -> SSAValue:
@@ -78,6 +68,18 @@ def _position(k: int | str) -> dict[str, Attribute]:
     return {"position": Verbatim(f"array<i64: {k}>")}
 
 
+def _inserted(
+    b: Builder, whole: Attribute, parts: Iterable[tuple[int | str, SSAValue]]
+) -> SSAValue:
+    """A struct of that type, with each part at its position."""
+    (total,) = b.op(foreign("llvm.mlir.poison"), (), [whole]).results
+    for place, part in parts:
+        (total,) = b.op(
+            foreign("llvm.insertvalue"), [total, part], [whole], _position(place)
+        ).results
+    return total
+
+
 def _fields(b: Builder, whole: Values, types: Sequence[Attribute]) -> Values:
     if len(types) < 2:
         return whole
@@ -97,7 +99,7 @@ def _call(b: Builder, name: str, operands: Values, op: Operation, **more: Attrib
 
 
 def _ordering(op: Operation) -> Attribute:
-    return at.number(_ORDERINGS.index(at.get_text(op, "ordering")))
+    return at.number(ORDERINGS.index(at.get_text(op, "ordering") or "not_atomic"))
 
 
 def _volatile(b: Builder, op: Operation) -> Values:
@@ -116,7 +118,7 @@ def _atomic(b: Builder, op: Operation) -> Values:
         return b.op(foreign("llvm.atomicrmw"), op.operands, op.result_types, properties).results
     address, wanted, expected = op.operands
     types = [wanted.type, ty.I1]
-    weakest = at.number(_ORDERINGS.index("monotonic"))
+    weakest = at.number(ORDERINGS.index("monotonic"))
     properties = {"success_ordering": _ordering(op), "failure_ordering": weakest}
     made = b.op(foreign("llvm.cmpxchg"), [address, expected, wanted], _one_type(types), properties)
     return b.op(foreign("llvm.extractvalue"), made.results, types[:1], _position(0)).results
@@ -154,11 +156,7 @@ def _view(b: Builder, op: Operation) -> Values:
     for k, size in enumerate(shape):
         parts[f"3, {k}"] = b.constant(size or 2**31 - 1, ty.I64)
         parts[f"4, {k}"] = b.constant(prod(shape[k + 1 :]), ty.I64)
-    total = b.op(foreign("llvm.mlir.poison"), (), [whole]).results[0]
-    for place, part in parts.items():
-        total = b.op(foreign("llvm.insertvalue"), [total, part], [whole], _position(place)).results[
-            0
-        ]
+    total = _inserted(b, whole, parts.items())
     made = b.op(foreign("builtin.unrealized_conversion_cast"), [total], [kind]).results[0]
     return [rename(made, op.results[0].name_hint)]
 
@@ -279,12 +277,7 @@ class Translator:
             end = offset + 8
         whole = Verbatim(f"!llvm.struct<packed ({_listed(part.type for part in parts)})>")
         made.properties["global_type"] = whole
-        total = b.op(foreign("llvm.mlir.poison"), (), [whole]).results[0]
-        for k, part in enumerate(parts):
-            total = b.op(foreign("llvm.insertvalue"), [total, part], [whole], _position(k)).results[
-                0
-            ]
-        b.op(foreign("llvm.return"), [total])
+        b.op(foreign("llvm.return"), [_inserted(b, whole, enumerate(parts))])
 
 
 def _string(data: bytes) -> Attribute:

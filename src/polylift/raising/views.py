@@ -34,11 +34,12 @@ from polylift.ir.structure import (
     walk,
 )
 from polylift.raising import pointers, reasons
-from polylift.raising.arrays import Array, Shapes, allocates, as_array
+from polylift.raising.arrays import Array, allocates, as_array
 from polylift.raising.control import Control
-from polylift.raising.descriptors import in_loop
 from polylift.raising.element_types import by_base, by_type, share_bytes
 from polylift.raising.expressions import NotAffineError
+from polylift.raising.shapes import Shapes
+from polylift.raising.sizes import in_loop
 
 _ROOTS = (llvm.AllocaOp, ops.AddressOf, ops.DynamicShared)
 

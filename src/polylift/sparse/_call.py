@@ -14,8 +14,9 @@ import numpy as np
 from polylift.diagnostics import LaunchError
 from polylift.sparse import _support
 from polylift.sparse._compiled import Compiled
-from polylift.sparse._device import DeviceTensor, Memory, exact_indices, is_resident
-from polylift.sparse._operands import result_of, storage_of, with_values_as
+from polylift.sparse._device import DeviceTensor, Memory, is_resident
+from polylift.sparse._operands import storage_of, with_values_as
+from polylift.sparse._results import result_of
 from polylift.sparse._signature import Signature
 from polylift.sparse._storage import (
     MOST_NARROW,
@@ -28,6 +29,7 @@ from polylift.sparse._storage import (
     checked,
     converted,
     dense_array,
+    exact_indices,
 )
 from polylift.sparsifier.formats import Format
 from polylift.sparsifier.problem import Problem, Status

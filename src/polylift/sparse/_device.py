@@ -12,8 +12,9 @@ from polylift.api.arguments import ArgumentError
 from polylift.api.device_arrays import DeviceMemory, on_device
 from polylift.api.library import Library
 from polylift.diagnostics import LaunchError
-from polylift.sparse._operands import result_of, storage_of
-from polylift.sparse._storage import Array, Shape, Storage, address, assembled
+from polylift.sparse._operands import storage_of
+from polylift.sparse._results import result_of
+from polylift.sparse._storage import Array, Shape, Storage, address, assembled, exact_indices
 from polylift.sparsifier.format_names import format_name
 from polylift.sparsifier.formats import Format
 from polylift.sparsifier.problem import VALUE_TYPES, TensorType
@@ -59,14 +60,6 @@ class Memory:
 
 class _Holder:
     __array_interface__: dict[str, Any]
-
-
-def exact_indices(storage: Storage) -> list[Array | None]:
-    found: list[Array | None] = []
-    for number, level in enumerate(storage.type.format.levels):
-        found.append(storage.positions(number) if level.kind == "compressed" else None)
-        found.append(storage.coordinates(number) if level.kind != "dense" else None)
-    return found
 
 
 class DeviceTensor:

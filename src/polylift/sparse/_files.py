@@ -14,7 +14,8 @@ from zipfile import BadZipFile
 import numpy as np
 
 from polylift.diagnostics import CompileError, LaunchError
-from polylift.sparse._operands import result_of, scipy_family, storage_of
+from polylift.sparse._operands import storage_of
+from polylift.sparse._results import result_of, scipy_family
 from polylift.sparse._storage import Array, checked, dense_array
 from polylift.sparse._tensor import Tensor
 from polylift.sparse._text_files import read_frostt, read_matrix_market

@@ -15,7 +15,8 @@ from polylift.api.arguments import ArgumentError, Extent, convert_all, converter
 from polylift.api.function import Function
 from polylift.diagnostics import LaunchError
 from polylift.signature import SourceType
-from polylift.sparse._operands import result_of, storage_of, value_type, with_values_as
+from polylift.sparse._operands import storage_of, value_type, with_values_as
+from polylift.sparse._results import result_of
 from polylift.sparse._storage import address, adopted, checked, converted
 from polylift.sparsifier.mlir.signatures import Shaped, TensorSignature
 

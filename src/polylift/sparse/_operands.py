@@ -1,4 +1,4 @@
-"""See what users hold as a `Storage`, in its own format, and give results back in their terms.
+"""See what users hold as a `Storage`, in its own format.
 
 `storage_of` runs in every call of a kernel, so it makes only checks that take constant time.
 """
@@ -21,9 +21,8 @@ from polylift.sparse._storage import (
     Storage,
     address,
     assembled,
-    dense_array,
 )
-from polylift.sparsifier.format_names import format_name, parse_format
+from polylift.sparsifier.format_names import parse_format
 from polylift.sparsifier.formats import MOST_LEVELS, Format
 from polylift.sparsifier.problem import VALUE_TYPES, TensorType
 
@@ -258,49 +257,3 @@ _WRAPPERS: dict[type, Callable[[Any, str], Storage]] = {
     np.ndarray: _array,
     **dict.fromkeys((bool, int, float, complex, *(d.type for d in _VALUE_NAMES)), _number),
 }
-
-
-def result_of(storage: Storage) -> Any:
-    """A NumPy array or scalar, a SciPy array, or else a `Tensor`; never a copy."""
-    format = storage.type.format
-    if format.is_dense:
-        return dense_array(storage)[()]
-    if len(storage.shape) == 2 and (family := scipy_family(format)):
-        return scipy_array(storage, family)
-    from polylift.sparse._tensor import Tensor
-
-    return Tensor._owning(storage)
-
-
-@cache
-def scipy_family(format: Format) -> str | None:
-    """SciPy's name for the format, if it has one."""
-    if format == parse_format("coo", format.order):
-        return "coo" if format.order else None
-    family = format_name(format).partition("(")[0]
-    return family if family in ("csr", "csc", "bsr") else None
-
-
-def scipy_array(storage: Storage, family: str) -> Any:
-    """SciPy's constructors scan and may copy the indices, so an empty array is filled in."""
-    kind, attributes = _empty_scipy_array(family)
-    made = kind.__new__(kind)
-    made.__dict__.update(attributes)
-    made._shape, made.data = storage.shape, storage.flat_values()
-    if family == "coo":
-        made.coords = tuple(map(storage.coordinates, range(len(storage.shape))))
-    else:
-        made.indptr, made.indices = storage.positions(1), storage.coordinates(1)
-    if family == "bsr":
-        rows, columns = (level.block for level in storage.type.format.levels[:2])
-        made.data = made.data.reshape(-1, rows, columns)
-    return made
-
-
-@cache
-def _empty_scipy_array(family: str) -> tuple[Any, dict[str, Any]]:
-    import scipy.sparse
-
-    empty = getattr(scipy.sparse, f"{family}_array")((1, 1))
-    empty.has_canonical_format = True
-    return type(empty), vars(empty)

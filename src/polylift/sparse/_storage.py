@@ -181,12 +181,7 @@ def converted(storage: Storage, format: Format, index_bytes: int | None = None) 
             return storage
         _index_bytes(shape, max(storage.counts), index_bytes)
         index_type = INDEX_TYPES[index_bytes or 8]
-        indices: list[Array | None] = []
-        for n, level in enumerate(format.levels):
-            indices += (
-                storage.positions(n).astype(index_type) if level.kind == "compressed" else None,
-                storage.coordinates(n).astype(index_type) if level.kind != "dense" else None,
-            )
+        indices = [None if a is None else a.astype(index_type) for a in exact_indices(storage)]
         type = TensorType(format, old.values, index_type.itemsize)
         return assembled(type, shape, storage.flat_values(), indices, True)
     if format.is_dense and old.format.is_dense and len(format.levels) == len(shape):
@@ -300,3 +295,12 @@ def _pack(type: TensorType, shape: Shape, by_level: Sequence[Array], values: Arr
     )
     raise_for(status)
     return adopted(type, shape, record.raw)
+
+
+def exact_indices(storage: Storage) -> list[Array | None]:
+    """Its `indices`, no longer than their levels' counts."""
+    found: list[Array | None] = []
+    for number, level in enumerate(storage.type.format.levels):
+        found.append(storage.positions(number) if level.kind == "compressed" else None)
+        found.append(storage.coordinates(number) if level.kind != "dense" else None)
+    return found

@@ -10,15 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from polylift.diagnostics import LaunchError
-from polylift.sparse._operands import (
-    Stored,
-    coo_storage,
-    scipy_array,
-    scipy_family,
-    storage_of,
-    value_type,
-    with_values_as,
-)
+from polylift.sparse._operands import Stored, coo_storage, storage_of, value_type, with_values_as
+from polylift.sparse._results import scipy_array, scipy_family
 from polylift.sparse._storage import (
     Array,
     Storage,

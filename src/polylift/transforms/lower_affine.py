@@ -27,7 +27,6 @@ from polylift.diagnostics import CompileError
 from polylift.ir import attributes as at
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values
-from polylift.ir.parsing.formats import ENUMS
 from polylift.ir.passes import FunctionPass
 from polylift.ir.structure import (
     blocks,
@@ -39,6 +38,7 @@ from polylift.ir.structure import (
     terminator,
     walk,
 )
+from polylift.ir.upstream_names import ENUMS
 from polylift.transforms.lower_upstream import ceiling_division, combine, floor_division
 
 _TESTS = {">=": "sge", "<=": "sle", "==": "eq"}

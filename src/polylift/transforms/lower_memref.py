@@ -31,9 +31,9 @@ from polylift.ir import attributes as at
 from polylift.ir import symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values
-from polylift.ir.parsing.formats import ENUMS
 from polylift.ir.parsing.invariants import interned
 from polylift.ir.structure import all_ops, blocks, body, erase, redirect, replace, retype, walk
+from polylift.ir.upstream_names import ENUMS
 from polylift.transforms.lower_affine import loop_nest
 from polylift.transforms.lower_globals import from_memref, is_shared
 from polylift.transforms.lower_upstream import atomic_update

@@ -21,7 +21,7 @@ from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values
-from polylift.ir.parsing.formats import ENUMS, GPU_VALUES, ORDERINGS
+from polylift.ir.host_ops import LAUNCH_SIZES
 from polylift.ir.parsing.invariants import interned
 from polylift.ir.parsing.reader import op_class
 from polylift.ir.structure import (
@@ -36,11 +36,10 @@ from polylift.ir.structure import (
     users,
     walk,
 )
+from polylift.ir.upstream_names import ENUMS, GPU_VALUES, ORDERINGS
 from polylift.transforms.lower_globals import from_llvm
 
-# The sizes of the grid, then of the block: 0 for one that the launch chooses.
-LAUNCH_SIZES = "polylift.launch_sizes"
-# Of a kernel with that attribute: its body is one thread's, and no parameter is a size.
+# Of a kernel with LAUNCH_SIZES: its body is one thread's, and no parameter is a size.
 PER_THREAD = "polylift.per_thread"
 
 _INTRINSICS = "sqrt floor ceil trunc round roundeven copysign fma ctpop ctlz cttz"

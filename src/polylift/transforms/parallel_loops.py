@@ -10,9 +10,9 @@ from xdsl.dialects.builtin import DenseIntElementsAttr, TensorType, i32
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from polylift.ir import attributes as at
-from polylift.ir.affine_syntax import REDUCTIONS
 from polylift.ir.builder import Builder
 from polylift.ir.structure import body, function_of, producer, replace, terminator, users
+from polylift.ir.upstream_names import REDUCTIONS
 
 _COMBINERS: dict[type[Operation], str] = {
     arith.AddfOp: "addf",

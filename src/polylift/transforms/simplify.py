@@ -27,13 +27,11 @@ from polylift.ir.structure import (
     inline_block,
     is_poison,
     move_before,
-    paired,
-    redirect,
     replace,
     statements,
-    terminator,
 )
 from polylift.transforms.dead_code import remove_dead_code
+from polylift.transforms.passed_values import drop_invariant_arguments, select_results
 from polylift.transforms.strength import cheaper
 
 _MOST_SPECULATED = 6  # ops of a branch that becomes a select
@@ -154,10 +152,7 @@ class _Simplifier:
         )
         if cheap:
             move_before(inner, op)
-        pairs = zip(op.results, *(terminator(side).operands for side in sides), strict=True)
-        for result, x, y in pairs:
-            if result.first_use and not defined_inside(x, op) and not defined_inside(y, op):
-                result.replace_all_uses_with(b.before(op).select(condition, x, y))
+        select_results(b, op)
         if cheap:
             erase(op)
             return True
@@ -176,9 +171,9 @@ class _Simplifier:
                 return True
         self._forget(memory, op)
         for block in blocks(op):
-            _drop_invariant_arguments(op)
+            drop_invariant_arguments(op)
             self.block(block, dict(memory))
-        _drop_invariant_arguments(op)
+        drop_invariant_arguments(op)
         self._writes.changed(op)
         if self._hoists and type(op) in (scf.ForOp, scf.WhileOp, scf.ParallelOp):
             self._hoist(op)
@@ -208,35 +203,6 @@ def _is_speculable(op: Operation) -> bool:
         pointer = pointer.owner.operands[0]
     is_argument = isinstance(pointer.owner, Block) and not ty.is_vector(pointer.type)
     return is_argument and [root.kind for root in effects.roots(pointer)] == ["by_value"]
-
-
-def _drop_invariant_arguments(loop: Operation) -> None:
-    """A value that a loop carries unchanged need not be carried."""
-    inner = blocks(loop)
-    if type(loop) is scf.ForOp:
-        carried = zip(
-            loop.operands[3:],
-            inner[0].args[1:],
-            terminator(inner[0]).operands,
-            loop.results,
-            strict=True,
-        )
-        for initial, argument, following, result in carried:
-            if following is argument or following is initial:
-                redirect(argument, initial)
-                redirect(result, initial)
-    elif type(loop) is scf.WhileOp:
-        forwarded = terminator(inner[0]).operands
-        twin = paired(inner[1].args, forwarded[1:])
-        carried_in = zip(loop.operands, inner[0].args, terminator(inner[1]).operands, strict=True)
-        for initial, argument, following in carried_in:
-            if twin.get(following) is argument or following is initial:
-                redirect(argument, initial)
-        first: dict[SSAValue, int] = {}
-        for i, value in enumerate(forwarded[1:]):
-            outside, k = not defined_inside(value, loop), first.setdefault(value, i)
-            redirect(inner[1].args[i], value if outside else inner[1].args[k])
-            redirect(loop.results[i], value if outside else loop.results[k])
 
 
 def _remember(memory: _Memory, pointer: SSAValue, value: SSAValue) -> None:

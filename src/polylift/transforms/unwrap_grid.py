@@ -29,6 +29,7 @@ from polylift.ir import attributes as at
 from polylift.ir import folding, ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values, update_signature
+from polylift.ir.host_ops import LAUNCH_SIZES
 from polylift.ir.structure import (
     blocks,
     body,
@@ -45,7 +46,7 @@ from polylift.ir.structure import (
     walk,
 )
 from polylift.transforms.lower_affine import loop_nest, splice
-from polylift.transforms.lower_upstream import LAUNCH_SIZES, PER_THREAD, launch_value
+from polylift.transforms.lower_upstream import PER_THREAD, launch_value
 
 # A slot is one of the launch's six indices: the block's x, y and z, then the thread's.
 Slots = tuple[int, ...]

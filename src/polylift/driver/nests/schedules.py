@@ -18,9 +18,10 @@ from polylift.driver.raising.raised import raise_module
 from polylift.driver.raising.sources import Input, Request
 from polylift.frontend.nests.flow import Loop
 from polylift.frontend.nests.regions import HostFunction
+from polylift.ir.host_ops import SCOPS
 from polylift.ir.structure import functions
 from polylift.polyhedral import imported
-from polylift.polyhedral.model import MARKED_LINES, parts_of
+from polylift.polyhedral.model import parts_of
 from polylift.polyhedral.quota import DEFAULT_OPERATIONS, QuotaError, quota
 from polylift.polyhedral.schedule_files import Entry, MisfitError, ScheduleError, read_schedules
 from polylift.polyhedral.scop import Scop
@@ -100,7 +101,7 @@ def schedules_by_loop(
         for part in parts_of(function, operations_of(loops))[0]:
             homes[id(part.scop)] = [run for f in own if (run := _loops_of(part.scop, f))]
             scops.append(part.scop)
-            marked += [part.scop] * (MARKED_LINES in function.attributes)
+            marked += [part.scop] * (SCOPS in function.attributes)
     # A nest is printed again in each function that it could be inlined into.
     at_home = [scop for scop in scops if homes[id(scop)]]
     copies = [scop for scop in scops if not homes[id(scop)]]

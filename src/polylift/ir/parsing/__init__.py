@@ -15,9 +15,7 @@ from polylift.ir.parsing.invariants import restore
 from polylift.ir.parsing.reader import Reader
 from polylift.ir.parsing.syntax import read_custom
 from polylift.ir.parsing.tensor_syntax import TensorSyntax
-from polylift.ir.text import VERSION
-
-_READABLE_VERSION = 1
+from polylift.ir.text import CURRENT_VERSION, VERSION
 
 
 def parse(text: str, name: str = "<text>") -> ModuleOp:
@@ -31,9 +29,9 @@ def parse(text: str, name: str = "<text>") -> ModuleOp:
         raise CompileError.at(reader.place(error.span.start), message) from None
     except RecursionError:
         raise CompileError.at(reader.place(reader.pos), "this is nested too deeply") from None
-    if VERSION in module.attributes and at.get_number(module, VERSION) != _READABLE_VERSION:
+    if VERSION in module.attributes and at.get_number(module, VERSION) != CURRENT_VERSION:
         message = f"this is version {module.attributes[VERSION]} of polylift's MLIR"
-        note = f"this release reads version {_READABLE_VERSION}"
+        note = f"this release reads version {CURRENT_VERSION}"
         raise CompileError.at(reader.places.get(module), message.replace(" : i64", ""), note)
     for op in module.body.ops:
         check_limits(op)

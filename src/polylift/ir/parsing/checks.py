@@ -13,13 +13,14 @@ from polylift.diagnostics import CompileError, Location
 from polylift.ir import attributes as at
 from polylift.ir import ops
 from polylift.ir import types as ty
-from polylift.ir.parsing.formats import ENUMS, FORMATS, TERMINATORS
+from polylift.ir.parsing.formats import FORMATS, TERMINATORS
 from polylift.ir.parsing.reader import REFUSALS
 from polylift.ir.parsing.tensor_checks import tensor_problems
 from polylift.ir.space_rules import mixed_spaces
 from polylift.ir.structure import blocks, body, parent, terminator, walk
 from polylift.ir.tensors import element_of, is_tensor
 from polylift.ir.text import is_printf
+from polylift.ir.upstream_names import ENUMS
 
 _ENDINGS = {name for names in TERMINATORS.values() for name in names}
 # For ops that xDSL cannot verify: the least and most operands, the results, the properties needed.

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from polylift.ir.attributes import FLOAT_PREDICATES, INTEGER_PREDICATES
 from polylift.ir.parsing.tensor_formats import TENSOR_FORMATS, TENSOR_TERMINATORS
+from polylift.ir.upstream_names import GPU_VALUES
 
 _ARITHMETIC = """addi subi muli divsi divui remsi remui floordivsi ceildivsi ceildivui andi ori xori
     shli shrsi shrui minsi minui maxsi maxui addf subf mulf divf remf negf maximumf minimumf
@@ -16,12 +16,6 @@ _MATH = """absf absi acos acosh asin asinh atan atan2 atanh cbrt ceil copysign c
 _CAST = "$one $flags : $of=0 to $result"
 _ALLOCATE = "$within=() $within=[] $sized : $result"
 _ENDINGS = "scf.yield affine.yield func.return gpu.return llvm.return scf.reduce.return"
-GPU_VALUES = {
-    "gpu.thread_id": "thread",
-    "gpu.block_id": "block",
-    "gpu.block_dim": "block_size",
-    "gpu.grid_dim": "grid_size",
-}
 
 FORMATS: dict[str, str] = {
     **{f"arith.{name}": "$many $flags : $same" for name in _ARITHMETIC.split()},
@@ -116,27 +110,3 @@ TERMINATORS: dict[str, tuple[str, ...]] = {
 }
 # Custom syntax prints these among the attributes.
 PROPERTIES = frozenset({"alignment", "addr_space", "known_block_size", "known_grid_size"})
-
-
-def _words(text: str) -> tuple[str, ...]:
-    return tuple(text.split())
-
-
-LINKAGES = _words(
-    "private internal linkonce weak common extern_weak linkonce_odr weak_odr external"
-)
-ORDERINGS = _words("not_atomic unordered monotonic - acquire release acq_rel seq_cst")
-# Each word stands at its number in generic syntax.
-ENUMS: dict[str, tuple[str, ...]] = {
-    "arith.cmpi.predicate": INTEGER_PREDICATES,
-    "arith.cmpf.predicate": FLOAT_PREDICATES,
-    **dict.fromkeys(("ordering", "success_ordering", "failure_ordering"), ORDERINGS),
-    "kind": _words(
-        "addf addi andi assign maximumf maxnumf maxs maxu minimumf minnumf mins minu mulf muli ori"
-        " xori"
-    ),
-    "bin_op": _words(
-        "xchg add sub _and nand _or _xor max min umax umin fadd fsub fmax fmin uinc_wrap udec_wrap"
-        " usub_cond usub_sat fmaximum fminimum"
-    ),
-}

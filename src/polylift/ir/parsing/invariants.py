@@ -25,11 +25,11 @@ from polylift.ir import attributes as at
 from polylift.ir import ops
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, dense
+from polylift.ir.folding import WRAPPING
 from polylift.ir.spaces import Words
 from polylift.ir.structure import blocks, erase, redirect, retype, walk
 
 _SCALARS = {t: t for t in (ty.F16, ty.BF16, ty.F32, ty.F64, ty.INDEX, ty.PTR)}
-_WRAPPING = (arith.AddiOp, arith.SubiOp, arith.MuliOp, arith.ShLIOp)
 _REAL = (arith.AddfOp, arith.SubfOp, arith.MulfOp, arith.DivfOp, arith.NegfOp, arith.CmpfOp)
 
 
@@ -75,7 +75,7 @@ def restore(module: Operation) -> None:
 
 def _set_defaults(op: Operation) -> None:
     kind, properties = type(op), op.properties
-    if kind in _WRAPPING:
+    if kind in WRAPPING:
         properties.setdefault("overflowFlags", at.overflow(False, False))
     elif kind in _REAL:
         properties.setdefault("fastmath", at.fast_math(frozenset()))

@@ -75,7 +75,7 @@ REFUSALS = (DiagnosticException, ValueError, OverflowError, NotImplementedError,
 @cache
 def op_class(name: str) -> type[Operation]:
     """An op that xDSL does not define is a bare one."""
-    return _KNOWN.get(name) or type(name, (ops.GpuWrapper.__mro__[1],), {"name": name})
+    return _KNOWN.get(name) or type(name, (ops.Bare,), {"name": name})
 
 
 class Reader(Parser):

@@ -33,16 +33,10 @@ from xdsl.parser import Parser
 from polylift.ir import attributes as at
 from polylift.ir import types as ty
 from polylift.ir.builder import dense
-from polylift.ir.parsing.formats import (
-    ENUMS,
-    FORMATS,
-    LINKAGES,
-    PROPERTIES,
-    SHORT_NAMES,
-    TERMINATORS,
-)
+from polylift.ir.parsing.formats import FORMATS, PROPERTIES, SHORT_NAMES, TERMINATORS
 from polylift.ir.parsing.reader import Reader, op_class
 from polylift.ir.tensors import element_of
+from polylift.ir.upstream_names import ENUMS, LINKAGES
 
 
 def read_custom(clauses: type[OpSyntax], reader: Reader, word: str) -> Operation:

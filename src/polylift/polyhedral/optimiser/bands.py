@@ -15,7 +15,7 @@ import islpy as isl
 from polylift.polyhedral.optimiser import polyhedra, terms
 from polylift.polyhedral.optimiser.graph import Dependence
 from polylift.polyhedral.optimiser.groups import Group, Row
-from polylift.polyhedral.optimiser.program import Statement
+from polylift.polyhedral.optimiser.program import Statement, other
 from polylift.polyhedral.optimiser.terms import Condition, Conjunction, Term
 from polylift.polyhedral.quota import QuotaError, quota
 
@@ -96,7 +96,7 @@ def _schedule(group: Group) -> list[Row]:
         (d.source, d.sink, p) for d in group.dependences for p in _outline(d)
     ):
         source, sink, (piece, uniform) = each
-        dimensions = [*source.counters, *(f"{name}_" for name in sink.counters)]
+        dimensions = [*source.counters, *map(other, sink.counters)]
         relation = isl.Map.from_range(polyhedra.as_set(sizes.symbolic((piece,)), dimensions))
         relation = relation.move_dims(_IN, 0, _OUT, 0, len(source.counters))
         relation = relation.set_tuple_name(_IN, names[source]).set_tuple_name(_OUT, names[sink])

@@ -12,7 +12,7 @@ from math import ceil, prod
 
 from polylift.ir import types as ty
 from polylift.polyhedral.optimiser import expressions as ex
-from polylift.polyhedral.optimiser import operations, polyhedra, terms
+from polylift.polyhedral.optimiser import operations, terms
 from polylift.polyhedral.optimiser.choices import Choices
 from polylift.polyhedral.optimiser.cost import (
     LOOP_CYCLES,
@@ -24,9 +24,9 @@ from polylift.polyhedral.optimiser.cost import (
 )
 from polylift.polyhedral.optimiser.expressions import Choice, Element, Expression
 from polylift.polyhedral.optimiser.groups import Group, Row
+from polylift.polyhedral.optimiser.instances import is_self_contained
 from polylift.polyhedral.optimiser.plans import Contract, Loop, Plan, Share, Threads
 from polylift.polyhedral.optimiser.program import Statement
-from polylift.polyhedral.optimiser.terms import Condition
 
 _MOST_OPERATIONS = 12
 _DEPTH_BYTES = 2048
@@ -71,27 +71,6 @@ def counters_of(s: Statement, free: Sequence[str]) -> tuple[list[str], list[str]
         if subscript.nested or sum(name in kept for name in subscript.variables) > 1:
             return None
     return kept, summed
-
-
-def meetings(s: Statement, t: Statement) -> tuple[Condition, tuple[str, ...]]:
-    """When s writes what t touches, other than as its own target; and the counters in that."""
-    apart = {name: terms.term(f"{name}_") for name in t.counters}
-    others, found = terms.substitute(t.domain, apart), []
-    for each in t.references[s is t :]:
-        if each.array is s.target.array:
-            pairs = zip(s.target.subscripts, ex.moved(each, apart).subscripts, strict=True)
-            same = [c for pair in pairs for c in terms.equal(*pair)]
-            found += [p for other in others for p in terms.restrict(s.domain, (*same, *other))]
-    return tuple(found), (*s.counters, *(f"{name}_" for name in t.counters))
-
-
-def is_self_contained(group: Group, s: Statement) -> bool:
-    """Whether its other reads never meet its target within one run of the group."""
-    if group.apart:
-        return True
-    apart = {name: terms.term(f"{name}_") for name in s.counters}
-    same = [c for row in group.frames[s].rows for c in terms.equal(row, row.substitute(apart))]
-    return polyhedra.is_empty(terms.restrict(meetings(s, s)[0], same))
 
 
 @dataclass(frozen=True)

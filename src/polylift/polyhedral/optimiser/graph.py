@@ -10,12 +10,8 @@ import islpy as isl
 from polylift.polyhedral import dependences, schedule
 from polylift.polyhedral.optimiser import polyhedra, terms
 from polylift.polyhedral.optimiser.expressions import Array, Element
-from polylift.polyhedral.optimiser.program import Statement
+from polylift.polyhedral.optimiser.program import Statement, other, other_instance
 from polylift.polyhedral.optimiser.terms import Conjunction, Term
-
-
-def _later(name: str) -> str:
-    return f"{name}_"
 
 
 @dataclass(eq=False)
@@ -30,11 +26,10 @@ class Dependence:
 
     @property
     def dimensions(self) -> list[str]:
-        return [*self.source.counters, *map(_later, self.sink.counters)]
+        return [*self.source.counters, *map(other, self.sink.counters)]
 
     def _gap(self, at_source: Term, at_sink: Term) -> Term:
-        renamed = {name: terms.term(_later(name)) for name in self.sink.counters}
-        return at_sink.substitute(renamed) - at_source
+        return at_sink.substitute(other_instance(self.sink.counters)) - at_source
 
     def distance(self, at_source: Term, at_sink: Term) -> tuple[float, float]:
         """The least and the most by which a function grows from the source to the sink."""

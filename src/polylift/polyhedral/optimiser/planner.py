@@ -32,6 +32,7 @@ from polylift.polyhedral.optimiser.cost import (
     on_threads,
 )
 from polylift.polyhedral.optimiser.groups import Group, Row
+from polylift.polyhedral.optimiser.instances import is_self_contained
 from polylift.polyhedral.optimiser.plans import Loop, Run, Separate, Strip, Wavefront
 from polylift.polyhedral.optimiser.program import Statement, UnsupportedError
 from polylift.polyhedral.optimiser.sweeps import Sweeps
@@ -229,7 +230,7 @@ class Planner:
         others = (s for s, frame in group.frames.items() if len(frame.free) == group.rank)
         if found != tuple(others) or not all(_has_operands(s) for s in found):
             return ()
-        free = len(group.statements) == 1 and contractions.is_self_contained(group, found[0])
+        free = len(group.statements) == 1 and is_self_contained(group, found[0])
         return () if free else found
 
 

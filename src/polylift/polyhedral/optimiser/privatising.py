@@ -16,8 +16,8 @@ from polylift.polyhedral.optimiser import expressions as ex
 from polylift.polyhedral.optimiser import polyhedra, terms
 from polylift.polyhedral.optimiser.expressions import Array, Element, Expression
 from polylift.polyhedral.optimiser.graph import Dependence
+from polylift.polyhedral.optimiser.instances import runs_only_with
 from polylift.polyhedral.optimiser.program import Statement, counter
-from polylift.polyhedral.optimiser.scalars import runs_only_with
 from polylift.polyhedral.optimiser.terms import Condition
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -22,6 +22,15 @@ class UnsupportedError(Exception):
 def counter(depth: int) -> str:
     """C reserves such names, so no parameter has one."""
     return f"__i{depth}"
+
+
+def other(name: str) -> str:
+    """A counter's name in the second of two instances."""
+    return f"{name}_"
+
+
+def other_instance(counters: Iterable[str]) -> dict[str, Term]:
+    return {name: terms.term(other(name)) for name in counters}
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +82,9 @@ class Statement:
             tests=tuple(ex.rewrite(each, change) for each in self.tests),
         )
 
-    def shares_loops(self, other: Statement, depth: int) -> bool:
-        both_that_deep = min(len(self.counters), len(other.counters)) >= depth
-        return both_that_deep and self.places[:depth] == other.places[:depth]
+    def shares_loops(self, neighbour: Statement, depth: int) -> bool:
+        both_that_deep = min(len(self.counters), len(neighbour.counters)) >= depth
+        return both_that_deep and self.places[:depth] == neighbour.places[:depth]
 
 
 @dataclass(frozen=True)

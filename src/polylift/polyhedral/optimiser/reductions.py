@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from polylift.polyhedral.optimiser import contractions, operations, terms
 from polylift.polyhedral.optimiser import expressions as ex
+from polylift.polyhedral.optimiser import operations, terms
 from polylift.polyhedral.optimiser.choices import Choices
 from polylift.polyhedral.optimiser.cost import LOOP_CYCLES, Memory, Option, entries
 from polylift.polyhedral.optimiser.groups import Group
+from polylift.polyhedral.optimiser.instances import is_self_contained
 from polylift.polyhedral.optimiser.operations import Reduction
 from polylift.polyhedral.optimiser.plans import Reduce
 from polylift.polyhedral.optimiser.program import Statement
@@ -26,7 +27,7 @@ def whole_reduction(group: Group, s: Statement, choices: Choices) -> Reduction |
     if any(r.array is target.array for t in group.statements if t is not s for r in t.references):
         return None
     found = operations.reduction_of(s, choices.reassociate)
-    return found if found and contractions.is_self_contained(group, s) else None
+    return found if found and is_self_contained(group, s) else None
 
 
 def options(group: Group, choices: Choices, memory: Memory) -> Iterator[Option]:

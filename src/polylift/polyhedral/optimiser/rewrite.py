@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 
 import islpy as isl
 from xdsl.ir import SSAValue
@@ -74,12 +75,10 @@ def optimise(part: Part, choices: Choices, schedule: isl.UnionMap | None = None)
 
 
 def _whole(program: Program, dependences: Sequence[Dependence], threads: bool) -> Group:
-    frames = {}
-    for s, spans in sizes.typical_spans(program.statements).items():
-        volume = 1.0
-        for span in spans.values():
-            volume *= span
-        frames[s] = Frame(volume, tuple(spans.items()))
+    frames = {
+        s: Frame(prod(spans.values(), start=1.0), tuple(spans.items()))
+        for s, spans in sizes.typical_spans(program.statements).items()
+    }
     return Group(frames, tuple(dependences), threads=threads)
 
 

@@ -12,8 +12,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from polylift.polyhedral.optimiser import expressions as ex
-from polylift.polyhedral.optimiser import polyhedra, terms
+from polylift.polyhedral.optimiser import terms
 from polylift.polyhedral.optimiser.expressions import Array, Element
+from polylift.polyhedral.optimiser.instances import may_meet, runs_only_with
 from polylift.polyhedral.optimiser.operations import cycles_of
 from polylift.polyhedral.optimiser.program import Statement
 
@@ -40,25 +41,6 @@ def _depth(scalar: Array, users: Sequence[Statement]) -> int | None:
     return depth if first.target == own and simple and together else None
 
 
-def _may_meet(s: Statement, x: Element, t: Statement, y: Element, shared: int) -> bool:
-    """Whether x of s and y of t can be one element while their first counters are equal."""
-    if x.array is not y.array:
-        return False
-    apart = {name: terms.term(f"{name}_") for name in t.counters[shared:]}
-    same = [
-        c
-        for p, q in zip(x.subscripts, y.subscripts, strict=True)
-        for c in terms.equal(p, q.substitute(apart))
-    ]
-    others = terms.substitute(t.domain, apart)
-    return any(not polyhedra.is_empty(terms.restrict(s.domain, (*same, *p))) for p in others)
-
-
-def runs_only_with(s: Statement, outer: Statement) -> bool:
-    inside = polyhedra.as_set(s.domain, s.counters[len(outer.counters) :]).params()
-    return bool(inside.is_subset(polyhedra.as_set(outer.domain).params()))
-
-
 def _forward(
     found: list[Statement], users: list[Statement], scalar: Array, depth: int
 ) -> list[Statement] | None:
@@ -70,7 +52,7 @@ def _forward(
         return None
     later = [s for s in found[found.index(source) + 1 :] if s.shares_loops(source, depth)]
     writers = [
-        s for s in later if any(_may_meet(source, r, s, s.target, depth) for r in source.reads)
+        s for s in later if any(may_meet(source, r, s, s.target, depth) for r in source.reads)
     ]
     for reader in readers:
         if (
@@ -108,7 +90,7 @@ def _move_into_result(
         touched = s.reads if s is last else s.references
         if s is first and len(s.counters) == depth:
             continue  # it reads before anything is put there
-        if any(_may_meet(last, home, s, each, depth) for each in touched):
+        if any(may_meet(last, home, s, each, depth) for each in touched):
             return None
     own = first.target
     return [

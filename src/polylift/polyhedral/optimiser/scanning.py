@@ -12,7 +12,6 @@ from dataclasses import dataclass, replace
 from polylift.polyhedral.optimiser import (
     blocks,
     code,
-    contractions,
     lanes,
     plans,
     polyhedra,
@@ -21,6 +20,7 @@ from polylift.polyhedral.optimiser import (
 )
 from polylift.polyhedral.optimiser.code import Code, Routine
 from polylift.polyhedral.optimiser.graph import Dependence
+from polylift.polyhedral.optimiser.instances import meetings
 from polylift.polyhedral.optimiser.plans import Plan
 from polylift.polyhedral.optimiser.program import Program
 from polylift.polyhedral.optimiser.scopes import Entry, Scope
@@ -119,7 +119,7 @@ class Scanner:
         causes = [
             (left.domain, left.counters) for left in scope.live.values() if left not in updates
         ]
-        causes += [contractions.meetings(s, t) for s in updates for t in updates]
+        causes += [meetings(s, t) for s in updates for t in updates]
         hidden = tuple(dict.fromkeys(name for _, names in causes for name in names))
         mixed = polyhedra.shadow(
             tuple(p for pieces, _ in causes for p in pieces), hidden, scope.known

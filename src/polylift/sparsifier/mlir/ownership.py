@@ -18,7 +18,7 @@ from xdsl.ir import Block, Operation, SSAValue, Use
 from polylift.ir import attributes as at
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder
-from polylift.ir.structure import all_ops, blocks, erase, parent, producer, walk
+from polylift.ir.structure import all_ops, blocks, erase, parent, producer, statement_of, walk
 from polylift.ir.tensors import is_tensor
 from polylift.sparsifier.mlir.tensor_code import PREFIX
 
@@ -59,12 +59,6 @@ def _uses(tensor: SSAValue) -> list[Use]:
     return [use for value in reached for use in value.uses]
 
 
-def _statement_of(block: Block, op: Operation | None) -> Operation | None:
-    while op is not None and op.parent is not block:
-        op = op.parent_op()
-    return op
-
-
 class _Counting:
     def __init__(self, function: Operation) -> None:
         self._b = Builder(function)
@@ -73,7 +67,7 @@ class _Counting:
     def settle(self, tensor: SSAValue, block: Block, uses: Sequence[Use]) -> None:
         """Gives up the one reference that the block holds."""
         b = self._b
-        statements = {use: op for use in uses if (op := _statement_of(block, use.operation))}
+        statements = {use: op for use in uses if (op := statement_of(block, use.operation))}
         if not statements:
             maker = producer(tensor)
             start = b.after(maker) if maker and maker.parent is block else b.at_start(block)

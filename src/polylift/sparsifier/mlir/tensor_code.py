@@ -231,9 +231,8 @@ class TensorCode:
         b, t = self.b, self.layout(tensor).element
         (address,) = self.call(how, tensor, subscripts, results=[ty.PTR])
         found = b.compare("ne", b.reinterpret(address, ty.I64), 0)
-        return b.branch(found, lambda: [self.load(address, t)], lambda: [self.number(0, t)])[
-            0
-        ], found
+        (value,) = b.branch(found, lambda: [self.load(address, t)], lambda: [self.number(0, t)])
+        return value, found
 
     def insert(self, tensor: SSAValue, subscripts: Values, value: SSAValue) -> None:
         address = self.b.allocate(16, 16)
