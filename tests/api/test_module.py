@@ -128,3 +128,13 @@ def test_a_python_float_is_not_passed_as_a_half_to_a_bfloat():
     with pytest.raises(polylift.LaunchError, match="'x'"):
         module["keep"](1, 1, (1.0,))
     module["keep"](1, 1, (np.uint16(0x3F80),))
+
+
+def test_constant_halves_keep_the_bits_of_a_nan():
+    patterns = [0x7FFF, 0x7C01, 0xFE55, 0x7E00, 0x7C00, 0xFBFF, 0x0001]
+    stores = "".join(f"*out++ = as_half((ushort){bits});" for bits in patterns)
+    source = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
+    source += f"kernel void k(global half *out) {{ {stores} }}"
+    out = np.zeros(len(patterns), np.float16)
+    polylift.compile(code=source, language="opencl")["k"]((1,), (1,), (out,))
+    assert out.view(np.uint16).tolist() == patterns

@@ -11,12 +11,6 @@ from xdsl.ir import Attribute
 
 from polylift.ir import types as ty
 
-_FLOATS = {
-    type(ty.F16): "half",
-    type(ty.BF16): "bfloat",
-    type(ty.F32): "float",
-    type(ty.F64): "double",
-}
 _SUFFIXES = {"half": "f16", "bfloat": "bf16", "float": "f32", "double": "f64", "ptr": "p0"}
 
 
@@ -57,8 +51,8 @@ I32 = Type("i32")
 
 def llvm_type(t: Attribute) -> Type:
     element = ty.element(t)
-    name = "ptr" if ty.is_pointer(element) else _FLOATS.get(type(element)) or f"i{ty.bits(element)}"
-    return Type(name, ty.lanes(t))
+    name = ty.FLOAT_NAMES.get(type(element)) or f"i{ty.bits(element)}"
+    return Type("ptr" if ty.is_pointer(element) else name, ty.lanes(t))
 
 
 def constant(t: Type, number: float) -> Value:

@@ -12,8 +12,7 @@ from polylift.frontend import llvm_syntax as ll
 from polylift.frontend.debug_info import DebugInfo
 from polylift.frontend.mangling import is_static
 from polylift.ir import attributes as at
-from polylift.ir import ops
-from polylift.ir import types as ty
+from polylift.ir import nans, ops
 
 SHARED_SPACE = 3
 _CONSTANT_SPACE = 4
@@ -107,10 +106,10 @@ def _number_bytes(value: ll.Value) -> bytes:
     kind = value.type
     if kind.name == "fp128":
         raise CompileError.at(None, "128-bit floating point is not supported")
+    if kind.kind == "float" and (bits := nans.fragile_bits(value.number, kind.name)):
+        return bits.to_bytes(kind.bits // 8, "little")
     if kind.name == "bfloat":
         return struct.pack("<f", value.number)[2:]
-    if kind.name == "float" and (bits := ty.signalling_bits(value.number)):
-        return bits.to_bytes(4, "little")
     if kind.kind == "float":
         return struct.pack(_FLOAT_FORMATS[kind.name], value.number)
     return (int(value.number) % (1 << kind.bits)).to_bytes((kind.bits + 7) // 8, "little")

@@ -24,6 +24,7 @@ from polylift.frontend.llvm_syntax import (
     Value,
 )
 from polylift.frontend.llvm_tokens import Tokens, bare, string_bytes
+from polylift.ir import nans
 
 _FLOATS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "x86_fp80": 80, "fp128": 128}
 _NAMED_TYPES = {
@@ -69,6 +70,9 @@ def _float(token: str) -> float:
         return float(token)
     if token[2] == "L":  # a 128-bit float, which the importer refuses
         return 0.0
+    narrow = {"H": "half", "R": "bfloat"}.get(token[2])
+    if narrow and (nan := nans.widened(int(token[3:], 16), narrow)):
+        return nan
     if token[2] == "H":
         return float(struct.unpack(">e", bytes.fromhex(token[3:]))[0])
     if token[2] == "R":

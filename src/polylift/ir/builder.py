@@ -24,7 +24,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from polylift.ir import attributes as at
-from polylift.ir import folding, ops, symbols
+from polylift.ir import folding, nans, ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.structure import ValueMap, body, clone, statements, terminator
 
@@ -198,10 +198,11 @@ class Builder:
         """A number of any type; a vector has it in every lane."""
         if ty.is_vector(t):
             return self.broadcast(self.constant(value, ty.element(t)), ty.lanes(t))
-        if t is ty.F32 and (bits := ty.signalling_bits(value)):
-            with self.elsewhere():
-                return self.at_start(self._entry).reinterpret(self.constant(bits, ty.I32), t)
         if ty.is_float(t):
+            if bits := nans.fragile_bits(value, ty.FLOAT_NAMES[type(t)]):
+                with self.elsewhere():
+                    pattern = self.constant(bits, ty.integer(ty.bits(t)))
+                    return self.at_start(self._entry).reinterpret(pattern, t)
             return self._pooled(struct.pack("d", value), t)
         if ty.is_opaque(t):
             return self.apply(ops.OpaqueCast, [self.constant(value, ty.I64)], t)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import struct
 from functools import cache
 
 from xdsl.dialects import builtin
@@ -26,6 +24,7 @@ INDEX: Attribute = IndexType()
 PTR: Attribute = LLVMPointerType()
 
 _FLOAT_BITS = {type(F16): 16, type(BF16): 16, type(F32): 32, type(F64): 64}
+FLOAT_NAMES = {type(F16): "half", type(BF16): "bfloat", type(F32): "float", type(F64): "double"}
 _INTEGERS = {1: I1, 8: I8, 16: I16, 32: I32, 64: I64}
 
 
@@ -109,14 +108,6 @@ def size_of(t: Attribute) -> int:
     if type(t) is LLVMArrayType:
         return t.size.data * size_of(t.type)
     return (bits(t) + 7) // 8 * (lanes(t) or 1)
-
-
-def signalling_bits(number: float) -> int | None:
-    """If it is a signalling NaN, its bits as an f32. Narrowing it would make it a quiet one."""
-    (wide,) = struct.unpack("Q", struct.pack("d", number))
-    if not math.isnan(number) or wide >> 51 & 1:
-        return None
-    return int(wide >> 63 << 31 | 0x7F800000 | wide >> 29 & 0x3FFFFF)
 
 
 def wrap_signed(number: int, width: int) -> int:
