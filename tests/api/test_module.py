@@ -2,12 +2,15 @@
 
 import multiprocessing
 import pickle
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import polylift
 from polylift.api.variants import Variants
+from polylift.driver import worker
 from polylift.driver.loadable import DeviceCode
 
 COUNTER = """
@@ -138,3 +141,15 @@ def test_constant_halves_keep_the_bits_of_a_nan():
     out = np.zeros(len(patterns), np.float16)
     polylift.compile(code=source, language="opencl")["k"]((1,), (1,), (out,))
     assert out.view(np.uint16).tolist() == patterns
+
+
+def test_the_compiler_follows_a_change_of_folder(tmp_path, monkeypatch):
+    """It outlives the folder that it was started in, and shows sources as the caller names them."""
+    worker.stop_idle_compilers()
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+        monkeypatch.chdir(tmp_path / name)
+        Path("bad.cu").write_text(f'__global__ void {name}() {{ asm("wgmma.fence;"); }}')
+        with pytest.raises(polylift.CompileError, match=rf"^bad\.cu:1:.*\n.* void {name}\("):
+            polylift.compile("bad.cu")
+        shutil.rmtree(tmp_path / name)

@@ -124,8 +124,11 @@ class DeviceCompiler:
         self._process.wait()
 
     def _call(self, function: str, *arguments: object) -> object:
+        folder = "/"
+        with suppress(FileNotFoundError):
+            folder = os.getcwd()
         try:
-            _send(self._requests, (function, arguments))
+            _send(self._requests, (folder, function, arguments))
             result, error, trace = _receive(self._replies)
         except (EOFError, BrokenPipeError):
             code = self._process.wait()
@@ -221,7 +224,10 @@ def serve(eager: bool) -> None:
     gc.freeze()
     try:
         while True:
-            _start_on_large_stack(replies, *_receive(sys.stdin.buffer))
+            folder, function, arguments = _receive(sys.stdin.buffer)
+            with suppress(OSError):
+                os.chdir(folder)  # the parent may have moved, and deleted the folder that it left
+            _start_on_large_stack(replies, function, arguments)
     except EOFError:
         os._exit(0)
     except MemoryError:
