@@ -3,15 +3,13 @@
 import gc
 import os
 import shutil
-import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
 
 import forking
 import pytest
-
-TIMEOUT_SECONDS = 300  # only stops a hang
+from processes import TIMEOUT_SECONDS, call, ended_with
 
 
 def pytest_collection_finish():
@@ -43,22 +41,10 @@ def polylift():
         words = [str(argument) for argument in arguments]
         changes = {name: str(value) for name, value in (env or {}).items()}
         if fresh or any(name.startswith("PYTHON") for name in changes):
-            done = subprocess.run(
-                [sys.executable, "-m", "polylift", *words],
-                capture_output=True,
-                text=True,
-                errors="surrogateescape",
-                env=os.environ | changes,
-                cwd=cwd,
-                input=input,
-                timeout=TIMEOUT_SECONDS,
-                check=False,
-            )
-        else:
-            done = forking.run(words, os.environ | changes, cwd or ".", input, TIMEOUT_SECONDS)
-        if status is not None:
-            assert done.returncode == status, f"{done.stdout[-4000:]}\n{done.stderr[-4000:]}"
-        return done
+            command = (sys.executable, "-m", "polylift", *words)
+            return call(*command, status=status, env=changes, cwd=cwd, input=input)
+        done = forking.run(words, os.environ | changes, cwd or ".", input, TIMEOUT_SECONDS)
+        return ended_with(status, done)
 
     yield run
     forking.stop()

@@ -6,10 +6,10 @@ runs them.
 
 import os
 import platform
-import subprocess
 from pathlib import Path
 
 import pytest
+from processes import call
 
 FOLDER = Path(__file__).parent / "programs"
 PROGRAMS = sorted(FOLDER.rglob("*.cu"))
@@ -26,9 +26,7 @@ def test_program(polylift, tmp_path, program, strategy):
     flags = program, f"--cpu-strategy={strategy}", "--traceback"
     if EMULATED:
         polylift("cc", *flags, f"-march={EMULATED}", "-o", tmp_path / "program")
-        command = [*EMULATORS[EMULATED].split(), tmp_path / "program"]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
-        assert done.returncode == 0, done.stdout + done.stderr
+        done = call(*EMULATORS[EMULATED].split(), tmp_path / "program")
     else:
         done = polylift("run", *flags)
     assert done.stdout.splitlines()[-1:] == ["ok"], done.stdout + done.stderr

@@ -7,13 +7,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from three_ways import driver_environment
+from processes import call
+from three_ways import QUICK_PEER, driver_environment
 
 from polylift.driver.linking.runtime_parts import PARTS
 from polylift.frontend.clang import INCLUDE_FOLDER, RUNTIME_FOLDER
 
 HERE = Path(__file__).parent
-PEER = "intel" if platform.machine() == "x86_64" else "pocl"
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,9 @@ def test_common_forms_are_vectorised_without_gathers(polylift, tmp_path):
 
 @pytest.mark.parametrize("name", ["textures", "texture_references", "groups", "graphs"])
 def test_on_spirv(polylift, name):
-    done = polylift("run", "--target=spirv64", HERE / f"{name}.cu", env=driver_environment(PEER))
+    done = polylift(
+        "run", "--target=spirv64", HERE / f"{name}.cu", env=driver_environment(QUICK_PEER)
+    )
     assert done.stdout == "ok\n"
 
 
@@ -140,6 +142,4 @@ def test_what_a_target_lacks_is_one_located_error(polylift, tmp_path, target, na
 @pytest.mark.parametrize("name", ["textures", "groups", "grids", "graphs", "children", "matrices"])
 def test_nvcc_accepts_the_program(nvidia_toolkit, tmp_path, name):
     flags = ("-arch=sm_80", "-rdc=true", "-w", "-ptx")
-    command = [nvidia_toolkit / "bin/nvcc", *flags, HERE / f"{name}.cu"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
+    call(nvidia_toolkit / "bin/nvcc", *flags, HERE / f"{name}.cu", cwd=tmp_path)

@@ -3,19 +3,17 @@
 Much of a small build's time is its start, so most tests join several programs into one.
 """
 
-import platform
 import re
 from pathlib import Path
 
 import pytest
-from three_ways import driver_environment
+from three_ways import QUICK_PEER, driver_environment
 
 FOLDER = Path(__file__).parent
 CASES = sorted(FOLDER.glob("cases/*.cuf"))
 PROGRAMS = sorted(FOLDER.glob("programs/*.cuf"))
 BEYOND_SPIRV = FOLDER / "programs/indirect_calls.cuf"
 MUCH_REPAIRED = FOLDER / "programs/device_statements.cuf"  # flang reads its file many times
-PEER = "intel" if platform.machine() == "x86_64" else "pocl"
 QUICK_HOST = "-O0"  # kernels are optimised all the same
 
 
@@ -55,7 +53,10 @@ def test_programs_on_the_cpu(polylift, tmp_path):
 def test_through_spirv(polylift, folder, for_any_gpu):
     for path, count in for_any_gpu.items():
         command = ("run", "--target=spirv64", QUICK_HOST, path)
-        assert polylift(*command, env=driver_environment(PEER), cwd=folder).stdout == "ok\n" * count
+        assert (
+            polylift(*command, env=driver_environment(QUICK_PEER), cwd=folder).stdout
+            == "ok\n" * count
+        )
 
 
 def test_what_spirv_cannot_express_is_a_located_error(polylift, folder):

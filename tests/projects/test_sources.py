@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from processes import output_of
 
 FOLDER = Path(__file__).parent
 
@@ -14,8 +15,10 @@ def test_dialect(polylift):
     assert "only the other side can make this call" in done.stderr
 
 
-def test_nvcc_accepts_the_dialect(run, nvidia_toolkit, tmp_path):
-    run(nvidia_toolkit / "bin/nvcc", "-c", FOLDER / "dialect.cu", "-Dreal=float", cwd=tmp_path)
+def test_nvcc_accepts_the_dialect(nvidia_toolkit, tmp_path):
+    output_of(
+        nvidia_toolkit / "bin/nvcc", "-c", FOLDER / "dialect.cu", "-Dreal=float", cwd=tmp_path
+    )
 
 
 def test_an_old_standard_gives_way_to_libcudacxx(polylift, tmp_path):
@@ -30,8 +33,8 @@ def test_driver_api(polylift):
     assert polylift("run", FOLDER / "driver_api.cu", "-lcuda").stdout == "ok\n"
 
 
-def test_openmp(polylift, run, tmp_path):
-    run("gcc", "-fopenmp", "-fPIC", "-c", FOLDER / "openmp_gcc.c", cwd=tmp_path)
+def test_openmp(polylift, tmp_path):
+    output_of("gcc", "-fopenmp", "-fPIC", "-c", FOLDER / "openmp_gcc.c", cwd=tmp_path)
     sources = (FOLDER / "openmp.cu", tmp_path / "openmp_gcc.o")
     done = polylift("run", *sources, "-Xcompiler", "-fopenmp", env={"OMP_WAIT_POLICY": "passive"})
     assert done.stdout == "ok\n"

@@ -1,14 +1,12 @@
 """Inline PTX on the targets that translate it. Each program checks itself."""
 
-import platform
 from pathlib import Path
 
 import pytest
-from three_ways import driver_environment
+from three_ways import QUICK_PEER, driver_environment
 
 FOLDER = Path(__file__).parent
 PROGRAMS = [FOLDER / "arithmetic.cu", FOLDER / "threads.cu"]
-PEER = "intel" if platform.machine() == "x86_64" else "pocl"
 
 
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.stem)
@@ -21,7 +19,7 @@ def test_files_agree_on_address_spaces_and_barriers(polylift):
 
 
 def test_on_spirv(polylift):
-    done = polylift("run", "--target=spirv64", PROGRAMS[1], env=driver_environment(PEER))
+    done = polylift("run", "--target=spirv64", PROGRAMS[1], env=driver_environment(QUICK_PEER))
     assert done.stdout == "ok\n"
 
 

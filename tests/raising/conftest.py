@@ -1,10 +1,9 @@
 """Raising in this process, with clang run once for each source, and stock MLIR as the judge."""
 
-import shutil
-import subprocess
 from functools import cache
 
 import pytest
+from processes import mlir_tool
 
 from polylift.driver import flags
 from polylift.driver.raising.raised import Request, raise_module
@@ -31,13 +30,8 @@ class Raised:
         self.upstream = request.get("upstream", False)
 
     def verified(self, *passes):
-        if not shutil.which("mlir-opt-22"):
-            pytest.skip("mlir-opt-22 is not installed")
         lenient = [] if self.upstream else ["--allow-unregistered-dialect"]
-        command = ["mlir-opt-22", *lenient, *passes]
-        done = subprocess.run(command, input=self.text, capture_output=True, text=True, check=False)
-        assert done.returncode == 0, done.stderr[:4000]
-        return done.stdout
+        return mlir_tool("mlir-opt", self.text, *lenient, *passes)
 
 
 @pytest.fixture(scope="session")

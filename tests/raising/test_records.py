@@ -1,10 +1,10 @@
 """Arrays behind structs, containers and tables: what is raised, and that it computes the same."""
 
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
+from processes import output_of
 
 from polylift.driver import flags
 from polylift.driver.build import Build
@@ -28,16 +28,12 @@ STATEMENTS = {
 }
 
 
-def output(*command):
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
-
-
 @pytest.fixture(scope="module")
 def caller(tmp_path_factory):
     """The calling half as an object, and the whole program as g++ builds it."""
     folder = tmp_path_factory.mktemp("records")
-    output("g++", "-w", "-DCALLER", "-c", SOURCE, "-o", folder / "caller.o")
-    output("g++", "-w", SOURCE, folder / "caller.o", "-o", folder / "expected")
+    output_of("g++", "-w", "-DCALLER", "-c", SOURCE, "-o", folder / "caller.o")
+    output_of("g++", "-w", SOURCE, folder / "caller.o", "-o", folder / "expected")
     return folder / "caller.o", folder / "expected"
 
 
@@ -48,7 +44,7 @@ def test_results(raised, caller, options, tmp_path):
     (tmp_path / "records.mlir").write_text(result.text)
     built = Build(flags.parse([str(tmp_path / "records.mlir"), str(caller[0])])).executable()
     arguments = ["overlapping"] * ("guarded" in options)
-    assert output(built, *arguments) == output(caller[1], *arguments)
+    assert output_of(built, *arguments) == output_of(caller[1], *arguments)
 
 
 def test_models(read):

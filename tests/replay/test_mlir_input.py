@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from processes import mlir_opt
 
 import polylift as api
 
@@ -16,15 +17,15 @@ FORMS = {
 }
 
 
-def compiled(name, flags, mlir_opt):
+def compiled(name, flags):
     if flags is None:
         return api.compile(HERE / name)
     return api.compile(code=mlir_opt((HERE / name).read_text(), *flags), language="mlir")
 
 
 @pytest.mark.parametrize("flags", FORMS.values(), ids=FORMS)
-def test_host_functions(flags, mlir_opt):
-    module = compiled("functions.mlir", flags, mlir_opt)
+def test_host_functions(flags):
+    module = compiled("functions.mlir", flags)
     assert sorted(module) == ["counted", "divisions", "reversed_exp", "triangle"]
 
     out, i = np.zeros((3, 15), np.int64), np.arange(-7, 8)
@@ -45,8 +46,8 @@ def test_host_functions(flags, mlir_opt):
 
 
 @pytest.mark.parametrize("flags", FORMS.values(), ids=FORMS)
-def test_kernels(flags, mlir_opt):
-    module = compiled("kernels.mlir", flags, mlir_opt)
+def test_kernels(flags):
+    module = compiled("kernels.mlir", flags)
     for grid, block in ((1, 1), (3, 7), (40, 32)):
         x = np.zeros(101, np.uint32)
         module["strided"](grid, block, (100, x))

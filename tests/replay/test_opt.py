@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from processes import mlir_opt
 
 from polylift import CompileError
 from polylift.driver.passes import format_pipeline, parse_pipeline, run_on_text
@@ -18,7 +19,7 @@ LOWER = "lower-upstream,lower-affine,lower-memref,unwrap-grid"
     ("program", "options"),
     [("dynamic_shared_reduction", []), ("global_pointer_initialiser", ["--cpu-strategy=fibers"])],
 )
-def test_the_printed_pipeline_replays(polylift, mlir_opt, program, options):
+def test_the_printed_pipeline_replays(polylift, program, options):
     command = ("cc", CASES / f"{program}.cu", "--emit=mlir", *options)
     pipeline = polylift(*command, "--print-pipeline").stdout.strip()
     last = pipeline.rpartition(",")[2]
@@ -37,7 +38,7 @@ def test_the_printed_pipeline_replays(polylift, mlir_opt, program, options):
 
 
 @pytest.mark.parametrize("name", ["functions.mlir", "kernels.mlir"])
-def test_every_spelling_reads_alike(mlir_opt, name):
+def test_every_spelling_reads_alike(name):
     text = (HERE / name).read_text()
     custom = mlir_opt(text, "--mlir-print-debuginfo")
     generic = mlir_opt(text, "--mlir-print-op-generic", "--mlir-print-local-scope")
@@ -92,7 +93,7 @@ def test_malformed_text(text, message):
         run_on_text(text, "", "bad.mlir")
 
 
-def test_damaged_text_never_crashes(mlir_opt):
+def test_damaged_text_never_crashes():
     """Each copy loses, repeats or swaps a token. It must be lowered or refused with a place."""
     chance, refused = random.Random(1), 0
     texts = [(HERE / name).read_text() for name in ("functions.mlir", "kernels.mlir")]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from processes import mlir_opt, mlir_tool
 
 import polylift
 from polylift.driver import flags, worker
@@ -38,7 +39,7 @@ def raised(name, request, generic=False):
     return to_text(raise_source(flags.parse([str(HERE / name)]), request), generic, generic)
 
 
-def replayed(name, route, mlir_opt):
+def replayed(name, route):
     upstream, generic, passes = route
     text = raised(name, Request(guarded=True, upstream=upstream), generic)
     assert "affine." in text
@@ -57,8 +58,8 @@ def memory_after(call, case):
 
 
 @pytest.mark.parametrize("route", ROUTES.values(), ids=ROUTES)
-def test_c_functions(route, mlir_opt):
-    modules = replayed("nests.c", route, mlir_opt), direct("nests.c")
+def test_c_functions(route):
+    modules = replayed("nests.c", route), direct("nests.c")
     for name in ("product", "stencil", "scratch"):
         for case in (PLAIN, PAST_THE_ROW, EMPTY, SAME, SHIFTED):
             got, expected = (memory_after(module[name], case) for module in modules)
@@ -66,8 +67,8 @@ def test_c_functions(route, mlir_opt):
 
 
 @pytest.mark.parametrize("route", ROUTES.values(), ids=ROUTES)
-def test_kernels(route, mlir_opt):
-    modules = replayed("grids.cu", route, mlir_opt), direct("grids.cu")
+def test_kernels(route):
+    modules = replayed("grids.cu", route), direct("grids.cu")
     for name, grid, block in [("rows", 3, 4), ("rows", 1, 5), ("strides", 2, 3), ("rotate", 3, 8)]:
         for case in (PLAIN, PAST_THE_ROW, EMPTY, SAME):
             got, expected = (
@@ -139,13 +140,13 @@ func.func @main() -> i32 {
 """
 
 
-def test_upstream_lowers_and_runs_it_too(mlir_opt, mlir_runner):
+def test_upstream_lowers_and_runs_it_too():
     def run(name, function, entry, caller=""):
         request = Request((function,), guarded=True, upstream=True)
         text = raised(name, request)
         whole = text.rstrip().removesuffix("}") + caller + "}"
         lowered = mlir_opt(whole, *UPSTREAM_LOWERING)
-        return int(mlir_runner(lowered, "-e", entry, "--entry-point-result=i32"))
+        return int(mlir_tool("mlir-runner", lowered, "-e", entry, "--entry-point-result=i32"))
 
     assert run("nests.c", "checksum", "checksum") == direct("nests.c")["checksum"]()
     c = np.arange(64.0)

@@ -5,10 +5,10 @@ import os
 import platform
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
+from processes import call
 
 import polylift
 from polylift.driver.linking.libraries import runtime_object
@@ -26,20 +26,6 @@ CASES = [
     for case in re.findall(r"CASE\((\w+)\)", (HERE / f"{program}.c").read_text())
     if case not in SPECIAL_CASES
 ]
-
-
-def call(*command, status=0, env=None, **keywords):
-    done = subprocess.run(
-        [*map(str, command)],
-        capture_output=True,
-        text=True,
-        env={**os.environ, **(env or {})},
-        timeout=300,
-        check=False,
-        **keywords,
-    )
-    assert done.returncode == status, done.stdout + done.stderr
-    return done
 
 
 @pytest.fixture(scope="module")

@@ -1,14 +1,12 @@
 """Sparse kernels for GPUs: run through SPIR-V, and assembled for the others."""
 
-import os
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from processes import mlir_opt, mlir_tool, output_of
 from three_ways import driver_environment
 
 from polylift import CompileError, LaunchError, sparse
@@ -23,10 +21,8 @@ EXPRESSIONS = [
 
 
 def test_kernels_run_through_spirv():
-    environment = os.environ | {name: str(value) for name, value in driver_environment().items()}
     command = [sys.executable, Path(__file__).with_name("gpu_user.py"), "spirv64"]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-    assert done.stdout == "all agree\n", done.stderr
+    assert output_of(*command, env=driver_environment()) == "all agree\n"
 
 
 @pytest.mark.parametrize(("text", "formats"), EXPRESSIONS)
@@ -43,11 +39,8 @@ def test_gpu_code_is_made_only_on_request():
     on_cpu, on_gpu = (sparse.compile(*SPMV, target=t).emit("mlir") for t in (None, "sm_80"))
     assert "gpu" not in on_cpu
     assert all(name in on_gpu for name in ("gpu.module", "gpu.func", "gpu.launch_func"))
-    if not shutil.which("mlir-opt-22"):
-        pytest.skip("mlir-opt-22 is missing")
-    subprocess.run(["mlir-opt-22", "-o", os.devnull], input=on_gpu, text=True, check=True)
-    command = ["mlir-opt-22", "--allow-unregistered-dialect", "-o", os.devnull]
-    subprocess.run(command, input=on_cpu, text=True, check=True)
+    mlir_tool("mlir-opt", on_gpu)
+    mlir_opt(on_cpu)
 
 
 def test_what_cannot_be_mapped_is_an_error():

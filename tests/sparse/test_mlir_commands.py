@@ -3,12 +3,12 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 from functools import partial
 from pathlib import Path
 
 import pytest
+from processes import mlir_opt, mlir_tool
 from three_ways import driver_environment
 
 from polylift import compile as compile_module
@@ -31,27 +31,18 @@ values : ( 5, 6, 2 )
 """
 
 
-def tool(name, *arguments, text, env=None):
-    if not shutil.which(name):
-        pytest.skip(f"{name} is missing; apt install mlir-22-tools")
-    options = {"capture_output": True, "text": True, "env": os.environ | (env or {})}
-    done = subprocess.run([name, *arguments], input=text, check=False, timeout=120, **options)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
 @pytest.mark.parametrize("name", ["formats", "semirings"])
 def test_a_program_prints_what_mlirs_runner_prints(polylift, tmp_path, name):
     matrix, text = tmp_path / "a.mtx", (FOLDER / f"{name}.mlir").read_text()
     matrix.write_text("%%MatrixMarket matrix coordinate real general\n3 4 2\n3 1 -2\n1 4 4e3\n")
     env = {"TENSOR0": str(matrix)}
-    lowered = tool("mlir-opt-22", "--sparsifier=enable-runtime-library=false", text=text)
+    lowered = mlir_tool("mlir-opt", text, "--sparsifier=enable-runtime-library=false")
     libraries = ",".join(map(str, Path("/usr/lib/llvm-22/lib").glob("libmlir_[cr]*_utils.so*")))
     flags = ("--entry-point-result=void", f"--shared-libs={libraries}")
-    expected = tool("mlir-runner-22", *flags, text=lowered, env=env)
-    tool("mlir-opt-22", "--allow-unregistered-dialect", text=run_on_text(text, "sparsify"))
+    expected = mlir_tool("mlir-runner", lowered, *flags, env=env)
+    mlir_opt(run_on_text(text, "sparsify"))
     # What is built has been through polylift's printer and MLIR's generic syntax.
-    generic = tool("mlir-opt-22", "--mlir-print-op-generic", text=run_on_text(text, ""))
+    generic = mlir_tool("mlir-opt", run_on_text(text, ""), "--mlir-print-op-generic")
     (source := tmp_path / "generic.mlir").write_text(generic)
     found = polylift("run", source, env=env).stdout
     assert re.sub(r"0x\w+", "", found) == re.sub(r"0x\w+", "", expected)
@@ -68,7 +59,7 @@ def test_the_pass_gives_mlir_that_builds(polylift, tmp_path):
     assert "run sparsify first" in refusal
     polylift("opt", PRODUCTS, "-p", "sparsify", "-o", lowered := tmp_path / "lowered.mlir")
     assert not re.search(r"tensor<|linalg\.|polylift.kernel|gpu", lowered.read_text())
-    tool("mlir-opt-22", "--allow-unregistered-dialect", text=lowered.read_text())
+    mlir_opt(lowered.read_text())
     assert polylift("run", lowered).stdout == PRODUCTS_OUTPUT
 
 
@@ -97,7 +88,7 @@ def test_gpu_options_give_kernels(polylift):
     assert ptx.count(".entry") >= 2
     text = polylift("cc", PRODUCTS, *flags, "--emit=mlir", "-o", "-").stdout
     assert all(word in text for word in ("gpu.module", "gpu.func", "gpu.launch_func"))
-    tool("mlir-opt-22", "--allow-unregistered-dialect", text=text)
+    mlir_opt(text)
     assert "gpu.module" in run_on_text(PRODUCTS.read_text(), "sparsify{gpu-chip=sm_80},upstream")
     assert compile_module(PRODUCTS, options=flags).emit("ptx").count(".entry") >= 2
     with pytest.raises(CompileError, match=r"(?s)<text>:28:13: error: .* cannot run on a GPU"):

@@ -1,22 +1,20 @@
 """CUDA Fortran's modules and runtime, on the CPU and through SPIR-V."""
 
-import platform
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from three_ways import driver_environment
+from three_ways import QUICK_PEER, driver_environment
 
 FOLDER = Path(__file__).parent
-PEER = "intel" if platform.machine() == "x86_64" else "pocl"
 TARGETS = pytest.mark.parametrize("target", ["cpu", "spirv64"])
 
 
 @pytest.fixture
 def run(polylift, tmp_path):
     def run_program(name, target, *arguments):
-        environment = driver_environment(PEER) if target == "spirv64" else {}
+        environment = driver_environment(QUICK_PEER) if target == "spirv64" else {}
         command = ("run", f"--target={target}", "-O0", FOLDER / name, "--", *arguments)
         return polylift(*command, env=environment, cwd=tmp_path).stdout
 

@@ -1,8 +1,7 @@
 """What the tests of the way from `cc --polyhedral` to the optimiser share."""
 
-import subprocess
-
 import pytest
+from processes import output_of
 
 from polylift.cli import cc as cc_command
 from polylift.driver import flags
@@ -10,26 +9,7 @@ from polylift.driver.build import Build
 
 
 @pytest.fixture(scope="session")
-def output_of():
-    """`output_of(program, arguments...)` runs it, and returns what it printed."""
-
-    def run(*command, **keywords):
-        done = subprocess.run(
-            [*map(str, command)],
-            capture_output=True,
-            text=True,
-            timeout=300,
-            check=False,
-            **keywords,
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    return run
-
-
-@pytest.fixture(scope="session")
-def expected_from(output_of, tmp_path_factory):
+def expected_from(tmp_path_factory):
     """What a source prints when gcc -O0 builds it."""
 
     def run(source, *flags):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from processes import output_of
 
 import polylift as api
 from polylift.driver import flags
@@ -45,7 +46,7 @@ def project(tmp_path, monkeypatch, expected_from):
 @pytest.mark.parametrize(
     ("name", "more"), [("ordinary.c", ["-g", "--parallel"]), ("ordinary.cpp", ["-O3"])]
 )
-def test_ordinary_program(built, output_of, expected_from, monkeypatch, name, more):
+def test_ordinary_program(built, expected_from, monkeypatch, name, more):
     monkeypatch.setenv("POLYLIFT_NUM_THREADS", "3")
     program, nests = built(source := HERE / name, ALWAYS, *more)
     assert output_of(program) == expected_from(source)
@@ -80,7 +81,7 @@ def test_explain(polylift, tmp_path):
     ]
 
 
-def test_objects_link_with_gcc(cc, project, output_of):
+def test_objects_link_with_gcc(cc, project):
     cc("-O3", "--polyhedral", "-c", "-MMD", "product.c", "main.c")
     assert "check.h" in Path("main.d").read_text()
     assert "__polylift_nest" in output_of("nm", "product.o")
@@ -90,7 +91,7 @@ def test_objects_link_with_gcc(cc, project, output_of):
     assert output_of("./plain") == project
 
 
-def test_threads_link_from_an_archive_without_the_flag(cc, project, output_of):
+def test_threads_link_from_an_archive_without_the_flag(cc, project):
     cc("-O3", "--parallel", "-fPIC", "-c", "product.c", "-o", "threads.o")
     assert "__polylift_parallel_for" in output_of("nm", "-u", "threads.o")
     output_of("ar", "rcs", "libproduct.a", "threads.o")
@@ -123,7 +124,7 @@ def test_file_without_a_nest_is_clangs_own(polylift, tmp_path):
     assert not re.search(r"xdsl\.|islpy", done.stderr)
 
 
-def test_quota_leaves_the_nest_with_a_remark(cc, project, output_of):
+def test_quota_leaves_the_nest_with_a_remark(cc, project):
     said = cc("main.c", "product.c", "--isl-quota=50", "-o", "small").err
     assert output_of("./small") == project
     assert re.search(r"product.c:3:3: remark: .*50 operations.*\[isl-quota\]", said)
@@ -160,7 +161,7 @@ def test_contraction_is_clangs(cc, options, fused):
     assert "contract" not in text
 
 
-def test_openmp_and_cuda_host_code(cc, expected_from, output_of, tmp_path):
+def test_openmp_and_cuda_host_code(cc, expected_from, tmp_path):
     batched = """
     #include "check.h"
     int main() {

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import islpy as isl
 import pytest
+from processes import output_of
 
 import polylift as api
 from polylift.polyhedral import imported
@@ -100,7 +101,7 @@ def test_refusal(scops, text, message):
         accepted(scops, text)
 
 
-def test_program_runs_in_the_imported_orders(built, output_of, expected_from, tmp_path):
+def test_program_runs_in_the_imported_orders(built, expected_from, tmp_path):
     (schedules := tmp_path / "two.isl").write_text(
         f"{SKEWED}\n# scale, scheduled.c:14\n[n] -> {{ S0[i] -> [n - i] }}\n"
     )

@@ -1,12 +1,7 @@
 """Each test that takes `way` runs on the CPU path, and as polylift's SPIR-V on an OpenCL driver."""
 
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
-
-sys.path.insert(0, str(Path(__file__).parent))
 
 
 @pytest.fixture(params=["cpu", "spirv"])

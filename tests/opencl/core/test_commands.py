@@ -1,8 +1,6 @@
 """OpenCL on the command line, and as MLIR text."""
 
 import json
-import shutil
-import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
@@ -10,6 +8,7 @@ from pathlib import Path
 import islpy as isl
 import numpy as np
 import pytest
+from processes import mlir_tool
 
 from polylift import CompileError, LocalMemory, compile
 
@@ -47,9 +46,7 @@ def source(tmp_path_factory):
 
 
 def verified(path, *flags):
-    if not (tool := shutil.which("mlir-opt-22")):
-        pytest.skip("mlir-opt-22 is missing")
-    subprocess.run([tool, *flags, path, "-o", path], check=True)
+    path.write_text(mlir_tool("mlir-opt", path.read_text(), *flags))
     return path
 
 
