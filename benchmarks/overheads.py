@@ -11,12 +11,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
+from command_line import exit_after
 from problems import Problem
 from report import machine, table
 from runtimes import (
     HERE,
     OURS,
-    BenchmarkError,
     Case,
     Polylift,
     Runtime,
@@ -115,7 +115,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except BenchmarkError as error:
-        sys.exit(f"error: {error}")
+    exit_after(main)

@@ -15,6 +15,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 import report
+from command_line import chosen, exit_after
 from fresh_problems import FRESH
 from limits import Limits, blas_seconds
 from problems import BENCHMARKS, Benchmark
@@ -51,11 +52,9 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--rounds and --seconds must be positive")
     if not arguments.no_peers and not importlib.util.find_spec("matplotlib"):
         parser.error("the plot needs Matplotlib: pip install matplotlib")
-    wanted = {name for names in arguments.only or [] for name in names.split(",")}
     suite = FRESH if arguments.fresh else BENCHMARKS
     known = {name for benchmark in suite for name in (benchmark.name, benchmark.family)}
-    if unknown := wanted - known:
-        parser.error(f"no kernel or family {min(unknown)!r}; there are {', '.join(sorted(known))}")
+    wanted = chosen(parser, arguments.only or [], known, "kernel or family")
     arguments.benchmarks = [b for b in suite if not wanted or wanted & {b.name, b.family}]
     return arguments
 
@@ -125,7 +124,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except BenchmarkError as error:
-        sys.exit(f"error: {error}")
+    exit_after(main)

@@ -12,6 +12,7 @@ from pathlib import Path
 from string import Template
 
 import numpy as np
+from command_line import chosen, exit_after
 from problems import BENCHMARKS, Output
 from runtimes import HERE, HOSTS, Case, Polylift, commas, data_file, execute, polylift_command
 
@@ -60,7 +61,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--folder", type=Path, help="where the programs are built and kept")
     options = parser.parse_args()
-    names = options.kernels or [path.stem for path in (HERE / "fortran").glob("*.cuf")]
+    known = {path.stem for path in (HERE / "fortran").glob("*.cuf")}
+    names = chosen(parser, options.kernels, known, "kernel") or known
     print("| kernel | CUDA C++ (ms) | Fortran (ms) | ratio |\n| --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as scratch:
         for benchmark in (each for each in BENCHMARKS if each.name in names):
@@ -80,4 +82,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    exit_after(main)

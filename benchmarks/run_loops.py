@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import geometric_mean
 
+from command_line import chosen, exit_after
 from loops.compilers import Built, Compiler, Polylift, compare, compilers, prepare
 from loops.programs import PROGRAMS, Program
 from report import machine, table
@@ -47,17 +48,12 @@ def parse_arguments() -> argparse.Namespace:
     if arguments.rounds < 1:
         parser.error("--rounds must be positive")
 
-    def selection(lists: list[str], known: set[str], what: str) -> set[str]:
-        wanted = {name for names in lists for name in names.split(",") if name}
-        if unknown := wanted - known:
-            parser.error(f"no {what} {min(unknown)!r}; there are {', '.join(sorted(known))}")
-        return wanted or known
-
     known = {name for program in PROGRAMS for name in (program.name, program.family)}
-    wanted = selection(arguments.only or [], known, "program or family")
+    wanted = chosen(parser, arguments.only or [], known, "program or family") or known
     arguments.programs = [p for p in PROGRAMS if wanted & {p.name, p.family}]
     columns = compilers(shlex.split(arguments.options))
-    wanted = selection([arguments.columns or ""], {c.name for c in columns}, "column")
+    known = {column.name for column in columns}
+    wanted = chosen(parser, [arguments.columns or ""], known, "column") or known
     arguments.compilers = [c for c in columns if c.name in wanted | {BASELINE}]
     return arguments
 
@@ -140,7 +136,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except BenchmarkError as error:
-        sys.exit(f"error: {error}")
+    exit_after(main)

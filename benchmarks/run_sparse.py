@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import sys
 import time
 from dataclasses import asdict, dataclass, field
 from itertools import product
@@ -12,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from command_line import chosen, exit_after
 from report import machine, table
 from runtimes import BenchmarkError
 from sparse.matrices import FAMILIES
@@ -62,17 +62,12 @@ def parse_arguments() -> argparse.Namespace:
     if min(arguments.rounds, arguments.width) < 1:
         parser.error("--rounds and --width must be positive")
 
-    def names(text: str, known: list[str]) -> list[str]:
-        given = [name for name in text.split(",") if name]
-        if unknown := set(given) - set(known):
-            parser.error(f"no {min(unknown)!r}; there are {', '.join(known)}")
-        return given
-
-    only = names(arguments.only, [*OPERATIONS, *FAMILIES, *ROWS])
+    only = chosen(parser, [arguments.only], [*OPERATIONS, *FAMILIES, *ROWS], "case")
     axes = (
         [name for name in axis if name in only] or axis for axis in (OPERATIONS, FAMILIES, ROWS)
     )
-    arguments.cases, arguments.peers = list(product(*axes)), names(arguments.peers, [*PEERS])
+    peers = chosen(parser, [arguments.peers], PEERS, "peer")
+    arguments.cases, arguments.peers = list(product(*axes)), [p for p in PEERS if p in peers]
     return arguments
 
 
@@ -175,24 +170,19 @@ def as_text(results: list[Result], columns: list[str]) -> str:
     )
 
 
-def main() -> int:
+def main() -> None:
     arguments = parse_arguments()
     os.environ["KMP_BLOCKTIME"] = str(SPIN_MILLISECONDS)
     # MKL would otherwise take one thread a core, where polylift takes one a hardware thread.
     threads = os.environ.get("POLYLIFT_NUM_THREADS") or str(len(os.sched_getaffinity(0)))
     for name, value in ("OMP_NUM_THREADS", threads), ("MKL_DYNAMIC", "false"):
         os.environ.setdefault(name, value)
-    try:
-        results = [measure(case, arguments) for case in arguments.cases]
-    except BenchmarkError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
+    results = [measure(case, arguments) for case in arguments.cases]
     if arguments.json:
         print(json.dumps([asdict(r) | {"speedup": r.speedup()} for r in results], indent=1))
     else:
         print(as_text(results, [*arguments.peers, OURS]))
-    return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    exit_after(main)
