@@ -261,6 +261,78 @@ __global__ void nobody(const int *a, const int *b, int *out, size_t *wide, int n
   out[g * 4] ^= v + s[127 - t];
 }
 
+// simd: unrolled -gather -scatter
+__global__ void channels(const unsigned char *in, unsigned char *out, const float *x, float *y,
+                         int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= n) return;
+  for (int c = 0; c < 3; c++) out[3 * i + c] = in[3 * i + 2 - c] + c;
+  for (int r = 0; r < 2; r++)
+    for (int c = 0; c < 2; c++) y[4 * i + 2 * r + c] = x[4 * i + 2 * c + r] * x[4 * i + c];
+}
+
+// simd: unrolled narrowed
+__global__ void ring(const unsigned char *in, int *out, int n, int offset) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x, around = 0;
+  for (int d = -1; d <= 1; d++)
+    if (d) around += in[abs((i + d + offset) % n)] + 2 * in[(i + d + 5u * n) % n];
+  out[i] = around == 300 || (around > 900 && in[i] > 7);
+}
+
+// Each result is at, or just past, what 16 bits hold.
+// simd: narrowed
+__global__ void levels(const unsigned char *in, const short *signal, int *out) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  int a = in[i] | 224, b = in[i + 1], c = (signed char)in[i + 2], s = signal[i];
+  out[i] = (a * 129 + b * 128) >> 3;
+  out[i + 512] = (a * 129 + b * 129) >> 3;
+  out[i + 1024] = abs(c * 255 - b) + max(c * 200 - a, b - 90);
+  out[i + 1536] = (a * 200 + b > c * 100 - 5) + ((c * 100 - b - a) >> 2);
+  out[i + 2048] = (unsigned)(c * 3 + b - a) > 200u ? s + a - b : (short)(s * a + 70000 * b + c);
+  out[i + 2560] = min((unsigned)(c + c + b), 300u) + (s - 3 * a + b < -30000);
+}
+
+// simd: vectorised
+__global__ void rounded(const unsigned char *in, const float *x, int *out) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  out[i] = (unsigned char)(0.25f * in[i] + 0.5f * in[i + 1]);
+  out[i + 512] = (int)fminf(fmaxf(x[i] * 100, -127), 127) + (int)(in[i] / -4.0);
+}
+
+// The masks follow the data, and the bytes span pages.
+// simd: masked-loop
+__global__ void picky(const unsigned char *in, const int *a, short *out, unsigned char *marks) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x, k = 0;
+  while (k < 4 && in[i + k] > 99) k++;
+  if (a[i] % 3 == 0) out[i] += in[i + 3] + k;
+  if (a[i] % 17 == 0) marks[i] = k + out[i];
+}
+
+// simd: -scatter
+__global__ void either(const int *a, int *out, int *other) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (a[i] > 700) {
+    other[i] = out[i];
+    out[i] = a[i + 1] / 3 + other[i];
+  } else if (a[i] > 300) {
+    other[i] = a[i + 1];
+    out[i] = other[i] + out[i];
+  } else {
+    out[i] = 5;
+    other[i] = out[i] + a[i + 1];
+  }
+}
+
+// simd: atomics-combined
+__global__ void deposits(const int *a, const float *x, int *counts, float *y, double *d,
+                         unsigned long long *wide, int width) {
+  unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  atomicAdd(&counts[a[i] * 7], i);
+  if (a[i] > 300) atomicAdd(&y[i % width + 3], x[i]);
+  atomicAdd(&d[threadIdx.x + 1], x[i]);
+  atomicAdd(&wide[a[i] % 9], 0xffffffffull);
+}
+
 }  // namespace kernels
 
 #ifndef TWIN
@@ -289,6 +361,14 @@ int main() {
   for (unsigned width : {16, 32}) CHECK(crossing, 1, dim3(width, 4), m->a, m->out);
   CHECK(last_words, 1, 32, m->a, m->out);
   CHECK(nobody, 1, dim3(8, 8, 2), m->a, m->b, m->out, (size_t *)m->wide, 37, 4);
+  CHECK(channels, 4, 128, m->bytes, (unsigned char *)m->out, m->x, m->y, 501);
+  CHECK(channels, 4, 128, m->bytes, m->bytes, m->x, m->x, 501);
+  for (int offset : {0, -300, 100, 1 << 30}) CHECK(ring, 4, 128, m->bytes, m->out, 200, offset);
+  CHECK(levels, 4, 128, m->bytes, (short *)m->wide, m->out);
+  CHECK(rounded, 4, 128, m->bytes, m->x, m->out);
+  CHECK(picky, 60, 128, m->bytes, m->a, (short *)m->out, (unsigned char *)m->zeros);
+  CHECK(either, 4, 128, m->a, m->out, m->zeros);
+  for (int width : {5, 77}) CHECK(deposits, 60, 128, m->a, m->x, m->out, m->y, m->d, m->wide, width);
   return finish();
 }
 #endif

@@ -29,6 +29,11 @@ def test_rewritten_kernels_equal_their_twins(polylift, flag):
     assert polylift("run", REWRITES, flag, "--traceback").stdout == "ok\n"
 
 
+def test_edges_of_memory_tables_and_ranges(polylift):
+    done = polylift("run", SOURCE.with_name("edges.cu"), env={"POLYLIFT_NUM_THREADS": 3})
+    assert done.stdout == "ok\n"
+
+
 @pytest.mark.parametrize(("strategy", "remarks", "kernel"), EXPECTED, ids=[e[2] for e in EXPECTED])
 def test_decision(reports, strategy, remarks, kernel):
     given = {remark["id"] for remark in reports[kernel]["remarks"]}

@@ -6,7 +6,7 @@ from xdsl.dialects import arith, scf
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from polylift.ir import attributes as at
-from polylift.ir import symbols
+from polylift.ir import ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.structure import definer, parallel_bounds
 
@@ -71,6 +71,8 @@ class Ranges:
         if kind is arith.SelectOp:
             x, y = self.of(op.operands[1]), self.of(op.operands[2])
             return min(x[0], y[0]), max(x[1], y[1])
+        if kind is ops.Function and at.get_text(op, "callee") == "llvm.abs":
+            return 0, max(map(abs, self.of(op.operands[0])))
         if kind in _BINARY:
             return _binary(kind, self.of(op.operands[0]), self.of(op.operands[1]))
         return None
@@ -100,6 +102,8 @@ def _binary(kind: type[Operation], x: Interval, y: Interval) -> Interval | None:
         return (0, min(caps)) if caps else None
     if kind is arith.RemUIOp and y[0] > 0:
         return 0, min(y[1] - 1, x[1] if x[0] >= 0 else y[1])
+    if kind is arith.ShRSIOp and y[0] == y[1] >= 0:
+        return x[0] >> min(y[0], 128), x[1] >> min(y[0], 128)
     if x[0] < 0 or y[0] < 0:
         return None
     if kind in (arith.DivSIOp, arith.DivUIOp) and y[0] > 0:

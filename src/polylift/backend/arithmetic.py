@@ -84,6 +84,8 @@ def lower_arithmetic(code: Code, op: Operation, x: Sequence[Value], t: Type) -> 
     if kind in _DIVISIONS:
         return _divide(code, op, x[0], x[1])
     if kind in (arith.FPToSIOp, arith.FPToUIOp):
+        if symbols.IN_RANGE in op.attributes:
+            return _as_clang_converts(code, True, x[0], t)
         convert = _as_clang_converts if symbols.HOST in op.attributes else _to_integer
         return convert(code, kind is arith.FPToSIOp, x[0], t)
     return None

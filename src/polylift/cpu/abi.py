@@ -32,6 +32,8 @@ SELDOM = "polylift.seldom"  # few blocks run it
 BLOCK_LOOP = "polylift.block_loop"
 # Of an array: the bytes on both sides of it that idle lanes may read and write back.
 MARGIN = "polylift.margin"
+# Of an atomic addition: it goes to the worker's table of sums, a line of which has so many bytes.
+DELAYED, SUM_LINE = "polylift.delayed", 64
 
 FLAGS_OFFSET = 28
 DISTINCT = 1

@@ -1,8 +1,8 @@
-"""Collect a worker's atomic additions in a small table, and apply each sum once.
+"""Collect a worker's atomic additions in a table of its own, and apply each sum once.
 
 A locked instruction takes tens of cycles, and far more when cores contend, as they do for the
-bins of a histogram. The table is direct-mapped by address; an entry is applied when another
-needs its place, and when the worker's range of blocks ends.
+bins of a histogram. The table mirrors lines of memory, so lanes that add to consecutive elements
+do so as one vector. The runtime fills it, and applies it when the worker's part of the launch ends.
 
 Needs: nothing in the kernel can see the delay. No result of an atomic is used, there is no fence
 or volatile access, and no other access touches the same memory.
@@ -13,7 +13,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from xdsl.dialects import arith, llvm
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from polylift.analysis import effects
 from polylift.cpu import abi
@@ -21,11 +21,10 @@ from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder
-from polylift.ir.structure import body, erase, terminator, walk
+from polylift.ir.structure import body, erase, walk
 from polylift.transforms.overlap import can_separate, separate
 
-_ENTRIES = 1024
-_DELAYED = "polylift.delayed"
+_LINE, _SLOTS, _SPREAD = abi.SUM_LINE, 1 << 14, 10125  # of `polylift_sums` in runtime/abi.h
 _HARMLESS = effects.REMOVABLE | {llvm.StoreOp, ops.Barrier, ops.Warp, ops.Atomic}
 
 
@@ -57,7 +56,7 @@ class ChooseDelayedAtomics(abi.VariantPass):
             if all(can_separate(function, own, other) for other in others):
                 for other in others:
                     separate(function, own, other)
-                op.properties[_DELAYED] = at.UNIT
+                op.properties[abi.DELAYED] = at.UNIT
                 at.add_remark(
                     function, "atomics-combined", op, "each core sums these additions first"
                 )
@@ -66,7 +65,9 @@ class ChooseDelayedAtomics(abi.VariantPass):
 def _is_plain_sum(op: Operation) -> bool:
     relaxed = at.get_text(op, "ordering") == "monotonic" and op.results[0].first_use is None
     return (
-        relaxed and at.get_text(op, "kind") in ("add", "fadd") and ty.bits(op.results[0].type) >= 32
+        relaxed
+        and at.get_text(op, "kind") in ("add", "fadd")
+        and ty.bits(op.results[0].type) in (32, 64)
     )
 
 
@@ -75,53 +76,40 @@ class DelayAtomics(abi.VariantPass):
     name = "delay-atomics"
 
     def run(self, function: Operation) -> None:
-        b, tables = Builder(function), dict[Attribute, _Table]()
-        for op in _shared_atomics(function):
-            if op.properties.pop(_DELAYED, None):
-                t = op.results[0].type
-                if t not in tables:
-                    tables[t] = _Table(b, op)
-                tables[t].add(op)
+        if delayed := [op for op in walk(function) if abi.DELAYED in op.properties]:
+            b = Builder(function).at_start(body(function))
+            (table,) = b.call(symbols.RUNTIME_PREFIX + "sums", (), [ty.PTR])
+            addends = b.allocate(_LINE, _LINE)
+            for op in delayed:
+                _add(b.before(op), table, addends, *op.operands)
+                erase(op)
 
 
-class _Table:
-    """Each entry is an address, null if the entry is free, and the sum that is owed to it."""
+def _add(b: Builder, table: SSAValue, addends: SSAValue, first: SSAValue, value: SSAValue) -> None:
+    """The value is a number, or a vector of at most a line."""
+    t, address = value.type, b.reinterpret(first, ty.I64)
+    is_real = ty.is_float(ty.element(t))
+    kind = 1 + 2 * is_real + (ty.bits(ty.element(t)) == 64)
+    region = b.add(b.div(address, _LINE * _SLOTS), kind)
+    slot = b.both(b.add(b.div(address, _LINE), b.mul(region, _SPREAD)), _SLOTS - 1)
+    within, tags = b.both(address, _LINE - 1), b.offset(table, _LINE * _SLOTS)
 
-    def __init__(self, b: Builder, model: Operation) -> None:
-        self._b, self._type, self._properties = b, model.results[0].type, dict(model.properties)
-        entry, start = body(b.function), b.constant(0, ty.I64)
-        self._memory = b.at_start(entry).allocate(16 * _ENTRIES, 64)
-        b.counted_loop(start, _ENTRIES, 1, lambda i: b.store(start, self._entry(i)).results)
-        b.before(terminator(entry))
-        b.counted_loop(start, _ENTRIES, 1, lambda i: self._apply(self._entry(i)))
+    def is_held(place: SSAValue, byte: SSAValue) -> SSAValue:
+        tag = b.either(b.both(byte, -_LINE), kind)
+        return b.compare("eq", b.load(b.offset(tags, place, ty.I64), ty.I64), tag)
 
-    def _entry(self, number: SSAValue) -> SSAValue:
-        return self._b.offset(self._memory, number, 16)
+    def hit() -> None:
+        owed = b.offset(b.offset(table, b.mul(slot, _LINE)), within)
+        old = b.load(owed, t)
+        b.store(b.real(arith.AddfOp, old, value) if is_real else b.add(old, value), owed)
 
-    def _apply(self, entry: SSAValue) -> None:
-        b = self._b
-        owner = b.load(entry, ty.I64)
+    def miss() -> None:
+        b.store(value, addends)
+        numbers = [b.constant(n, ty.I32) for n in (ty.lanes(t) or 1, kind)]
+        b.call(symbols.RUNTIME_PREFIX + "add_later", [table, first, addends, *numbers])
 
-        def pay() -> None:
-            operands = [b.reinterpret(owner, ty.PTR), b.load(b.offset(entry, 8), self._type)]
-            b.op(ops.Atomic, operands, [self._type], self._properties)
-
-        b.branch(b.compare("ne", owner, 0), pay)
-
-    def add(self, op: Operation) -> None:
-        b, (pointer, value) = self._b.before(op), op.operands
-        owner = b.reinterpret(pointer, ty.I64)
-        entry = self._entry(b.both(b.div(owner, ty.size_of(self._type)), _ENTRIES - 1))
-        owed = b.offset(entry, 8)
-
-        def hit() -> None:
-            old, real = b.load(owed, self._type), ty.is_float(self._type)
-            b.store(b.real(arith.AddfOp, old, value) if real else b.add(old, value), owed)
-
-        def miss() -> None:
-            self._apply(entry)
-            b.store(owner, entry)
-            b.store(value, owed)
-
-        b.branch(b.compare("eq", b.load(entry, ty.I64), owner), hit, miss, likely=True)
-        erase(op)
+    tests = [is_held(slot, address)]
+    if ty.is_vector(t):
+        last = ty.size_of(t) - 1
+        tests.append(is_held(b.add(slot, b.div(b.add(within, last), _LINE)), b.add(address, last)))
+    b.branch(b.all_of(tests), hit, miss, likely=True)

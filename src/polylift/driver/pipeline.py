@@ -32,6 +32,8 @@ from polylift.cpu.masks import WidenMasks
 from polylift.cpu.narrowing import NarrowIndices
 from polylift.cpu.pressure import SplitSums
 from polylift.cpu.rows import SplitRows
+from polylift.cpu.short_loops import UnrollShortLoops
+from polylift.cpu.small_numbers import NarrowNumbers
 from polylift.cpu.storage import PlaceArrays, UnlockAtomics
 from polylift.cpu.strides import InterchangeStrides
 from polylift.cpu.thread_loops import LowerThreadLoops
@@ -60,6 +62,7 @@ from polylift.transforms.address_spaces import resolve_spaces
 from polylift.transforms.coarsen_kernels import CoarsenBlocks
 from polylift.transforms.constants import MarkConstants
 from polylift.transforms.local_arrays import PromoteArrays
+from polylift.transforms.sides import MergeSides
 from polylift.transforms.simplify import Simplify
 
 Parameters = Mapping[str, tuple[Parameter, ...]]  # of each kernel, by its symbol
@@ -78,6 +81,7 @@ def cpu_passes(strategy: str) -> list[ModulePass]:
     return [
         MarkConstants(),
         PromoteArrays(),
+        MergeSides(),
         MergeDuplicateThreads(),
         ChooseStrategy("fibers" if strategy == "checked" else strategy),
         PassThreadContext(),
@@ -99,11 +103,13 @@ def cpu_passes(strategy: str) -> list[ModulePass]:
         InterchangeStrides(),
         SplitRows(),
         VersionInterior(),
+        UnrollShortLoops(),
         SpreadComponents(),
         PromoteAccumulators(),
         SplitSums(),
         JamLoops(),
         GuardFlags(),
+        NarrowNumbers(),
         ChooseDelayedAtomics(),
         LowerThreadLoops(),
         WidenMasks(),

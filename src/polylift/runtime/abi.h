@@ -81,6 +81,24 @@ void __polylift_rt_register_module(const polylift_module *module);
 void *__polylift_rt_scratch(uint64_t bytes);
 void *__polylift_rt_dynamic_shared(void);
 
+/* What the calling worker has yet to add to memory, which it does when its part of the launch ends.
+ * A slot's tag is its line's address plus the kind of its numbers, or 0. Regions of the table's size
+ * are spread over it, since large allocations are all aligned alike. */
+enum { POLYLIFT_SUM_I32 = 1, POLYLIFT_SUM_I64, POLYLIFT_SUM_F32, POLYLIFT_SUM_F64 };
+enum { POLYLIFT_SUM_LINE = 64, POLYLIFT_SUM_SLOTS = 1 << 14 };
+#define POLYLIFT_SUM_SLOT(address, kind) \
+  ((((address) >> 6) + (((address) >> 20) + (kind)) * 10125) % POLYLIFT_SUM_SLOTS)
+
+typedef struct polylift_sums {
+  unsigned char lines[POLYLIFT_SUM_SLOTS][POLYLIFT_SUM_LINE];
+  uint64_t tags[POLYLIFT_SUM_SLOTS + 1]; /* the last stays 0 */
+} polylift_sums;
+
+polylift_sums *__polylift_rt_sums(void);
+/* Adds to consecutive elements, now or later. It does not touch one whose addend is neutral. */
+void __polylift_rt_add_later(polylift_sums *table, void *first, const void *values, uint32_t count,
+                             uint32_t kind);
+
 /* For code that may trade pointers with another file (transforms/address_spaces.py). It names each
  * shared or constant variable before it lets the address go, and again as often as it likes. Naming
  * gives a shared one its 32-bit address, which lasts until the entry returns. */

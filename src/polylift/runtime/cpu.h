@@ -46,6 +46,11 @@ __attribute__((noreturn, format(printf, 2, 3))) void plrt_abandon(cudaError_t er
 /* Leaves the entry if another thread has failed the launch, so that no block waits for it. */
 void plrt_leave_if_failed(void);
 
+/* sums.c */
+bool plrt_has_sums(struct thread *thread);
+void plrt_apply_sums(struct thread *thread); /* if it has any */
+void plrt_free_sums(struct thread *thread);
+
 /* cpu_features.c */
 void plrt_cpu_check_features(const polylift_module *module);
 

@@ -33,7 +33,19 @@ static void *enter(void *argument) {
   return exit_context();
 }
 
-void plrt_cpu_enter(struct cpu_launch *launch, uint64_t first, uint64_t end, void *suspended) {
+/* Kernels round and keep subnormals whatever the program has chosen. Returns what to restore. */
+static uint64_t use_default_floats(void) {
+  uint64_t control = float_control();
+  if ((control & ~(uint64_t)FLOAT_STATUS_BITS) != DEFAULT_FLOAT_CONTROL)
+    set_float_control(DEFAULT_FLOAT_CONTROL);
+  return control;
+}
+
+static void restore_floats(uint64_t control) {
+  if ((control & ~(uint64_t)FLOAT_STATUS_BITS) != DEFAULT_FLOAT_CONTROL) set_float_control(control);
+}
+
+static void run_entry(struct cpu_launch *launch, uint64_t first, uint64_t end, void *suspended) {
   if (has_failed(launch)) return;
   struct thread *thread = this_thread();
   struct runner *runner = &thread->runner;
@@ -41,9 +53,7 @@ void plrt_cpu_enter(struct cpu_launch *launch, uint64_t first, uint64_t end, voi
   if (!runner->stack.start) plrt_fatal("out of memory for a kernel's stack");
   if (!suspended) runner->named_count = 0;
 
-  uint64_t control = float_control();
-  bool changed = (control & ~(uint64_t)FLOAT_STATUS_BITS) != DEFAULT_FLOAT_CONTROL;
-  if (changed) set_float_control(DEFAULT_FLOAT_CONTROL);
+  uint64_t control = use_default_floats();
   struct chunk chunk = {launch, first, end};
   thread->running = launch;
   /* The slack above keeps small overruns of local and shared arrays readable. */
@@ -53,11 +63,24 @@ void plrt_cpu_enter(struct cpu_launch *launch, uint64_t first, uint64_t end, voi
   else
     plrt_call_on_stack(&thread->exit_context, top, enter, &chunk);
   thread->running = NULL;
-  if (changed) set_float_control(control);
+  restore_floats(control);
+}
+
+static void apply_sums(void) {
+  struct thread *thread = this_thread();
+  if (!plrt_has_sums(thread)) return;
+  uint64_t control = use_default_floats();
+  plrt_apply_sums(thread);
+  restore_floats(control);
+}
+
+void plrt_cpu_enter(struct cpu_launch *launch, uint64_t first, uint64_t end, void *suspended) {
+  run_entry(launch, first, end, suspended);
+  apply_sums();
 }
 
 static void run_blocks(void *launch, uint64_t first, uint64_t end) {
-  plrt_cpu_enter(launch, first, end, NULL);
+  run_entry(launch, first, end, NULL);
 }
 
 void plrt_cpu_run(const polylift_kernel *kernel, struct cpu_launch *launch) {
@@ -66,6 +89,7 @@ void plrt_cpu_run(const polylift_kernel *kernel, struct cpu_launch *launch) {
   uint32_t threads = shape->block[0] * shape->block[1] * shape->block[2];
   plrt_pool_run(&(struct job){
       .run = run_blocks,
+      .finish = apply_sums,
       .context = launch,
       .kind = (uintptr_t)kernel->entry,
       .items = blocks,
@@ -160,6 +184,7 @@ void plrt_cpu_forget_thread(struct thread *thread) {
   release_buffer(&thread->runner.dynamic_shared);
   plrt_free_scheduler(thread->runner.scheduler);
   free(thread->runner.named);
+  plrt_free_sums(thread);
 }
 
 /* The C library's heap serves device code, so cudaLimitMallocHeapSize does not bound it. */

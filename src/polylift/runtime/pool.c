@@ -111,6 +111,7 @@ static void take_part(struct pool *pool, unsigned self) {
   if (!count) done = drain(pool, &pool->in_order, SINGLY);
   for (unsigned i = 0; self < count && i < count; i++)
     done += drain(pool, &pool->shares[(self + i) % count], i ? FROM_BACK : FROM_FRONT);
+  if (done && pool->job.finish) pool->job.finish();
   if (done && atomic_fetch_sub(&pool->unfinished, done) == done && pool->caller_asleep)
     futex(&pool->unfinished, FUTEX_WAKE_PRIVATE, 1);
 }
@@ -277,6 +278,7 @@ void plrt_pool_run(const struct job *job) {
     uint64_t step = job->ordered ? 1 : job->items;
     for (uint64_t first = 0; first < job->items; first += step)
       job->run(job->context, first, first + step);
+    if (job->finish) job->finish();
     return;
   }
   struct pool *pool = &this_process()->pool;

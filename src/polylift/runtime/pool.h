@@ -11,6 +11,7 @@
 
 struct job {
   void (*run)(void *context, uint64_t first, uint64_t end);
+  void (*finish)(void); /* if not null, each thread calls it after its last chunk */
   void *context;
   uintptr_t kind; /* the address of its code: jobs of one kind tend to take as long an item */
   uint64_t items;

@@ -19,7 +19,7 @@
 #pragma GCC visibility push(hidden)
 
 /* Copies share state only if they agree on this. Raise it whenever a shared record changes. */
-#define STATE_VERSION 6
+#define STATE_VERSION 7
 
 enum { LIMIT_COUNT = cudaLimitPersistingL2CacheSize + 1, MAX_NESTED_LAUNCHES = 32 };
 
@@ -98,6 +98,7 @@ struct thread {
 
   /* As a runner of kernels. */
   struct cpu_launch *running;
+  struct sums *sums;
   void *exit_context; /* where an abandoned entry goes */
   void *suspended;    /* the context of one that has left at its grid's barrier */
   struct runner runner;

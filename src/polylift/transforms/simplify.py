@@ -31,6 +31,7 @@ from polylift.ir.structure import (
     statements,
 )
 from polylift.transforms.dead_code import remove_dead_code
+from polylift.transforms.overlap import are_separate
 from polylift.transforms.passed_values import drop_invariant_arguments, select_results
 from polylift.transforms.strength import cheaper
 
@@ -53,7 +54,8 @@ def simplify(function: Operation, hoist: bool = True) -> None:
     remove_dead_code(function)
 
 
-def _key(op: Operation) -> Hashable:
+def identity_of(op: Operation) -> Hashable:
+    """What two ops share if they compute the same value."""
     # Attributes and types are made once each, so identity is a safe and fast stand-in.
     return type(op), op._operands, id(op.results[0].type), *map(id, op.properties.values())
 
@@ -123,7 +125,7 @@ class _Simplifier:
         simpler = folding.fold(b, kind, op.operands, result.type, op.properties)
         simpler = simpler or cheaper(b, op, self._ranges)
         if simpler is None:
-            key = _key(op)
+            key = identity_of(op)
             simpler = self._available.get(key)
             if simpler is None:
                 self._available[key] = result
@@ -183,7 +185,8 @@ class _Simplifier:
         if memory and (written := self._writes.of(op)):
             is_written = effects.overlap_test(written)
             for pointer in [p for p, (_, its) in memory.items() if is_written(its)]:
-                del memory[pointer]
+                if not are_separate(self._b.function, written, memory[pointer][1]):
+                    del memory[pointer]
 
     def _hoist(self, loop: Operation) -> None:
         for block in blocks(loop):

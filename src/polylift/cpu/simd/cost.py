@@ -11,12 +11,23 @@ from polylift.cpu.simd.addresses import Access, Addresses
 from polylift.ir import attributes as at
 from polylift.ir import folding, ops
 from polylift.ir import types as ty
-from polylift.ir.structure import LOOPS, blocks, body, made_by, producer, statements, terminator
+from polylift.ir.structure import (
+    LOOPS,
+    blocks,
+    body,
+    defined_inside,
+    definer,
+    made_by,
+    producer,
+    statements,
+    terminator,
+    walk,
+)
 from polylift.ir.target import CpuTarget
 from polylift.transforms.loop_forms import counter_values
 
 _USUAL_TURNS = 64  # of a loop whose length is not known
-_GATHER = 2  # a lane
+_GATHER, _FAST_GATHER = 2, 1.5  # a lane
 _SCATTER = 2.5
 _SERIAL = 4  # a lane of an atomic or a call, beyond the op itself
 _MISPREDICTION = 5  # on average, of a branch on which threads differ
@@ -40,9 +51,10 @@ def _is_slow(op: Operation) -> bool:
     return type(op) is ops.Function or type(op) in folding.DIVISIONS or op.name == "arith.divf"
 
 
-def _access_cost(access: Access, lanes: int, registers: float) -> float:
+def _access_cost(access: Access, lanes: int, registers: float, target: CpuTarget) -> float:
     if access.period is None:
-        alone = _GATHER if access.members[0][0].results else _SCATTER
+        gather = _FAST_GATHER if target.has_fast_gathers and access.size == 4 else _GATHER
+        alone = gather if access.members[0][0].results else _SCATTER
         return lanes * (alone if len(access.members) == 1 else 0.5)
     shuffles = 2 * access.period if access.period > 1 else 1
     return registers * shuffles / len(access.members)
@@ -72,6 +84,19 @@ def _ends_where_data_says(loop: Operation) -> bool:
     return any(made_by(value, llvm.LoadOp) for value in pending)
 
 
+def _is_a_search(loop: Operation) -> bool:
+    """Whether what a turn loads decides if there is another."""
+    inner, pending = set(walk(loop)), [terminator(body(loop)).operands[0]]
+    for value in pending:
+        op = definer(value)
+        if type(op) is llvm.LoadOp and op in inner and defined_inside(op.operands[0], loop):
+            return True
+        if op in inner and not (type(op) is scf.ForOp and value is body(op).args[0]):
+            sources = (effects.choices(value) or ()) if op.regions else op.operands
+            pending += [source for source in sources if source not in pending]
+    return False
+
+
 def vector_cost(block: Block, addresses: Addresses, target: CpuTarget) -> float:
     """For one group of lanes."""
     shapes, accesses, total = addresses.shapes, addresses.grouped(block), 0.0
@@ -84,7 +109,7 @@ def vector_cost(block: Block, addresses: Addresses, target: CpuTarget) -> float:
                 waste = _IDLE_IN_ROWS if _ends_where_data_says(op) else _IDLE_LANES
             total += _turns(op) * waste * (inside + 1 + 3 * shapes.is_divergent(op))
         elif op in accesses:
-            total += _access_cost(accesses[op], shapes.lanes, registers)
+            total += _access_cost(accesses[op], shapes.lanes, registers, target)
         elif type(op) not in effects.REMOVABLE:
             total += _SERIAL * shapes.lanes
         elif addresses.guesses.of(op.results[0]) is None and op.name != "llvm.getelementptr":
@@ -102,6 +127,8 @@ def scalar_cost(block: Block, shapes: Shapes) -> float:
         elif op.regions:
             inside = 1 + sum(scalar_cost(inner, shapes) for inner in blocks(op))
             chained = any(ty.is_float(value.type) for value in body(op).args)
+            if type(op) is scf.WhileOp and shapes.is_divergent(op) and _is_a_search(op):
+                inside += _MISPREDICTION
             total += _turns(op) * max(inside, _FLOAT_LATENCY * chained)
         elif type(op) not in effects.REMOVABLE and op.name != "llvm.store":
             total += _SERIAL

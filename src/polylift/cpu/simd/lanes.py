@@ -17,10 +17,10 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from polylift.analysis.linear import Form
 from polylift.analysis.uniformity import Shape, Shapes
 from polylift.ir import attributes as at
-from polylift.ir import ops
+from polylift.ir import ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values
-from polylift.ir.structure import is_poison, producer
+from polylift.ir.structure import definer, is_poison, producer
 from polylift.ir.target import CpuTarget
 
 Mask = SSAValue | None
@@ -105,7 +105,10 @@ class Lanes:
         ]
         with b.elsewhere():
             b.location = op.location
-            return b.apply(type(op), operands, result, without_promises(op))
+            found = b.apply(type(op), operands, result, without_promises(op))
+        if symbols.IN_RANGE in op.attributes:
+            definer(found).attributes[symbols.IN_RANGE] = at.UNIT
+        return found
 
     def sum_of(self, form: Form, first: Callable[[SSAValue], SSAValue] | None = None) -> SSAValue:
         """The first lane's value of a form, in 64 bits."""
@@ -144,6 +147,21 @@ class Lanes:
         zeros = b.function_value("llvm.ctlz" if last else "llvm.cttz", [bits], bits.type)
         lane = b.resize(zeros, ty.I32, signed=False)
         return b.sub(b.constant(self.count - 1, ty.I32), lane) if last else lane
+
+    def each_active(self, mask: Mask, turn: Callable[[SSAValue], None]) -> None:
+        """A loop over the numbers of the active lanes, in order."""
+        b = self.b
+
+        def next_lane(left: SSAValue) -> Values:
+            turn(self.find(left))
+            return [b.both(left, b.sub(left, 1))]
+
+        if mask is None:
+            b.counted_loop(b.constant(0, ty.I64), self.count, 1, turn)
+        else:
+            b.while_loop(
+                [self.bits(mask)], lambda left: [b.compare("ne", left, 0), left], next_lane
+            )
 
     def one_by_one(
         self,
@@ -196,16 +214,7 @@ class Lanes:
             for value, place in zip(run([picked.get(v, v) for v in inputs]), outputs, strict=False):
                 put(value, b.offset(place, lane, widened(value.type)))
 
-        def next_lane(left: SSAValue) -> Values:
-            turn(self.find(left))
-            return [b.both(left, b.sub(left, 1))]
-
-        if mask is None:
-            b.counted_loop(b.constant(0, ty.I64), self.count, 1, turn)
-        else:
-            b.while_loop(
-                [self.bits(mask)], lambda left: [b.compare("ne", left, 0), left], next_lane
-            )
+        self.each_active(mask, turn)
         return [get(place, self.vector_type(t)) for t, place in zip(results, outputs, strict=True)]
 
 

@@ -14,20 +14,20 @@ from polylift.cpu import abi
 from polylift.cpu.simd.addresses import Access, Addresses, is_small
 from polylift.cpu.simd.gathers import Gathers
 from polylift.cpu.simd.lanes import Lanes, Mask
+from polylift.cpu.simd.masking import Masking
 from polylift.cpu.simd.prefetch import prefetch
 from polylift.cpu.simd.shuffles import deinterleave, interleave
 from polylift.cpu.simd.speculation import Speculation
-from polylift.ir import attributes as at
 from polylift.ir import ops
 from polylift.ir import types as ty
 from polylift.ir.builder import Values
-from polylift.ir.structure import definer, made_by, parent, users
+from polylift.ir.structure import made_by, parent, users
 
 
 class Memory:
     def __init__(self, lanes: Lanes, addresses: Addresses) -> None:
         self._lanes, self._b, self._addresses = lanes, lanes.b, addresses
-        self._gathers = Gathers(lanes)
+        self._gathers, self._masking = Gathers(lanes), Masking(lanes)
 
     def access(self, access: Access, mask: Mask) -> None:
         lanes, b = self._lanes, self._b
@@ -67,6 +67,25 @@ class Memory:
             )
         for value, result in zip(moved, found, strict=False):
             lanes.vectors[value] = b.reinterpret(result, lanes.vector_type(value.type))
+
+    def add_later(self, op: Operation, mask: Mask, by_lane: Callable[[], None]) -> None:
+        """A delayed atomic addition whose lanes are expected to reach consecutive elements."""
+        lanes, b, access = self._lanes, self._b, self._addresses.single(op)
+        first, tests = self._first_address(access, mask)
+
+        def together() -> None:
+            values, run = (
+                lanes.vector(op.operands[1]),
+                min(lanes.count, abi.SUM_LINE // access.size),
+            )
+            if mask is not None:
+                values = b.select(mask, values, b.constant(-0.0, values.type))
+            for lane in range(0, lanes.count, run):
+                part = b.shuffle(values, values, range(lane, lane + run))
+                place = b.offset(first, lane, access.size)
+                b.op(ops.Atomic, [place, part], [part.type], op.properties)
+
+        b.branch(b.all_of(tests), lanes.scoped(together), lanes.scoped(by_lane), likely=True)
 
     def _unless_near(
         self, access: Access, mask: Mask, element: Attribute, scattered: Callable[[], Values]
@@ -144,7 +163,9 @@ class Memory:
             return b.apply(ops.Permute, [b.reinterpret(x, t), order], t)
 
         mask = mask and b.compare("slt", exchanged(b.resize(mask, ty.I32)), 0)
-        found = self._move(access, first, mask, t, [exchanged(value) for value in stored])
+        found = self._masking.move(
+            access.start, first, mask, t, [exchanged(value) for value in stored]
+        )
         return [b.reinterpret(exchanged(value), lanes.vector_type(element)) for value in found]
 
     def _first_address(self, access: Access, mask: Mask) -> tuple[SSAValue, Values]:
@@ -165,10 +186,10 @@ class Memory:
     def _regular(
         self, access: Access, first: SSAValue, mask: Mask, element: Attribute, stored: Values
     ) -> Values:
-        lanes, b, period = self._lanes, self._b, access.period
+        lanes, b, masking, period = self._lanes, self._b, self._masking, access.period
         count, positions = lanes.count, [position for _, position in access.members]
         assert period is not None
-        move = partial(self._move, access)
+        move = partial(masking.move, access.start)
         if period == 0:
             if not stored:
                 return [b.broadcast(b.load(first, element, 1), count)]
@@ -185,22 +206,23 @@ class Memory:
         if period == 1:
             return move(first, mask, lanes.vector_type(element), stored)
         wide, gap = ty.vector(element, count * period), period - access.span
+        is_padded = partial(masking.is_padded, access.start, wide)
         # Where there are masks, one shuffle can take any lanes of two registers.
         if mask is None and access.has_runs and period > 2 and not lanes.target.has_masks:
             rows = [b.offset(first, lane * period, access.size) for lane in range(count)]
             return self._gathers.transposed(access, rows, element, stored)
         # An aligned struct can be read whole, as can anything in the block's own memory.
         is_aligned = period.bit_count() == 1 and access.alignment >= period * access.size
-        if not stored and (self._is_padded(access, wide) or (mask is None and is_aligned)):
+        if not stored and (is_padded() or (mask is None and is_aligned)):
             mask, gap = None, 0
         if period * access.size in (2, 4) and not gap and len(positions) >= period * bool(stored):
             fields = self._packed(access, first, mask, stored)
             return [b.reinterpret(field, lanes.vector_type(element)) for field in fields]
-        if mask is not None and not self._can_mask(element) and not self._is_padded(access, wide):
+        if mask is not None and not masking.is_native(element) and not is_padded():
             return self._whole_or_by_lane(access, first, mask, element, stored)
         if mask is None and not stored and not gap:
             return deinterleave(b, b.load(first, wide, 1), period, positions)
-        if mask is None and not stored and not self._can_mask(element):
+        if mask is None and not stored and not masking.is_native(element):
             # The second half is read from a little earlier, so that it ends at the last element.
             half = count * period // 2
             places = (first, b.offset(first, half - gap, access.size))
@@ -231,11 +253,11 @@ class Memory:
         unmasked = partial(self._regular, access, first, None, element, stored)
         by_lane = partial(self._gathers.in_a_loop, access, mask, element, stored)
         is_full = b.compare("eq", lanes.bits(mask), -1)
+        # LLVM knows no size for what an argument points to, so it keeps a read past the end.
+        if not stored and all(root.kind == "argument" for root in effects.roots(access.start)):
+            wide = ty.vector(element, lanes.count * (access.period or 1))
+            is_full = b.either(is_full, self._masking.is_in_one_page(first, wide))
         return b.branch(is_full, lanes.scoped(unmasked), lanes.scoped(by_lane))
-
-    def _can_mask(self, element: Attribute) -> bool:
-        target = self._lanes.target
-        return target.has_masks or (target.vector_bits == 256 and ty.bits(element) >= 32)
 
     def _packed(self, access: Access, first: SSAValue, mask: Mask, stored: Values) -> Values:
         """A struct of bytes or shorts is one integer a lane, which shifts take apart."""
@@ -245,48 +267,6 @@ class Memory:
         if stored:
             widened = (b.resize(b.reinterpret(v, field), word, signed=False) for v in stored)
             parts = (b.binary(arith.ShLIOp, *pair) for pair in zip(widened, shifts, strict=True))
-            return self._move(access, first, mask, t, [reduce(b.either, parts)])
-        (words,) = self._move(access, first, mask, t, ())
+            return self._masking.move(access.start, first, mask, t, [reduce(b.either, parts)])
+        (words,) = self._masking.move(access.start, first, mask, t, ())
         return [b.resize(b.binary(arith.ShRUIOp, words, k), ty.integer(bits)) for k in shifts]
-
-    def _is_padded(self, access: Access, t: Attribute) -> bool:
-        """Whether idle lanes may read and write back their places, as no other core sees them.
-
-        An active lane is within the array, so the others are within a vector of it.
-        """
-        if self._lanes.target.has_masks or not is_small(access.start):
-            return False
-        array = definer(self._lanes.scalar(access.start))
-        if type(array) is not llvm.AllocaOp:
-            return type(array) is ops.DynamicShared  # the runtime leaves a page on both sides
-        margin = max(at.get_number(array, abi.MARGIN), ty.size_of(t))
-        array.attributes[abi.MARGIN] = at.number(margin)
-        return True
-
-    def _move(
-        self, access: Access, place: SSAValue, mask: Mask, t: Attribute, stored: Values
-    ) -> Values:
-        b = self._b
-
-        def plain() -> Values:
-            return b.store(stored[0], place, 1).results if stored else [b.load(place, t, 1)]
-
-        def masked() -> Values:
-            assert mask is not None
-            if stored:
-                return b.op(ops.MaskedStore, [stored[0], place, mask]).results
-            return [b.apply(ops.MaskedLoad, [place, mask], t)]
-
-        if mask is None:
-            return plain()
-        if self._is_padded(access, t):
-            # Volatile, or LLVM would make a masked store of this again.
-            stored = [b.select(mask, v, b.apply(ops.VolatileLoad, [place], t)) for v in stored]
-            return plain()
-        if self._can_mask(ty.element(t)) and not (
-            stored and self._lanes.target.masks_stores_slowly
-        ):
-            return masked()
-        # The masked form will go lane by lane, so it is worth seeing whether all are active.
-        full = b.compare("eq", b.reinterpret(mask, ty.integer(ty.lanes(t))), -1)
-        return b.branch(full, plain, masked)

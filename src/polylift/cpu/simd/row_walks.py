@@ -11,7 +11,6 @@ from __future__ import annotations
 from xdsl.dialects import arith, llvm, scf
 from xdsl.ir import Operation, SSAValue
 
-from polylift.analysis import effects
 from polylift.analysis.linear import Term
 from polylift.analysis.uniformity import Shapes
 from polylift.cpu.simd.addresses import Access, Addresses
@@ -32,7 +31,7 @@ from polylift.ir.structure import (
 )
 from polylift.ir.target import CACHE_LINE
 from polylift.transforms.loop_forms import counter_values, unroll, unroll_fully
-from polylift.transforms.overlap import can_separate, separate
+from polylift.transforms.overlap import separate_written
 
 _RUN = 16  # the fewest bytes that are worth transposing
 _MOST_OPS = 500
@@ -81,7 +80,8 @@ def unroll_row_walks(b: Builder, threads: Operation, shapes: Shapes) -> None:
             factor //= 2
         if factor * len(inner) > _MOST_OPS:
             continue
-        _separate_arrays(b.function, inner)
+        # A later turn's load joins its group only if it can pass this turn's stores.
+        separate_written(b.function, inner)
         at.add_remark(b.function, "transposed", loop, "rows are read in blocks and transposed")
         sums = [term for term in walks if term[0] is not body(loop).args[0]]
         if known is not None and len(known) <= factor and not sums:
@@ -117,12 +117,3 @@ def _without_wrapping(b: Builder, loop: Operation, sums: list[Term]) -> Operatio
         anywhere = b.before(fast).apply(ops.AnyLane, [wraps], ty.I1)
         fast.operands[1] = b.select(anywhere, loop.operands[0], loop.operands[1])
     return fast
-
-
-def _separate_arrays(function: Operation, inner: list[Operation]) -> None:
-    """A later turn's load joins its group only if it can pass this turn's stores."""
-    touched = {effects.roots(pointer) for op in inner if (pointer := effects.address(op))}
-    for own in {effects.written_roots(op) for op in inner}:
-        for other in touched:
-            if can_separate(function, own, other):
-                separate(function, own, other)

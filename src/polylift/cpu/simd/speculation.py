@@ -172,6 +172,15 @@ class Speculation:
             holds = b.compare(order, lanes.vector(x), lanes.vector(y))
             self.tests.append(lanes.all_active(self._mask, holds))
 
+    def _remainder(self, x: SSAValue, divisor: SSAValue) -> SSAValue:
+        """Unsigned. An index that wraps round an edge, as in `(i + n - 1) % n`, is not divided."""
+        b = self._lanes.b
+        if at.integer_value(divisor) is not None:
+            return b.rem(x, divisor)
+        near = b.binary(arith.MinUIOp, x, b.sub(x, divisor))
+        is_near = b.compare("ult", near, divisor)
+        return b.branch(is_near, lambda: [near], lambda: [b.rem(x, divisor)])[0]
+
     def _first(self, op: Operation) -> SSAValue:
         lanes, b, kind = self._lanes, self._lanes.b, type(op)
         strides = [self._guesses.of(value) for value in op.operands]
@@ -191,10 +200,13 @@ class Speculation:
             self.tests.append(lanes.all_active(self._mask, b.compare("eq", found, counted)))
             return first
         inputs = [self.first(value) for value in op.operands]
-        result = b.apply(kind, inputs, op.results[0].type, without_promises(op))
+        split, last = low_bits(op), lanes.count - 1
+        if kind in folding.REMAINDERS and strides[0] == 1:
+            result = self._remainder(*inputs)  # the tests below leave no negative operand
+        else:
+            result = b.apply(kind, inputs, op.results[0].type, without_promises(op))
         if not any(strides):
             return result
-        split, last = low_bits(op), lanes.count - 1
         if kind in folding.INTEGER_CASTS and ty.bits(result.type) > ty.bits(inputs[0].type):
             self.must_not_wrap(op.operands[0], signed=kind is not arith.ExtUIOp)
         elif _divisor(op) and strides[0] and strides[0] > 1:
@@ -204,9 +216,10 @@ class Speculation:
             self.tests.append(b.compare("ult", b.both(inputs[0], split[0] - 1), split[0] - last))
         elif kind in folding.DIVISIONS:
             x, divisor = inputs
+            rest = result if kind in folding.REMAINDERS else b.rem(x, divisor)
             self.tests += [
                 b.compare("ult", x, (1 << ty.bits(x.type) - 1) - lanes.count),
-                b.compare("slt", b.add(b.rem(x, divisor), last), divisor),
+                b.compare("slt", b.add(rest, last), divisor),
                 b.compare("sgt", divisor, 0),
             ]
         elif kind in (arith.AndIOp, arith.OrIOp, arith.XOrIOp):

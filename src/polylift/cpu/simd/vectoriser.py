@@ -7,6 +7,7 @@ a mask, skipping a side that no lane takes; a divergent loop runs until its last
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from xdsl.dialects import arith, llvm, scf
 from xdsl.ir import Block, Operation, SSAValue
@@ -14,6 +15,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from polylift.analysis import effects
 from polylift.analysis.ranges import whole
 from polylift.analysis.uniformity import VARYING, low_bits
+from polylift.cpu import abi
 from polylift.cpu.simd.addresses import Addresses, is_small
 from polylift.cpu.simd.collectives import combined_atomic, warp_operation
 from polylift.cpu.simd.lanes import Lanes, Mask, without_promises
@@ -63,6 +65,8 @@ class Vectoriser:
                 b.op(ops.Fence, (), (), {"scope": at.text("block")})
                 self._memory.access(self._addresses.single(op), mask)
                 b.op(ops.Fence, (), (), {"scope": at.text("block")})
+            elif abi.DELAYED in op.properties and self._addresses.single(op).period == 1:
+                self._memory.add_later(op, mask, partial(self._serial, op, mask))
             elif not (kind is ops.Atomic and combined_atomic(lanes, op, mask)):
                 self._serial(op, mask)
 
