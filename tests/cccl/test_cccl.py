@@ -43,5 +43,5 @@ def test_an_older_standard_gives_way_to_the_one_that_cccl_needs(polylift, tmp_pa
 
 def test_without_the_wheel_the_error_says_how_to_install_it(tmp_path, monkeypatch):
     monkeypatch.setattr(cccl, "cccl_folder", lambda: None)
-    with pytest.raises(CompileError, match=r"(?s)part of Thrust.*pip install 'polylift\[cccl\]'"):
+    with pytest.raises(CompileError, match=r"(?s)part of Thrust.*pip install 'nvidia-cuda-cccl"):
         check(preprocess(tmp_path, "thrust/sort.h"))
