@@ -35,6 +35,7 @@ from polylift.ir.target import CpuTarget
 
 _IS_X86 = platform.machine() == "x86_64"
 _AS_IF_AVX512 = "-DAS_IF_AVX512"
+_DRIVER_OPTIMISES = "-DDRIVER_OPTIMISES"  # as it does for users; the tests have it build quickly
 CONFIGURATIONS = {
     "default": "",
     "simd": "--cpu-strategy=simd",
@@ -45,6 +46,7 @@ CONFIGURATIONS = {
     "fibers": "--cpu-strategy=fibers",
     "coarse": "--coarsen-blocks={blocks} --coarsen-threads={threads}",
     "spirv": "--target=spirv64",
+    "spirv-optimised": f"--target=spirv64 {_DRIVER_OPTIMISES}",
     "spirv-coarse": "--target=spirv64 --coarsen-blocks={blocks} --coarsen-threads={threads}",
 }
 ROTATION = (
@@ -76,7 +78,10 @@ def environment_for(flags):
         return os.environ
     from three_ways import QUICK_PEER, driver_environment
 
-    return os.environ | {name: str(text) for name, text in driver_environment(QUICK_PEER).items()}
+    settings = {name: str(text) for name, text in driver_environment(QUICK_PEER).items()}
+    if _DRIVER_OPTIMISES in flags:
+        del settings["CL_CONFIG_USE_VECTORIZER"], settings["POCL_WORK_GROUP_SPECIALIZATION"]
+    return os.environ | settings
 
 
 def attempt(kernels, flags, remarks):
