@@ -78,10 +78,8 @@ def environment_for(flags):
         return os.environ
     from three_ways import QUICK_PEER, driver_environment
 
-    settings = {name: str(text) for name, text in driver_environment(QUICK_PEER).items()}
-    if _DRIVER_OPTIMISES in flags:
-        del settings["CL_CONFIG_USE_VECTORIZER"], settings["POCL_WORK_GROUP_SPECIALIZATION"]
-    return os.environ | settings
+    settings = driver_environment(QUICK_PEER, optimising=_DRIVER_OPTIMISES in flags)
+    return os.environ | {name: str(text) for name, text in settings.items()}
 
 
 def attempt(kernels, flags, remarks):

@@ -55,6 +55,28 @@ def test_what_spirv_cannot_express_is_a_located_error(polylift, tmp_path, name):
     assert re.search(rf"\.cu:\d+:\d+: error: {REFUSED[name]} is not supported", done.stderr)
 
 
+def test_a_function_that_returns_a_struct_knows_its_thread(polylift, tmp_path):
+    """Intel's vectoriser, which the other tests turn off, loses it if SPIR-V returns the struct."""
+    source = tmp_path / "pair.cu"
+    source.write_text(r"""
+    #include <cstdio>
+    __device__ __noinline__ int2 pair(int x) { return make_int2(threadIdx.x, x * x); }
+    __global__ void sums(int *out) {
+      int2 both = pair(threadIdx.x);
+      out[threadIdx.x] = both.x + both.y;
+    }
+    int main() {
+      int *out;
+      cudaMallocManaged(&out, 4 * 32);
+      sums<<<1, 32>>>(out);
+      cudaDeviceSynchronize();
+      for (int t = 0; t < 32; t++) printf("%d ", out[t]);
+    }""")
+    environment = driver_environment(QUICK_PEER, optimising=True)
+    printed = polylift("run", "--target=spirv64", source, env=environment).stdout
+    assert printed.split() == [str(t + t * t) for t in range(32)]
+
+
 def test_services_and_warps_on_pocl(polylift, tmp_path):
     source = tmp_path / "services.cu"
     source.write_text(r"""

@@ -27,6 +27,13 @@ PEER = os.environ.get("POLYLIFT_TEST_PEER", "pocl")
 _HAS_INTEL = os.uname().machine == "x86_64"
 # PoCL spends three seconds on the first build in each process, and Intel's runtime a tenth of that.
 QUICK_PEER = os.environ.get("POLYLIFT_TEST_PEER", "intel" if _HAS_INTEL else "pocl")
+_OPTIMISING = bool(os.environ.get("POLYLIFT_TEST_PEER_OPTIMISES"))
+_QUICK_BUILDS = {
+    # PoCL would compile each kernel again for every block size.
+    "POCL_WORK_GROUP_SPECIALIZATION": "0",
+    # Intel's vectoriser takes most of the time of a build, and the tests' kernels run briefly.
+    "CL_CONFIG_USE_VECTORIZER": "false",
+}
 # OpCapability with Float16 and with Int64Atomics.
 _EXTENSIONS = [np.array([2 << 16 | 17, number], "<u4").tobytes() for number in (9, 12)]
 
@@ -37,17 +44,13 @@ def _installed(path):
     return path
 
 
-def driver_environment(peer=PEER):
+def driver_environment(peer=PEER, optimising=_OPTIMISING):
     """What lets a program that polylift has built find the peer."""
     prefix = _installed(PEERS / peer)
-    return {
+    return ({} if optimising else _QUICK_BUILDS) | {
         "OCL_ICD_VENDORS": prefix / "etc/OpenCL/vendors",
         "LD_LIBRARY_PATH": f"{prefix}/lib:{prefix}/lib/intel-ocl-cpu",
         "POCL_CACHE_DIR": os.environ["POLYLIFT_CACHE_DIR"] + "-pocl",
-        # PoCL would compile each kernel again for every block size.
-        "POCL_WORK_GROUP_SPECIALIZATION": "0",
-        # Intel's vectoriser takes most of the time of a build, and the tests' kernels run briefly.
-        "CL_CONFIG_USE_VECTORIZER": "false",
     }
 
 

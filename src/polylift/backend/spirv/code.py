@@ -116,10 +116,10 @@ class Code:
 
     # Memory.
 
-    def variable(self, t: Type, alignment: int) -> Node:
+    def variable(self, t: Type) -> Node:
         operands = [grammar.STORAGE_CLASSES["private"]]
         made = Node("Variable", nodes.pointer("private", t), operands, in_function=True)
-        self._variables.append(made.decorate("Alignment", alignment))
+        self._variables.append(made)
         return made
 
     def pointing_at(self, address: Node, pointee: Type) -> Node:
@@ -219,9 +219,19 @@ class Code:
         self.start(end)
         return phis
 
-    def call(self, function: Node, arguments: Sequence[Node]) -> list[Node]:
-        result = self.let("FunctionCall", function.type, function, *arguments)
-        if function.type.op != "TypeStruct":
-            return [] if function.type is VOID else [result]
-        members = [member for member in function.type.operands if isinstance(member, Type)]
-        return [self.let("CompositeExtract", t, result, i) for i, t in enumerate(members)]
+    # Calls. Several results come back through a last, hidden parameter: Intel's runtime for CPUs
+    # gives a wrong index to the work-item in a function that returns a struct.
+
+    def call(self, callee: Node, arguments: Sequence[Node], results: Sequence[Type]) -> list[Node]:
+        if len(results) < 2:
+            return [self.let("FunctionCall", callee.type, callee, *arguments)][: len(results)]
+        room = self.variable(nodes.structure(tuple(results)))
+        self.let("FunctionCall", VOID, callee, *arguments, room)
+        whole = self.let("Load", room.type.element, room)
+        return [self.let("CompositeExtract", t, whole, i) for i, t in enumerate(results)]
+
+    def leave(self, results: Sequence[Node], parameters: Sequence[Node]) -> None:
+        if len(results) > 1:
+            room, parts, results = parameters[-1], results, ()
+            self.do("Store", room, self.let("CompositeConstruct", room.type.element, *parts))
+        self.do("ReturnValue" if results else "Return", *results)

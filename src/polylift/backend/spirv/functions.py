@@ -64,23 +64,20 @@ class FunctionWriter:
         signature = function.properties["function_type"]
         assert isinstance(signature, FunctionType)
         results = tuple(map(lowered, signature.outputs))
-        result = nodes.structure(results) if results[1:] else results[0] if results else VOID
+        result = results[0] if len(results) == 1 else VOID
         if is_kernel := symbols.KERNEL in function.attributes:
             parameters = kernels.parameters(function)
         else:
-            parameters = [
-                Node("FunctionParameter", lowered(t), in_function=True) for t in entry.arg_types
-            ]
+            types = [*map(lowered, entry.arg_types)]
+            types += [nodes.pointer("private", nodes.structure(results))] * (len(results) > 1)
+            parameters = [Node("FunctionParameter", t, in_function=True) for t in types]
         t = nodes.other_type("TypeFunction", (result, *(each.type for each in parameters)))
         operands = (0 if is_kernel else _DO_NOT_INLINE, t)
         head = Node("Function", result, operands, in_function=True, name=symbols.name_of(function))
         if main := self._around.debug_file:
             self._lines = Lines(code, head, at.location_of(function) or main, main)
-        self._values.update(zip(entry.args, parameters, strict=True))
-        returned = self._block(entry)
-        if returned[1:]:
-            returned = [code.let("CompositeConstruct", result, *returned)]
-        code.do("ReturnValue" if returned else "Return", *returned)
+        self._values.update(zip(entry.args, parameters, strict=False))
+        code.leave(self._block(entry), parameters)
         instructions = conceal_wrapping(code.finish())
         return [head, *parameters, *instructions, Node("FunctionEnd", in_function=True)]
 
@@ -124,7 +121,7 @@ class FunctionWriter:
             callee = self._around.callee(op)
             if callee is None:
                 return builtins.call(code, op, x)
-            return code.call(callee, self._declared(op.operands))
+            return code.call(callee, self._declared(op.operands), [*map(lowered, op.result_types)])
         # A volatile access of 128 bits must stay one access, of both limbs.
         is_whole = kind in (ops.VolatileLoad, ops.VolatileStore) and "ordering" not in op.properties
         if not is_whole and any(map(is_odd, (*op.operand_types, *op.result_types))):
@@ -201,7 +198,8 @@ class FunctionWriter:
             return code.load(x[0], t, t.size, volatile=True)
         if kind is llvm.AllocaOp:
             size, alignment = ty.size_of(op.properties["elem_type"]), at.get_number(op, "alignment")
-            return code.variable(array_type(op.results, size, alignment), alignment)
+            t = array_type(op.results, size, alignment)
+            return code.variable(t).decorate("Alignment", alignment)
         if kind is ops.AddressOf:
             return self._around.variables.address(at.get_text(op, "symbol"))
         if kind is ops.DynamicShared:
