@@ -12,7 +12,7 @@ from manual import pages
 FOLLOWED = [
     "README.md",
     *(f"docs/{name}.md" for name in ("commands", "python", "opencl", "opencl-builtins")),
-    *(f"docs/{name}.md" for name in ("raising", "model", "opt")),
+    *(f"docs/{name}.md" for name in ("raising", "model", "opt", "sparse-mlir")),
     *(f"docs/tutorials/{page.name}" for page in pages.PAGES if page.parent.name == "tutorials"),
 ]
 NEEDS = {"docs/tutorials/fortran.md": "flang-22", "docs/tutorials/mlir.md": "mlir-opt-22"}
