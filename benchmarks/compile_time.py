@@ -72,6 +72,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--counts", nargs="*", type=int, default=[16, 160], help="of the steps")
     parser.add_argument("--depths", nargs="*", type=int, default=[5, 10, 25, 50], help="of nests")
+    parser.add_argument("--only", nargs="+", choices=[*{**STEPS, **NESTS}], help="these rows")
     asked = parser.parse_args()
     seconds, memory = min(cost("") for _ in range(3))  # the first also fills the cache
     print(f"An empty kernel takes {seconds:.1f} s and {memory:.0f} MiB. Its body adds:")
@@ -80,10 +81,10 @@ def main() -> None:
         ("levels", NESTS, nested, asked.depths),
     ):
         rows = [[title, *map(str, sizes)]]
-        for name, text in kinds.items():
-            costs = (cost(write(text, size)) for size in sizes)
+        for name in (each for each in kinds if each in (asked.only or kinds)):
+            costs = (cost(write(kinds[name], size)) for size in sizes)
             rows.append([name, *(f"{s - seconds:.1f} s, {m - memory:.0f} MiB" for s, m in costs)])
-        if sizes:
+        if rows[1:]:
             print(f"\n{table(rows, text_columns=1, markdown=True)}")
 
 

@@ -1,1 +1,1 @@
-"""From structured IR to machine code."""
+"""From structured IR to LLVM IR, or to SPIR-V."""
