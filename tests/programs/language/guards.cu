@@ -77,6 +77,20 @@ template <class T> __global__ void wrapping_guard(unsigned base, int n, int *out
   if (T(base + i) < n) out[i] = 1;
 }
 
+__global__ void equality_beside_another_test(unsigned most, int n, int *out) {
+  unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  if ((i ^ 77) < most && threadIdx.x == n)
+    out[(i + n) % (gridDim.x * blockDim.x)] ^= i * 5 + threadIdx.y;
+}
+
+// One driver has carried the direction of a kernel's guard over to the next kernel.
+__global__ void falling_guard(int n, int *out) {
+  if (n - (int)threadIdx.x > 3) out[blockIdx.x * blockDim.x + threadIdx.x] = 1;
+}
+__global__ void rising_guard(int n, int *out) {
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += 240) out[i] += 2;
+}
+
 __global__ void ranges_and_else(int low, int high, const int *a, int *out) {
   int i = blockIdx.x * blockDim.x + threadIdx.x, v;
   if (i >= low && i < high)
@@ -131,6 +145,9 @@ int main() {
   CHECK_SIZES(narrow_index, m->out);
   CHECK(wrapping_guard<signed char>, 3, 250, 0, 37, m->out);
   CHECK(wrapping_guard<int>, 3, 250, 0x7fffff80u, 37, m->out);
+  CHECK(equality_beside_another_test, 3, 80, 1000, 5, m->out);
+  CHECK(falling_guard, 3, 80, 50, m->out);
+  CHECK(rising_guard, 3, 80, 50, m->out);
   CHECK_SIZES(ranges_and_else, 13, 99, m->a, m->out);
   CHECK_SIZES(ranges_and_else, 50, 20, m->a, m->out);
   for (int chosen = -1; chosen < 90; chosen += 27)

@@ -20,7 +20,7 @@ from polylift.backend.spirv import (
 )
 from polylift.backend.spirv.code import Code
 from polylift.backend.spirv.debug import Lines
-from polylift.backend.spirv.guards import conceal_wrapping
+from polylift.backend.spirv.guards import conceal_guards
 from polylift.backend.spirv.nodes import I8, I32, I64, VOID, InexpressibleError, Node, Type
 from polylift.backend.spirv.types import filler, is_odd, lowered
 from polylift.backend.spirv.variables import Variables, array_type
@@ -78,7 +78,7 @@ class FunctionWriter:
             self._lines = Lines(code, head, at.location_of(function) or main, main)
         self._values.update(zip(entry.args, parameters, strict=False))
         code.leave(self._block(entry), parameters)
-        instructions = conceal_wrapping(code.finish())
+        instructions = conceal_guards(code.finish())
         return [head, *parameters, *instructions, Node("FunctionEnd", in_function=True)]
 
     def _get(self, values: Sequence[SSAValue]) -> list[Node]:

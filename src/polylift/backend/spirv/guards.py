@@ -1,10 +1,13 @@
-"""Hide from the driver a compared value that may have wrapped as the work-item's index grew.
+"""Hide from the driver the tests on a work-item's index, unless all of them are plain.
 
-    (char)index < n    ->    ((char)index ^ zero) < n, where the driver does not know `zero`
+    (char)index < n    ->    ((char)index | zero) < n, where the driver does not know `zero`
 
-Intel's runtime for CPUs turns a guard on the index into the bounds of its loop over the work-items,
-as if the guarded ones were always a single range. Plain guards such as `index + 1 < n` are left as
-they are, and so keep that speed.
+Intel's runtime for CPUs turns a guard into the bounds of its loop over the work-items. That is
+right for a plain one, such as `index + 1 < n`, and doubles the speed of a light kernel. It skips
+work-items if the index has wrapped, or if an equality stands beside another test. After a guard
+such as `n - index > 0`, it reverses that of the next kernel in the file.
+
+No index guards the whole of a function that has a barrier, so those are left alone.
 """
 
 from __future__ import annotations
@@ -12,20 +15,26 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from polylift.backend.spirv import nodes
-from polylift.backend.spirv.arithmetic import INTEGER, INTEGER_TESTS
+from polylift.backend.spirv.arithmetic import INTEGER_TESTS
 from polylift.backend.spirv.builtins import work_items
 from polylift.backend.spirv.nodes import I32, Node, Operand, Type
 from polylift.ir.types import wrap_signed
 
 _SMALL = 1 << 24
-_GROWING = frozenset({"IAdd", "ISub", "IMul", "ShiftLeftLogical"})
-_FOLLOWED = frozenset({*INTEGER.values(), "UConvert", "SConvert", "CompositeExtract", "Select"})
 _TESTS = frozenset(INTEGER_TESTS.values())
+_EQUALITIES = (INTEGER_TESTS["eq"], INTEGER_TESTS["ne"])
+_COPIES = ("CompositeExtract", "UConvert", "SConvert", "Phi")
 
 
-def conceal_wrapping(instructions: Sequence[Node]) -> list[Node]:
+def conceal_guards(instructions: Sequence[Node]) -> Sequence[Node]:
     """Takes one function's instructions."""
-    wrapped, result = _wrapped_indices(instructions), list[Node]()
+    is_plain = _indices(instructions)
+    tests = {n for n in instructions if n.op in _TESTS and any(x in is_plain for x in n.inputs)}
+    if any(node.op == "ControlBarrier" for node in instructions) or all(
+        test.op not in _EQUALITIES and is_plain.get(x, True) for test in tests for x in test.inputs
+    ):
+        return instructions
+    result: list[Node] = []
 
     def let(op: str, t: Type, *operands: Operand) -> Node:
         result.append(Node(op, t, operands, in_function=True))
@@ -34,20 +43,23 @@ def conceal_wrapping(instructions: Sequence[Node]) -> list[Node]:
     def concealed(x: Node) -> Node:
         axes = let("Load", I32, work_items.variable("work_dim", I32))
         zero = let("ShiftRightLogical", I32, axes, nodes.word(2))
-        return let(
-            "BitwiseXor", x.type, x, zero if x.type is I32 else let("UConvert", x.type, zero)
-        )
+        zero = zero if x.type is I32 else let("UConvert", x.type, zero)
+        return let("BitwiseOr", x.type, x, zero)
 
     for node in instructions:
-        if node.op in _TESTS:
-            node.operands = [concealed(x) if x in wrapped else x for x in node.inputs]
+        if node in tests:
+            node.operands = [concealed(x) if x in is_plain else x for x in node.inputs]
         result.append(node)
     return result
 
 
-def _wrapped_indices(instructions: Sequence[Node]) -> set[Node]:
-    """What is made of the launch's sizes and of small constants alone is taken not to wrap."""
-    small, indices, wrapped = set[Node](), set[Node](), set[Node]()
+def _indices(instructions: Sequence[Node]) -> dict[Node, bool]:
+    """The integers that derive from an index, and whether each is that index plus an offset.
+
+    What is made of the launch's sizes and of small constants alone is taken not to wrap.
+    """
+    small: set[Node] = set()
+    is_plain: dict[Node, bool] = {}
 
     def is_small(x: Node) -> bool:
         if x.number is None or x.type.op != "TypeInt":
@@ -58,20 +70,13 @@ def _wrapped_indices(instructions: Sequence[Node]) -> set[Node]:
         if node.op == "Load" and node.inputs[0].type.space == "input":
             small.add(node)
             if work_items.is_index(node.inputs[0]):
-                indices.add(node)
-        elif node.op in _FOLLOWED and node.type.op == "TypeInt":
+                is_plain[node] = True
+        elif node.typed and node.type.op == "TypeInt":
             if all(map(is_small, node.inputs)):
                 small.add(node)
-            if not indices.isdisjoint(node.inputs):
-                indices.add(node)
-                if not wrapped.isdisjoint(node.inputs) or _wraps(node, node in small):
-                    wrapped.add(node)
-    return wrapped
-
-
-def _wraps(node: Node, is_small: bool) -> bool:
-    if node.op in _GROWING:
-        return not (is_small or node.has("NoSignedWrap"))
-    if node.op == "ShiftRightArithmetic" and node.inputs[0].op in _GROWING:
-        return True  # another way to spell a narrow integer
-    return node.type.bits < 32
+            if sources := [is_plain[x] for x in node.inputs if x in is_plain]:
+                adds = node.op == "IAdd" or (node.op == "ISub" and node.inputs[1] not in is_plain)
+                offsets = adds and (node in small or node.has("NoSignedWrap"))
+                keeps = offsets or node.op in _COPIES
+                is_plain[node] = all(sources) and keeps and node.type.bits >= 32
+    return is_plain
