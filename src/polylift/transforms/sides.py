@@ -16,6 +16,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from polylift.analysis import effects
 from polylift.ir import attributes as at
+from polylift.ir import ops
 from polylift.ir.builder import Builder
 from polylift.ir.passes import FunctionPass
 from polylift.ir.structure import (
@@ -84,6 +85,9 @@ def _sink_store(b: Builder, branch: Operation) -> Operation | None:
     """Gives the branch that takes this one's place, if both sides end by storing to one place."""
     stores = [op for op in map(_last_store, blocks(branch)) if op]
     if len(stores) < 2 or len({(op.operands[1], op.operands[0].type) for op in stores}) > 1:
+        return None
+    # One side's store must not fall behind a point at which the other side waits for it.
+    if any(type(op) in (ops.Barrier, ops.Warp) for op in walk(branch)):
         return None
     value, pointer = stores[0].operands
     alignment = min(at.get_number(op, "alignment") for op in stores)

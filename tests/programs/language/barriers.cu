@@ -196,6 +196,17 @@ __global__ void barrier_between_arguments(int *first, const int *second, int *ou
   out[base + t] = second[base + t];
 }
 
+// Both ways end with the same store, but the first is made before the barrier opens.
+__global__ void stores_and_returns(int n, int *out, const int *alias) {
+  int t = threadIdx.x, i = blockIdx.x * 64 + t;
+  if (t >= n) {
+    out[i] = 100;
+    return;
+  }
+  __syncthreads();
+  out[i] = alias[i + n] + t;
+}
+
 // Through SPIR-V, the pointer to dynamic shared memory is then carried round a loop.
 extern __shared__ __align__(16) unsigned char dynamic_shared[];
 __global__ void returns_before_a_loop(int rounds, int *out) {
@@ -231,6 +242,7 @@ int main() {
   CHECK(up_and_down_sweep, 2, at_run_time(4), m->a, m->out);
   CHECK_SIZES(swapped_buffers, m->a, m->b, 5);
   CHECK_SIZES(barrier_between_arguments, m->a, m->a + 20, m->out);
+  CHECK(stores_and_returns, 2, 64, 32, m->out, m->out);
   CHECK_SHARED(returns_before_a_loop, 2, 64, 160, 3, m->out);
   return finish();
 }
