@@ -23,7 +23,7 @@ from polylift.ir.structure import blocks, body, is_poison, producer, statements,
 
 _MOST_ALIGNED = 1 << 16
 LANE_STRIDE = "polylift.lane_stride"  # of an alloca: the distance between two lanes' copies
-# Of a counted loop: its lanes share a counter, whatever their bounds.
+# Of a counted loop: its lanes share a counter whatever their bounds, and this is its stride.
 ONE_COUNTER = "polylift.one_counter"
 
 
@@ -211,7 +211,8 @@ class Shapes:
             shapes[inner[0].args[0]] = counter if step.stride == 0 else VARYING
             carried, initial, final = inner[0].args[1:], op.operands[3:], inner[0].args[1:]
             if ONE_COUNTER in op.attributes and self.lanes and self.is_divergent(op):
-                shapes.update({inner[0].args[0]: UNIFORM, **dict.fromkeys(carried, VARYING)})
+                shared = Shape(at.get_number(op, ONE_COUNTER))
+                shapes.update({inner[0].args[0]: shared, **dict.fromkeys(carried, VARYING)})
         else:
             carried, initial, final = inner[0].args, op.operands[:], inner[1].args
         self._merge(carried, initial)

@@ -55,6 +55,7 @@ _CASTS: dict[type[Operation], str] = {
     llvm.PtrToIntOp: "ptrtoint",
     llvm.IntToPtrOp: "inttoptr",
 }
+_EXACT_IN_DOUBLES, _ROUNDER = 2**48, 1.5 * 2**52
 
 
 def lower_arithmetic(code: Code, op: Operation, x: Sequence[Value], t: Type) -> Value | None:
@@ -108,7 +109,45 @@ def _divide(code: Code, op: Operation, x: Value, y: Value) -> Value:
         return code.binary(opcode, x, y)
     # An overflow that the source guarded against must not reach the test below as poison.
     x, y = (code.let(t, f"freeze {value}") for value in (x, y))
-    signed, traps = opcode[0] == "s", code.binary("icmp eq", y, 0)
+    if t.lanes and t.bits == 64:
+        # Indices of 64 bits are nearly always small.
+        large = code.binary("or", x, code.binary("sub", y, 1))
+        large = code.call(f"llvm.vector.reduce.or.{t.suffix}", Type(t.scalar), [large])
+        return code.either(
+            code.binary("icmp ult", large, _EXACT_IN_DOUBLES),
+            lambda: _divide_small(code, opcode, x, y, spread is not None),
+            lambda: _divide_any(code, opcode, x, y, spread is not None),
+        )
+    return _divide_any(code, opcode, x, y, spread is not None)
+
+
+def _divide_small(code: Code, opcode: str, x: Value, y: Value, is_uniform: bool) -> Value:
+    """In doubles. Adding `_ROUNDER` to one rounds it to an integer in its low bits."""
+    t, real = x.type, x.type.of("double")
+    rounder, half = constant(real, _ROUNDER), constant(real, 0.5)
+    offset = code.cast("bitcast", rounder, t)
+    top, bottom = (
+        code.binary("fsub", code.cast("bitcast", code.binary("add", value, offset), real), rounder)
+        for value in (x, y)
+    )
+    ratio = _ratio(code, code.binary("fadd", top, half), bottom, is_uniform)
+    result = code.binary("fadd", code.binary("fsub", ratio, half), rounder)
+    if opcode[1] == "r":
+        whole = code.binary("fmul", code.binary("fsub", result, rounder), bottom)
+        result = code.binary("fadd", code.binary("fsub", top, whole), rounder)
+    return code.binary("sub", code.cast("bitcast", result, t), offset)
+
+
+def _ratio(code: Code, top: Value, bottom: Value, is_uniform: bool) -> Value:
+    """By a uniform divisor it is inexact, so `top` needs half a unit more. That keeps the result
+    further from any integer than its rounding error."""
+    if not is_uniform:
+        return code.binary("fdiv", top, bottom)
+    return code.binary("fmul", top, code.binary("fdiv", constant(top.type, 1), bottom))
+
+
+def _divide_any(code: Code, opcode: str, x: Value, y: Value, is_uniform: bool) -> Value:
+    t, signed, traps = x.type, opcode[0] == "s", code.binary("icmp eq", y, 0)
     by_reals = t.lanes and t.bits <= 32
     if signed and not by_reals:
         least = code.binary("icmp eq", x, -(1 << t.bits - 1))
@@ -119,14 +158,11 @@ def _divide(code: Code, op: Operation, x: Value, y: Value) -> Value:
     # No vector unit divides integers, but doubles hold 32-bit quotients exactly.
     real, letter = t.of("double" if t.bits > 16 else "float"), opcode[0]
     top, bottom = (code.cast(f"{letter}itofp", value, real) for value in (x, y))
-    if spread:
-        # Half a unit more keeps the product further from any integer than its rounding error.
+    if is_uniform:
         half = constant(real, 0.5)
         half = code.call(f"llvm.copysign.{real.suffix}", real, [half, top]) if signed else half
-        inverse = code.binary("fdiv", constant(real, 1), bottom)
-        ratio = code.binary("fmul", code.binary("fadd", top, half), inverse)
-    else:
-        ratio = code.binary("fdiv", top, bottom)
+        top = code.binary("fadd", top, half)
+    ratio = _ratio(code, top, bottom, is_uniform)
     quotient = code.let(t, f"freeze {code.cast(f'fpto{letter}i', ratio, t)}")
     return quotient if opcode[1] == "d" else code.binary("sub", x, code.binary("mul", quotient, y))
 

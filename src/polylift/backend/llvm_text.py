@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from xdsl.ir import Attribute
@@ -113,6 +113,21 @@ class Code:
 
     def select(self, condition: Value, x: Value, y: Value) -> Value:
         return self.let(x.type, f"select {condition}, {x}, {y}")
+
+    def either(
+        self, condition: Value, then: Callable[[], Value], otherwise: Callable[[], Value]
+    ) -> Value:
+        """A branch, each side of which gives a value."""
+        *labels, end = (self.fresh() for _ in range(3))
+        self.do(f"br {condition}, label {labels[0]}, label {labels[1]}")
+        incoming = []
+        for label, side in zip(labels, (then, otherwise), strict=True):
+            self.start(label)
+            value = side()
+            incoming.append(f"[{value.text}, {self.block}]")
+            self.do(f"br label {end}")
+        self.start(end)
+        return self.let(value.type, f"phi {value.type} {', '.join(incoming)}")
 
     def cast(self, opcode: str, x: Value, t: Type) -> Value:
         return x if x.type == t else self.let(t, f"{opcode} {x} to {t}")

@@ -1,11 +1,12 @@
 """Turn a grid-stride loop inside out, so that memory is read in long runs.
 
-    parallel g:                          for k in 0 to full:
-        for i = g; i < n; i += s:  ->        parallel g: body(g + k * s)
-            body(i)                      parallel g: the old loop, from g + full * s
+    parallel g in [lo, hi):              for d = 0; lo + d < n; d += s:
+        for i = g; i < n; i += s:  ->        parallel i in [lo + d, min(hi + d, n)):
+            body(i)                              body(i)
 
-`full` counts the turns that every thread takes and in which no counter wraps. Needs: the loop
-carries only its counter, and nothing before it has an effect or reads memory.
+The counter becomes the thread index, so later passes treat the body as a kernel without the loop.
+The old loop remains for counters that could wrap or pass 31 bits. Needs: the loop carries only
+its counter, and nothing before it has an effect or reads memory.
 """
 
 from __future__ import annotations
@@ -26,6 +27,7 @@ from polylift.ir.structure import (
     blocks,
     body,
     defined_inside,
+    erase,
     made_by,
     paired,
     parallel_bounds,
@@ -36,7 +38,8 @@ from polylift.ir.structure import (
 from polylift.transforms.loop_forms import rewrite_as_while
 from polylift.transforms.simplify import simplify
 
-_MOST_OPS = 400
+_MOST_OPS = 700
+_MOST_OFFSET = 2**20
 
 
 @dataclass(frozen=True)
@@ -85,30 +88,39 @@ def _interchange(b: Builder, threads: Operation, loop: Operation) -> bool:
         return False
     if any(type(op) not in effects.PURE for op in statements(before)):
         return False
+    if any(result.first_use for result in loop.results) or form.constant not in range(_MOST_OFFSET):
+        return False
     b.before(threads)
     # With all three below the sign bit, signed and unsigned comparisons agree.
-    stride, end = b.resize(step, ty.I64), b.resize(bound, ty.I64)
-    last = b.add(b.resize(parallel_bounds(threads)[1][0], ty.I64), form.constant - 1)
-    room = b.compare("sle", end, b.sub(b.constant(whole(ty.bits(start.type))[1], ty.I64), stride))
-    usable = b.all_of([b.compare("sgt", stride, 0), b.compare("sgt", end, last), room])
-    full = b.select(usable, b.add(b.div(b.sub(b.sub(end, last), 1), stride), 1), 0)
+    stride, end = b.resize(step, ty.INDEX), b.resize(bound, ty.INDEX)
+    greatest, most = whole(ty.bits(start.type))[1], abi.MOST_THREADS_IN_X
+    tests = [b.compare("ule", end, most), b.compare("ult", b.sub(stride, 1), most)]
+    usable = b.all_of([*tests, b.compare("sle", end, b.sub(b.index(greatest), stride))])
+    lower, upper = parallel_bounds(threads)
+    first = b.add(lower[0], form.constant)
 
-    def turn(k: SSAValue) -> None:
-        distance = b.resize(b.mul(k, stride), start.type)
-        copy = b.parallel_loop(*parallel_bounds(threads))
+    def turn(low: SSAValue) -> None:
+        high = abi.ranged(b.minimum(b.add(low, b.sub(upper[0], lower[0])), end), 0, most)
+        bounded = abi.ranged(b.maximum(low, 0), 0, most)
+        copy = b.parallel_loop([bounded, *lower[1:]], [high, *upper[1:]])
         copy.attributes.update(threads.attributes)
-        mapping = paired(body(threads).args, body(copy).args)
+        mapping, counter = paired(body(threads).args, body(copy).args), body(copy).args[0]
         with b.elsewhere():
             b.at_start(body(copy))
+            own = b.add(b.sub(counter, low), lower[0])
+            mapping[body(threads).args[0]] = abi.ranged(own, 0, most)
             for op in statements(body(threads))[: statements(body(threads)).index(loop)]:
                 b.copy(op, mapping)
-            mapping[before.args[0]] = b.add(mapping[start], distance, nsw=True)
+            mapping[before.args[0]] = b.resize(counter, start.type)
             mapping.update(paired(after.args, b.copy_block(before, mapping)[1:]))
             b.copy_block(after, mapping)
 
-    b.counted_loop(b.constant(0, ty.I64), full, 1, turn)
-    done = b.resize(b.mul(full, stride), start.type)
-    loop.operands[0] = b.before(loop).add(start, done, nsw=True)
-    threads.attributes[abi.SELDOM] = at.UNIT
+    b.branch(usable, lambda: b.counted_loop(first, end, stride, turn))
     at.add_remark(b.function, "interchanged", loop, "all threads take this loop's turns together")
+    threads.attributes[abi.SELDOM] = at.UNIT
+    if any(effects.has_effects(op) for op in statements(body(threads)) if op is not loop):
+        loop.operands[0] = b.before(loop).select(usable, bound, start)
+    else:
+        b.branch(b.negate(usable), lambda: b.copy(threads, {}).results)
+        erase(threads)
     return True

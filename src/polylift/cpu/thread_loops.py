@@ -48,9 +48,8 @@ class LowerThreadLoops(abi.VariantPass):
         width = at.get_number(function, symbols.VECTOR_WIDTH)
         for loop in [op for op in walk(function) if type(op) is scf.ParallelOp]:
             often = thorough and abi.SELDOM not in loop.attributes
-            while simd and often and may_have_windows(loop):
-                if not share_counters(loop, planning.shapes_along(loop, 0, target.lanes)):
-                    break
+            while simd and often and may_have_windows(loop) and share_counters(loop, target):
+                pass
             plan = planning.choose(loop, target, often) if simd else None
             if plan and not (free and planning.scalars_are_faster(loop, plan, target)):
                 outcomes.add("simd")

@@ -18,6 +18,7 @@ from polylift.cpu.simd.masking import Masking
 from polylift.cpu.simd.prefetch import prefetch
 from polylift.cpu.simd.shuffles import deinterleave, interleave
 from polylift.cpu.simd.speculation import Speculation
+from polylift.ir import attributes as at
 from polylift.ir import ops
 from polylift.ir import types as ty
 from polylift.ir.builder import Values
@@ -68,12 +69,24 @@ class Memory:
         for value, result in zip(moved, found, strict=False):
             lanes.vectors[value] = b.reinterpret(result, lanes.vector_type(value.type))
 
-    def add_later(self, op: Operation, mask: Mask, by_lane: Callable[[], None]) -> None:
-        """A delayed atomic addition whose lanes are expected to reach consecutive elements."""
+    def adds_to_a_run(self, atomic: Operation) -> bool:
+        """Whether it needs no lock, and its lanes are expected to add to consecutive elements."""
+        is_own = abi.DELAYED in atomic.properties or at.get_text(atomic, "scope") == "block"
+        is_sum = at.get_text(atomic, "kind") in ("add", "fadd") and not atomic.results[0].first_use
+        return is_own and is_sum and self._addresses.single(atomic).period == 1
+
+    def add(self, op: Operation, mask: Mask, by_lane: Callable[[], None]) -> None:
         lanes, b, access = self._lanes, self._b, self._addresses.single(op)
         first, tests = self._first_address(access, mask)
 
-        def together() -> None:
+        def in_place() -> None:
+            values, move = lanes.vector(op.operands[1]), self._masking.move
+            (old,) = move(access.start, first, mask, values.type, ())
+            is_real = ty.is_float(op.results[0].type)
+            total = b.real(arith.AddfOp, old, values) if is_real else b.add(old, values)
+            move(access.start, first, mask, values.type, [total])
+
+        def later() -> None:
             values, run = (
                 lanes.vector(op.operands[1]),
                 min(lanes.count, abi.SUM_LINE // access.size),
@@ -85,6 +98,7 @@ class Memory:
                 place = b.offset(first, lane, access.size)
                 b.op(ops.Atomic, [place, part], [part.type], op.properties)
 
+        together = later if abi.DELAYED in op.properties else in_place
         b.branch(b.all_of(tests), lanes.scoped(together), lanes.scoped(by_lane), likely=True)
 
     def _unless_near(

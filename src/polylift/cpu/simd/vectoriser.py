@@ -14,8 +14,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from polylift.analysis import effects
 from polylift.analysis.ranges import whole
-from polylift.analysis.uniformity import VARYING, low_bits
-from polylift.cpu import abi
+from polylift.analysis.uniformity import ONE_COUNTER, VARYING, low_bits
 from polylift.cpu.simd.addresses import Addresses, is_small
 from polylift.cpu.simd.collectives import combined_atomic, warp_operation
 from polylift.cpu.simd.lanes import Lanes, Mask, without_promises
@@ -65,8 +64,8 @@ class Vectoriser:
                 b.op(ops.Fence, (), (), {"scope": at.text("block")})
                 self._memory.access(self._addresses.single(op), mask)
                 b.op(ops.Fence, (), (), {"scope": at.text("block")})
-            elif abi.DELAYED in op.properties and self._addresses.single(op).period == 1:
-                self._memory.add_later(op, mask, partial(self._serial, op, mask))
+            elif kind is ops.Atomic and self._memory.adds_to_a_run(op):
+                self._memory.add(op, mask, partial(self._serial, op, mask))
             elif not (kind is ops.Atomic and combined_atomic(lanes, op, mask)):
                 self._serial(op, mask)
 
@@ -188,6 +187,8 @@ class Vectoriser:
         lanes.remark("masked-loop", op, "lanes join and leave this loop at different times")
         start, stop = map(lanes.vector, op.operands[:2])
         runs = lanes.narrow(mask, b.compare("slt", start, stop))
+        if stride := at.get_number(op, ONE_COUNTER):
+            start, stop = (b.sub(bound, lanes.steps(t, stride)) for bound in (start, stop))
         least, greatest = whole(ty.bits(t))
         start = b.select(runs, start, greatest)
 
