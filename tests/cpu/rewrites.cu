@@ -333,6 +333,74 @@ __global__ void deposits(const int *a, const float *x, int *counts, float *y, do
   atomicAdd(&wide[a[i] % 9], 0xffffffffull);
 }
 
+// simd: interchanged rows -gather
+__global__ void pooled(const int *a, int *out, int n, int height, int width, int reach) {
+  int own = blockIdx.x * blockDim.x + threadIdx.x;
+  for (long i = own + 2; i < n; i += blockDim.x * gridDim.x) {
+    int x = i % width, y = i / width % height, sum = own;
+    for (int k = max(x - reach, 0); k < min(x + reach + 1, width); k++) sum += a[y * width + k] * k;
+    out[i] = sum;
+  }
+  out[7000 + own] = 1;
+}
+
+// simd: vectorised
+__global__ void halved(const int *a, int *out, int width, int size) {
+  int x = blockIdx.x * blockDim.x + threadIdx.x, most = -1;
+  for (int k = max(2 * x - 3, 0); k < min(2 * x - 3 + size, width); k++) most = max(most, a[k] + k);
+  out[x] = most;
+}
+
+// simd: vectorised
+__global__ void stepped(const int *a, int *out, int step, int n) {
+  int x = blockIdx.x * blockDim.x + threadIdx.x, sum = 0;
+  for (int k = 0; k < n; k++)
+    if (unsigned(x * step + k - 2) < 700) sum += a[x * step + k - 2] * (sum % 7 + k) / (k + 3);
+  out[4000 + x * step] = sum;
+}
+
+// simd: vectorised
+__global__ void quotients(const unsigned long long *wide, const int *a, long *out, int shift,
+                          long by) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  unsigned long long x = wide[i] >> shift, y = a[i] + 1;
+  out[i] = x / y + (x - x % y) / y + (x - x % y - 1) / y;
+  out[i + 512] = (long)x / by + 3 * ((long)x % by) + x % (x / 3 + 1);
+}
+
+// simd: accumulator
+__global__ void neighbours(const float *x, float2 *sums, int n, float near) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  for (int j = 0; j < n; j++) {
+    if (j == i || fabsf(x[j] - x[i]) > near) continue;
+    sums[i].x += x[j];
+    sums[i].y -= sums[i].x;
+  }
+}
+
+// simd: -gather -scatter
+__global__ void shifted(const int *a, int *out, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  unsigned state[4] = {1, 2, 3, 4}, history[150];
+  for (int k = 0; k != n; k++) history[k] = a[i + k];
+  for (int k = n; k; k--) {
+    for (unsigned j = 3; j > 0; j--) state[j] = state[j - 1];
+    state[0] += state[3] * history[k - 1];
+  }
+  out[i] = state[0] ^ state[2];
+}
+
+// simd: -serial
+__global__ void column_sums(const int *a, int *out, int width) {
+  __shared__ int sums[128];
+  sums[threadIdx.x] = 0;
+  __syncthreads();
+  for (int x = threadIdx.x % 32; x < width; x += 32)
+    if (a[x + threadIdx.x] > 200) atomicAdd(&sums[x], a[threadIdx.x]);
+  __syncthreads();
+  out[threadIdx.x] = sums[threadIdx.x];
+}
+
 }  // namespace kernels
 
 #ifndef TWIN
@@ -369,6 +437,16 @@ int main() {
   CHECK(picky, 60, 128, m->bytes, m->a, (short *)m->out, (unsigned char *)m->zeros);
   CHECK(either, 4, 128, m->a, m->out, m->zeros);
   for (int width : {5, 77}) CHECK(deposits, 60, 128, m->a, m->x, m->out, m->y, m->d, m->wide, width);
+  for (int n : {-5, 3, 700, 5001})
+    for (int width : {3, 50}) CHECK(pooled, 5, 96, m->a, m->out, n, 7, width, 2);
+  for (int size : {0, 3, 40}) CHECK(halved, 2, 100, m->a, m->out, 333, size);
+  for (int step : {1, 2, 3, -1}) CHECK(stepped, 3, 128, m->a, m->out, step, 5);
+  for (int shift : {1, 15, 16, 17, 50})
+    for (long by : {1l, 49l, -3l, 1l << 48})
+      CHECK(quotients, 2, 128, m->wide, m->a, (long *)m->out, shift, by);
+  for (float near : {0.0f, 1.0f}) CHECK(neighbours, 2, 100, m->x, (float2 *)m->y, 50, near);
+  for (int n : {0, 150}) CHECK(shifted, 2, 100, m->a, m->out, n);
+  CHECK(column_sums, 1, 128, m->a, m->out, 77);
   return finish();
 }
 #endif

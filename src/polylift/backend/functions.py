@@ -182,6 +182,9 @@ class FunctionWriter(StructuredWriter):
             picks = op.properties["mask"]
             assert isinstance(picks, DenseArrayBase)
             return code.shuffle(x[0], x[1], picks.get_values())
+        if kind is ops.MaskedLoad and (parts := primitives.gather_parts(op, target)):
+            base, index = self._get(parts[:2])
+            return primitives.gather(code, base, index, parts[2], x[1], t)
         if kind is ops.MaskedLoad:
             name = "gather" if x[0].type.lanes else "load"
             return code.call(

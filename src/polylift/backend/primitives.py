@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from xdsl.ir import Operation
+from xdsl.dialects import arith, llvm
+from xdsl.ir import Operation, SSAValue
 
 from polylift.backend.llvm_text import Code, Type, Value, constant
 from polylift.ir import attributes as at
+from polylift.ir import types as ty
+from polylift.ir.structure import made_by
 from polylift.ir.target import CpuTarget
 
 _PURE = "nounwind willreturn memory(none)"
@@ -88,6 +91,37 @@ def permute(code: Code, values: Value, sources: Value, target: CpuTarget) -> Val
             options, reach = [code.select(high, y, x) for x, y in pairs], 2 * reach
         results.append(options[0])
     return code.join(results, count)
+
+
+def gather_parts(load: Operation, target: CpuTarget) -> tuple[SSAValue, SSAValue, int] | None:
+    """The base, indices and scale of a masked load that suits AVX2's gather of eight.
+
+    Left to itself, LLVM moves the widening of the indices out of loops, and gathers by fours.
+    """
+    step, t = made_by(load.operands[0], llvm.GEPOp), load.results[0].type
+    if step is None or target.vector_bits != 256 or ty.lanes(t) % 8:
+        return None
+    base, wide = step.operands[0], made_by(step.operands[1], arith.ExtSIOp)
+    scale = ty.size_of(step.properties["elem_type"])
+    if (
+        wide is None
+        or wide.operands[0].type != ty.shaped_like(t, ty.I32)
+        or ty.is_vector(base.type)
+    ):
+        return None
+    fits = ty.bits(ty.element(t)) == 32 and scale in (1, 2, 4, 8)
+    return (base, wide.operands[0], scale) if fits else None
+
+
+def gather(code: Code, base: Value, index: Value, scale: int, mask: Value, t: Type) -> Value:
+    words, eight = t.of("i32"), Type("i32", 8)
+    pieces = zip(code.split(index, 8), code.split(code.cast("sext", mask, words), 8), strict=True)
+    zeros, factor = Value(eight, "zeroinitializer"), constant(Type("i8"), scale)
+    found = [
+        code.call("llvm.x86.avx2.gather.d.d.256", eight, [zeros, base, places, active, factor])
+        for places, active in pieces
+    ]
+    return code.cast("bitcast", code.join(found, t.lanes), t)
 
 
 def atomic(code: Code, op: Operation, x: Sequence[Value]) -> Value:

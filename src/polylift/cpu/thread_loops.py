@@ -47,6 +47,9 @@ class LowerThreadLoops(abi.VariantPass):
         factor = at.get_number(function, symbols.COARSEN_THREADS)
         width = at.get_number(function, symbols.VECTOR_WIDTH)
         for loop in [op for op in walk(function) if type(op) is scf.ParallelOp]:
+            for array in (op for op in walk(loop) if type(op) is llvm.AllocaOp):
+                # The plan must see local arrays as they will be laid out.
+                array.attributes[LANE_STRIDE] = at.number(private.interleaved_size(array) or 0)
             often = thorough and abi.SELDOM not in loop.attributes
             while simd and often and may_have_windows(loop) and share_counters(loop, target):
                 pass

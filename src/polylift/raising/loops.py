@@ -148,11 +148,19 @@ def count_loop(b: Builder, loop: Operation) -> bool:
     ranges, start = Ranges(), loop.operands[found.position]
     width, step = ty.bits(start.type), at.integer_value(found.step)
     test, limit = found.test, ranges.of(found.bound)
-    if test[0] == "u" and limit[0] >= 0 and ranges.is_natural(start) and test[1] == "l":
+    never_wraps, (least, greatest) = found.never_wraps, ranges.of(start)
+    stays_natural = test[1] == "l" or (test, step) == ("ugt", -1)
+    if test[0] == "u" and limit[0] >= 0 and least >= 0 and stays_natural:
         test = "s" + test[1:]
+    # A step of one meets its bound, if it starts on the right side or may not wrap round to it.
+    if test == "ne" and step == 1 and (never_wraps or greatest <= limit[0]):
+        test = "slt"
+    elif test == "ne" and step == -1 and (never_wraps or least >= limit[1]):
+        test = "sgt"
+    never_wraps |= (test, step) == ("sgt", -1)
     room = limit[1] + ranges.of(found.step)[1] - (test == "slt") <= whole(width)[1]
     b.before(loop)
-    if test in ("slt", "sle") and ranges.of(found.step)[0] > 0 and (found.never_wraps or room):
+    if test in ("slt", "sle") and ranges.of(found.step)[0] > 0 and (never_wraps or room):
         stop = b.add(found.bound, int(test == "sle"), nsw=True)
         _rebuild(b, loop, found, (start, stop, found.step), lambda counter: counter)
     elif test == "ult" and step == 1 and width < 64:
@@ -163,7 +171,7 @@ def count_loop(b: Builder, loop: Operation) -> bool:
         # No loop gets to turn 2^50 times, so a larger bound may be lowered.
         stop = b.binary(arith.MinUIOp, found.bound, 2**62)
         _rebuild(b, loop, found, (start, stop, found.step), lambda counter: counter)
-    elif test in ("sgt", "sge") and step and step < 0 and found.never_wraps and width < 64:
+    elif test in ("sgt", "sge") and step and step < 0 and never_wraps and width < 64:
         first, last = (b.resize(value, ty.I64) for value in (start, found.bound))
         span = b.add(b.sub(first, last), int(test == "sge"))
         bounds = (b.constant(0, ty.I64), span, b.constant(-step, ty.I64))

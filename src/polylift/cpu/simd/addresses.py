@@ -60,8 +60,8 @@ class Access:
 
 
 class Addresses:
-    def __init__(self, shapes: Shapes) -> None:
-        self.shapes, self.guesses = shapes, Guesses(shapes)
+    def __init__(self, shapes: Shapes, factor: int = 0) -> None:
+        self.shapes, self.guesses = shapes, Guesses(shapes, factor)
         self._forms, self._writes = Forms(shapes.ranges), effects.Writes()
 
     def single(self, op: Operation) -> Access:

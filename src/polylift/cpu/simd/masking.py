@@ -48,7 +48,7 @@ class Masking:
         """Then the vector can be read if any of its elements can."""
         b = self._b
         within = b.both(b.reinterpret(place, ty.I64), _SMALLEST_PAGE - 1)
-        return b.compare("ule", within, _SMALLEST_PAGE - ty.size_of(t))
+        return b.compare("sle", within, _SMALLEST_PAGE - ty.size_of(t))
 
     def move(
         self, start: SSAValue, place: SSAValue, mask: Mask, t: Attribute, stored: Values

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
 from xdsl.dialects import arith, llvm
@@ -24,11 +24,14 @@ from polylift.ir import types as ty
 from polylift.ir.builder import Values
 from polylift.ir.structure import made_by, parent, users
 
+_USUAL_STEPS = (1, 2)
+
 
 class Memory:
     def __init__(self, lanes: Lanes, addresses: Addresses) -> None:
         self._lanes, self._b, self._addresses = lanes, lanes.b, addresses
         self._gathers, self._masking = Gathers(lanes), Masking(lanes)
+        self._hopes: dict[int, Addresses] = {}
 
     def access(self, access: Access, mask: Mask) -> None:
         lanes, b = self._lanes, self._b
@@ -55,9 +58,9 @@ class Memory:
             if len(members) == 1:
                 verb = "load is a gather" if loads else "store is a scatter"
                 lanes.remark("gather" if loads else "scatter", members[0], f"this {verb}")
-            found = scattered()
+            found = self._unless_in_steps(access, mask, element, stored, scattered, _USUAL_STEPS)
         else:
-            first, tests = self._first_address(access, mask)
+            first, tests = self._first_address(access, mask, self._addresses)
             if access.period > 0 and lanes.is_bulk:
                 prefetch(lanes, members[0], first, lanes.count * access.period * access.size)
             found = b.branch(
@@ -77,7 +80,7 @@ class Memory:
 
     def add(self, op: Operation, mask: Mask, by_lane: Callable[[], None]) -> None:
         lanes, b, access = self._lanes, self._b, self._addresses.single(op)
-        first, tests = self._first_address(access, mask)
+        first, tests = self._first_address(access, mask, self._addresses)
 
         def in_place() -> None:
             values, move = lanes.vector(op.operands[1]), self._masking.move
@@ -100,6 +103,29 @@ class Memory:
 
         together = later if abi.DELAYED in op.properties else in_place
         b.branch(b.all_of(tests), lanes.scoped(together), lanes.scoped(by_lane), likely=True)
+
+    def _unless_in_steps(
+        self,
+        access: Access,
+        mask: Mask,
+        element: Attribute,
+        stored: Values,
+        scattered: Callable[[], Values],
+        steps: Sequence[int],
+    ) -> Values:
+        """A stride that is an argument, as a convolution's or BLAS's, is usually one of `steps`."""
+        lanes, b, (op, _) = self._lanes, self._b, access.members[0]
+        if not steps or len(access.members) > 1 or not (lanes.is_hot and lanes.is_bulk):
+            return scattered()
+        if steps[0] not in self._hopes:
+            self._hopes[steps[0]] = Addresses(lanes.shapes, steps[0])
+        hoped = self._hopes[steps[0]].single(op)
+        if hoped.period != steps[0] or (stored and steps[0] > 1):
+            return scattered()
+        first, tests = self._first_address(hoped, mask, self._hopes[steps[0]])
+        regular = partial(self._regular, hoped, first, mask, element, stored)
+        other = partial(self._unless_in_steps, access, mask, element, stored, scattered, steps[1:])
+        return b.branch(b.all_of(tests), lanes.scoped(regular), lanes.scoped(other))
 
     def _unless_near(
         self, access: Access, mask: Mask, element: Attribute, scattered: Callable[[], Values]
@@ -182,8 +208,10 @@ class Memory:
         )
         return [b.reinterpret(exchanged(value), lanes.vector_type(element)) for value in found]
 
-    def _first_address(self, access: Access, mask: Mask) -> tuple[SSAValue, Values]:
-        lanes, guess = self._lanes, Speculation(self._lanes, self._addresses.guesses, mask)
+    def _first_address(
+        self, access: Access, mask: Mask, addresses: Addresses
+    ) -> tuple[SSAValue, Values]:
+        lanes, guess = self._lanes, Speculation(self._lanes, addresses.guesses, mask)
         form = access.form
         narrow = [term for term in form.terms if ty.bits(term[0].type) < 64]
         wrapping = [term for term in narrow if not lanes.shapes.cannot_wrap(term[0])]
@@ -232,8 +260,23 @@ class Memory:
         if period * access.size in (2, 4) and not gap and len(positions) >= period * bool(stored):
             fields = self._packed(access, first, mask, stored)
             return [b.reinterpret(field, lanes.vector_type(element)) for field in fields]
-        if mask is not None and not masking.is_native(element) and not is_padded():
-            return self._whole_or_by_lane(access, first, mask, element, stored)
+        if mask is not None and not lanes.target.has_masks and not is_padded():
+            return self._whole_if_possible(access, first, mask, element, stored)
+        return self._interleaved(access, first, mask, element, stored, gap)
+
+    def _interleaved(
+        self,
+        access: Access,
+        first: SSAValue,
+        mask: Mask,
+        element: Attribute,
+        stored: Values,
+        gap: int,
+    ) -> Values:
+        """`gap` counts the elements after the last lane's that may not be read."""
+        lanes, b, masking, period = self._lanes, self._b, self._masking, access.period or 1
+        count, positions = lanes.count, [position for _, position in access.members]
+        wide, move = ty.vector(element, count * period), partial(masking.move, access.start)
         if mask is None and not stored and not gap:
             return deinterleave(b, b.load(first, wide, 1), period, positions)
         if mask is None and not stored and not masking.is_native(element):
@@ -259,19 +302,25 @@ class Memory:
             return move(first, mask, wide, [whole])
         return deinterleave(b, move(first, mask, wide, ())[0], period, positions)
 
-    def _whole_or_by_lane(
+    def _whole_if_possible(
         self, access: Access, first: SSAValue, mask: SSAValue, element: Attribute, stored: Values
     ) -> Values:
-        """For a masked wide vector, LLVM would make a branch an element, and take seconds."""
-        lanes, b = self._lanes, self._b
-        unmasked = partial(self._regular, access, first, None, element, stored)
-        by_lane = partial(self._gathers.in_a_loop, access, mask, element, stored)
-        is_full = b.compare("eq", lanes.bits(mask), -1)
+        """Without mask registers it is slow to spread a mask over a wide vector, and for narrow
+        elements LLVM would make a branch of each."""
+        lanes, b, period = self._lanes, self._b, access.period or 1
+        masked = partial(self._gathers.in_a_loop, access, mask, element, stored)
+        if self._masking.is_native(element):
+            gap = period - access.span
+            masked = partial(self._interleaved, access, first, mask, element, stored, gap)
+            if not (lanes.is_hot and lanes.is_bulk):
+                return masked()
+        is_safe = b.compare("eq", lanes.bits(mask), -1)
         # LLVM knows no size for what an argument points to, so it keeps a read past the end.
         if not stored and all(root.kind == "argument" for root in effects.roots(access.start)):
-            wide = ty.vector(element, lanes.count * (access.period or 1))
-            is_full = b.either(is_full, self._masking.is_in_one_page(first, wide))
-        return b.branch(is_full, lanes.scoped(unmasked), lanes.scoped(by_lane))
+            wide = ty.vector(element, lanes.count * period)
+            is_safe = b.either(is_safe, self._masking.is_in_one_page(first, wide))
+        unmasked = partial(self._regular, access, first, None, element, stored)
+        return b.branch(is_safe, lanes.scoped(unmasked), lanes.scoped(masked))
 
     def _packed(self, access: Access, first: SSAValue, mask: Mask, stored: Values) -> Values:
         """A struct of bytes or shorts is one integer a lane, which shifts take apart."""

@@ -24,10 +24,13 @@ _SCALINGS = (arith.MulfOp, arith.DivfOp)
 
 
 class Guesses:
-    """The stride that a value has whenever the tests pass."""
+    """The stride that a value has whenever the tests pass.
 
-    def __init__(self, shapes: Shapes) -> None:
-        self._shapes = shapes
+    With a `factor`, that is the guess for whatever uniform value multiplies a linear one.
+    """
+
+    def __init__(self, shapes: Shapes, factor: int = 0) -> None:
+        self._shapes, self.factor = shapes, factor
         self._known: dict[SSAValue, int | None] = {}
 
     def of(self, value: SSAValue) -> int | None:
@@ -83,8 +86,10 @@ class Guesses:
             return x + y * (
                 stride_of(op) if kind is llvm.GEPOp else 1 if kind is arith.AddiOp else -1
             )
+        if kind is arith.MuliOp and known is None:
+            return (x + y) * self.factor if self.factor and 0 in (x, y) else None
         if kind is arith.MuliOp:
-            return None if known is None else x * known
+            return x * (known or 0)
         if kind in folding.INTEGER_CASTS:
             return (
                 x if min(ty.bits(op.results[0].type), ty.bits(op.operands[0].type)) >= 16 else None
@@ -129,7 +134,8 @@ class Speculation:
         if op is None or self._lanes.shapes.of(value).stride is not None:
             return self._lanes.scalar(value)
         if value not in self._firsts:
-            self._firsts[value], tests = self._lanes.guessed.get(value) or (self._first(op), [])
+            known = None if self._guesses.factor else self._lanes.guessed.get(value)
+            self._firsts[value], tests = known or (self._first(op), [])
             self.tests += tests
         return self._firsts[value]
 
@@ -209,6 +215,8 @@ class Speculation:
             return result
         if kind in folding.INTEGER_CASTS and ty.bits(result.type) > ty.bits(inputs[0].type):
             self.must_not_wrap(op.operands[0], signed=kind is not arith.ExtUIOp)
+        elif kind is arith.MuliOp and at.integer_value(op.operands[1]) is None:
+            self.tests.append(b.compare("eq", inputs[strides.index(0)], self._guesses.factor))
         elif _divisor(op) and strides[0] and strides[0] > 1:
             room = (1 << ty.bits(result.type) - 1) - strides[0] * last
             self.tests.append(b.compare("ult", inputs[0], max(room, 0)))
