@@ -6,7 +6,7 @@ import pytest
 from three_ways import QUICK_PEER, driver_environment
 
 FOLDER = Path(__file__).parent
-PROGRAMS = [FOLDER / "arithmetic.cu", FOLDER / "threads.cu"]
+PROGRAMS = [FOLDER / "arithmetic.cu", FOLDER / "threads.cu", FOLDER / "matrices.cu"]
 
 
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.stem)
@@ -18,8 +18,9 @@ def test_files_agree_on_address_spaces_and_barriers(polylift):
     assert polylift("run", "-rdc=true", *sorted(FOLDER.glob("linked/*.cu"))).stdout == "ok\n"
 
 
-def test_on_spirv(polylift):
-    done = polylift("run", "--target=spirv64", PROGRAMS[1], env=driver_environment(QUICK_PEER))
+@pytest.mark.parametrize("program", PROGRAMS[1:], ids=lambda path: path.stem)
+def test_on_spirv(polylift, program):
+    done = polylift("run", "--target=spirv64", program, env=driver_environment(QUICK_PEER))
     assert done.stdout == "ok\n"
 
 

@@ -13,7 +13,7 @@ from xdsl.ir import Attribute, SSAValue
 from polylift.frontend.ptx.floats import known_format
 from polylift.frontend.ptx.rounding import Rounded, widened
 from polylift.frontend.ptx.step import U32, U64, Meaning, Step, Type, UnsupportedError
-from polylift.frontend.ptx.syntax import Compound, PtxError
+from polylift.frontend.ptx.syntax import PtxError
 from polylift.frontend.ptx.terms import Term, packed, pointer_from
 from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
@@ -36,12 +36,9 @@ _WIDEST_ACCESS = 128  # bits that a GPU moves at once
 
 
 def address(step: Step, position: int, space: str) -> SSAValue:
-    found = step.operand(position)
-    if not (isinstance(found, Compound) and found.operator == "[" and len(found.parts) == 1):
-        raise PtxError(f"'{step.opcode}' needs an address in brackets")
     if space in SHARED:
-        return _shared_pointer(step, step.evaluate(found.parts[0], U32))
-    return pointer_from(step.b, step.evaluate(found.parts[0], U64).value)
+        return _shared_pointer(step, step.evaluate(step.bracketed(position), U32))
+    return pointer_from(step.b, step.evaluate(step.bracketed(position), U64).value)
 
 
 def _shared_pointer(step: Step, number: Term) -> SSAValue:

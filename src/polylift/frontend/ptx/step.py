@@ -141,6 +141,13 @@ class Step:
             raise PtxError(f"'{self._name}' has too few operands")
         return self.operands[position]
 
+    def bracketed(self, position: int) -> Operand:
+        """What an address has in its brackets."""
+        found = self.operand(position)
+        if not (isinstance(found, Compound) and found.operator == "[" and len(found.parts) == 1):
+            raise PtxError(f"'{self.opcode}' needs an address in brackets")
+        return found.parts[0]
+
     def has(self, position: int) -> bool:
         return position < len(self.operands)
 

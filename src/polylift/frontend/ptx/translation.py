@@ -25,6 +25,7 @@ from polylift.frontend.ptx import (
     copies,
     floats,
     integers,
+    matrices,
     memory,
     video,
     warps,
@@ -75,6 +76,7 @@ _PURE: dict[str, Meaning] = {
 _WITH_EFFECTS: dict[str, Meaning] = {
     **memory.MEANINGS,
     **warps.MEANINGS,
+    **matrices.MEANINGS,
     **barriers.MEANINGS,
     **copies.MEANINGS,
     "nanosleep": _sleep,

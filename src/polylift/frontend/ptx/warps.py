@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from polylift.frontend.ptx.special_registers import lane
 from polylift.frontend.ptx.step import PREDICATE, U32, Meaning, Step, UnsupportedError
-from polylift.frontend.ptx.terms import Term
+from polylift.frontend.ptx.terms import Term, packed
 from polylift.ir import attributes as at
 from polylift.ir import ops
 from polylift.ir import types as ty
@@ -26,6 +26,17 @@ _REDUCTIONS: dict[str, tuple[Callable[[Term, Term], Term], bool]] = {
 def _collective(step: Step, kind: str, *operands: Term) -> Term:
     values = [operand.value for operand in operands]
     return Term(step.b, step.b.op(ops.Warp, values, [ty.I32], {"kind": at.text(kind)}).results[0])
+
+
+def from_lane(step: Step, x: Term, source: Term) -> Term:
+    """What another lane has as `x`, which is of 32 or 64 bits. The whole warp must ask."""
+    words = [_collective(step, "shuffle", step.constant(-1), w, source) for w in x.fields(32)]
+    return packed(words).as_float() if x.is_float else packed(words).pattern(x.signed)
+
+
+def synchronise(step: Step) -> None:
+    """Each lane of the warp then sees what the others have written."""
+    step.b.op(ops.Warp, [step.constant(-1).value], (), {"kind": at.text("sync_warp")})
 
 
 def _members(step: Step, position: int) -> Term:
