@@ -103,7 +103,9 @@ def test_wrong_usage(line, message):
         options(f"a.cu {line}")
 
 
-@pytest.mark.parametrize("line", ["-fatbin", "-m32", "-stdlib=libc++", "--enable-tile", "k.clcpp"])
+@pytest.mark.parametrize(
+    "line", ["-fatbin", "-m32", "-stdlib=libc++", "--enable-tile", "k.clcpp", "--coverage"]
+)
 def test_unsupported_is_not_wrong_usage(line):
     with pytest.raises(CompileError, match="is not supported") as raised:
         options(f"a.cu {line}")

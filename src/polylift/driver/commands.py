@@ -50,15 +50,21 @@ def device_command(clang: Clang, tools: Toolchain, settings: Settings, source: S
         f"-ffp-contract={'fast' if settings.fused_multiply_add else 'off'}",
     ]
     # Both halves must see the same macros, such as __AVX2__, since a type may depend on one.
-    instructions = [flag for flag in settings.host_flags if _INSTRUCTIONS.match(flag)]
-    if clang.triple == tools.processor.triple:
-        for flag in (*_processor_flags(clang, tools, settings), *instructions):
-            command += ["-Xarch_host", flag]
+    for flag in instruction_flags(clang, tools, settings):
+        command += ["-Xarch_host", flag]
     if library := openmp.library_of(settings.host_flags):
         # The device half parses the host code too, and must see the same declarations. From
         # version 5.0 on, omp.h would use pragmas that need -fopenmp.
         command += ["-D_OPENMP=201511", *openmp.header_flags(library)]
     return command
+
+
+def instruction_flags(clang: Clang, tools: Toolchain, settings: Settings) -> list[str]:
+    """Those of -march and -m..., unless they are for another architecture than clang's."""
+    if clang.triple != tools.processor.triple:
+        return []
+    named = filter(_INSTRUCTIONS.match, settings.host_flags)
+    return [*_processor_flags(clang, tools, settings), *named]
 
 
 def _processor_flags(clang: Clang, tools: Toolchain, settings: Settings) -> list[str]:

@@ -24,6 +24,7 @@ from polylift.frontend.opencl.flags import STANDARDS
 
 _MAX_OPTION_FILES = 100
 _FAST_MATH = ("-ffast-math", "-fno-fast-math")
+_COVERAGE_NOTE = "-fprofile-instr-generate -fcoverage-mapping measures host code for llvm-cov"
 _LIMITS = ("-ftemplate-depth", "-ftemplate-backtrace-limit")
 
 
@@ -208,6 +209,8 @@ class _Parser:
             options.run_arguments = self.run_arguments
         elif flag == "-fopenmp=libgomp":  # under which clang would ignore the pragmas
             self.forward("-fopenmp")
+        elif flag in tables.GCOV:
+            raise _unsupported(f"{flag} (gcov's coverage)", _COVERAGE_NOTE)
         elif flag == "-cuda":
             self.stages.add(flag)  # nvcc's phase, unless the sources are Fortran
             self.fortran.switch(flag)

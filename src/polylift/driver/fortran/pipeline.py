@@ -197,7 +197,7 @@ class Compilation:
             (self.scratch / name).write_bytes(os.fsencode(text))
 
     def _openmp(self) -> list[str]:
-        return ["-fopenmp"] * any(map(openmp.is_openmp, self.settings.host_flags))
+        return ["-fopenmp"] * bool(openmp.library_of(self.settings.host_flags))
 
     def _constants(self, module: str) -> fir.Op | None:
         """A .mod file is Fortran, so flang can make the module's definitions from it."""

@@ -14,9 +14,11 @@ from polylift.driver.dependencies import Dependencies, digest, read_make_rule
 from polylift.driver.linking import openmp, runtime_parts
 from polylift.driver.linking.libraries import SYSTEM_LIBRARIES
 from polylift.driver.toolchain import Toolchain, compiler_fingerprint, scratch_folder
-from polylift.frontend.clang import DEVELOPMENT_FILES_NOTE, check, embedded_tool
+from polylift.frontend.clang import DEVELOPMENT_FILES_NOTE, LLVM_VERSION, check, embedded_tool
 from polylift.frontend.uncovered import in_linker_messages
 
+# The embedded clang comes without the libraries of the sanitizers and of profiles.
+_LLVM_RESOURCES = Path(f"/usr/lib/llvm-{LLVM_VERSION}/lib/clang/{LLVM_VERSION}")
 _MLIR_NOTE = """\
 note: a kernel in MLIR has no host code, and is launched from Python: polylift.compile("FILE.mlir")
 note: a host function in MLIR links with the C or C++ file that has main and calls it
@@ -105,11 +107,23 @@ def archive(tools: Toolchain, members: Sequence[tuple[str, Path]]) -> bytes:
 def _linker_arguments(tools: Toolchain, arguments: Sequence[str]) -> list[str]:
     """What clang would give the system's linker: it knows the start files and library folders."""
     driver = [*tools.clang.program, "--driver-mode=g++", f"--target={tools.clang.triple}"]
-    outcome = tools.run([*driver, "-###", "-Wno-unused-command-line-argument", *arguments])
+    driver += ["-###", "-Wno-unused-command-line-argument"]
+    instrumenting = [each for each in arguments if each.startswith(("-fsanitize=", "-fprofile"))]
+    if instrumenting:
+        driver += ["-resource-dir", str(_LLVM_RESOURCES)]
+    outcome = tools.run([*driver, *arguments])
     lines = outcome.messages.splitlines()
     if errors := [line for line in lines if line.startswith("polylift: error")]:
         raise CompileError("\n".join(errors))
     if not lines or not lines[-1].startswith(' "'):
         raise InternalError(f"clang planned no link\n{outcome.messages}")
     words = re.findall(r'"((?:\\.|[^"\\])*)"', lines[-1])
-    return [re.sub(r"\\(.)", r"\1", word) for word in words[1:]]
+    plan = [re.sub(r"\\(.)", r"\1", word) for word in words[1:]]
+    needed = (Path(word) for word in plan if Path(word).match("libclang_rt.*.a"))
+    if instrumenting and not all(library.exists() for library in needed):
+        raise CompileError.at(
+            None,
+            f"{instrumenting[0]} needs LLVM's libraries for instrumented code",
+            f"install them: apt install libclang-rt-{LLVM_VERSION}-dev",
+        )
+    return plan

@@ -36,7 +36,7 @@ def assemble(tools: Toolchain, settings: Settings, host_ir: bytes, scratch: Path
     text = relocatable_host(host_ir) if settings.relocatable else host_ir
     flags = (commands.host_level(settings), "-ffp-contract=off", "-w", *settings.host_flags)
     # Instrumentation has been added once already.
-    kept = [flag for flag in flags if not re.match(r"-f(sanitize|profile)|--coverage", flag)]
+    kept = [flag for flag in flags if not re.match(r"-f(sanitize|profile|coverage)", flag)]
     command = tools.clang.command(*kept, "-Xclang", "-disable-llvm-passes", "-c")
     key = digest("assembled", text, command, tools.identity)
     if entry := tools.cache.lookup(key):

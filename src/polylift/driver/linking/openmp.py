@@ -7,6 +7,7 @@ compiler built each object. Clang's code calls LLVM's interface; runtime/openmp/
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from polylift.diagnostics import CompileError
@@ -26,13 +27,14 @@ _UNCOVERED = {
 }
 
 
-def is_openmp(flag: str) -> bool:
-    return flag.partition("=")[0] == "-fopenmp"
+def _is_openmp(flag: str) -> bool:
+    return flag.partition("=")[0] in ("-fopenmp", "-fno-openmp")
 
 
 def library_of(flags: Iterable[str]) -> str | None:
     """As -l names it: "gomp" or "omp". None if the flags do not ask for OpenMP."""
-    if not (given := set(filter(is_openmp, flags))):
+    latest_first = reversed(list(filter(_is_openmp, flags)))
+    if not (given := set(takewhile(lambda flag: flag != "-fno-openmp", latest_first))):
         return None
     return "gomp" if given == {"-fopenmp"} else "omp"
 
@@ -78,7 +80,7 @@ def not_covered(symbol: str) -> CompileError:
 def link_arguments(tools: Toolchain, arguments: Sequence[str]) -> list[str]:
     """`arguments`, with -fopenmp turned into its libraries."""
     library = library_of(arguments)
-    rest = [each for each in arguments if not is_openmp(each)]
+    rest = [each for each in arguments if not _is_openmp(each)]
     if library == "omp":
         # It has gcc's interface too. Both libraries at once would make two teams of threads.
         folder = _llvm_folders()[1]

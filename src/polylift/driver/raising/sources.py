@@ -125,6 +125,7 @@ class Reader:
 
     def _host_command(self, settings: Settings) -> list[str]:
         flags = [flag for flag in settings.host_flags if _KEPT_HOST_FLAGS.fullmatch(flag)]
+        flags += commands.instruction_flags(self._clang, self._tools, settings)
         plain = replace(settings, optimisation="2", host_flags=flags, march=None)
         return commands.host_command(self._clang, self._tools, plain, self._source)
 

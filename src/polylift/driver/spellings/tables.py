@@ -150,6 +150,8 @@ UNSUPPORTED = {
     },
     "--no-align-double": "the layout of 32-bit code",
 }
+# gcov needs a file of notes beside each object, in the format of the installed gcc.
+GCOV = ("--coverage", "-coverage", "-ftest-coverage", "-fprofile-arcs")
 
 # These only steer NVIDIA's code generator or tools, or permit what polylift always does.
 IGNORED_WITH_VALUE = (
@@ -244,7 +246,7 @@ FORWARDED = (
         {"link"},
     ),
     (r"-pthread|--sysroot=.*|--gcc-(toolchain|install-dir)=.*", {"language", "link"}),
-    (r"-pg|--coverage|-f(no-)?(sanitize|profile).*|-fopenmp(=.*)?", {"host", "link"}),
+    (r"-pg|-f(no-)?(sanitize|profile).*|-f(no-)?openmp(=.*)?", {"host", "link"}),
     (r"-Wa,.*", {"host"}),
     (r"-W.*|-w|-pedantic(-errors)?|-ansi|-trigraphs", {"language"}),
     (rf"-f(no-)?({_DIALECT})", {"language"}),
