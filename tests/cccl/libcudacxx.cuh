@@ -1,4 +1,6 @@
 // libcu++: atomics with orderings and scopes, barriers, pipelines and the standard library.
+#include <cooperative_groups.h>
+
 #include <cuda/atomic>
 #include <cuda/barrier>
 #include <cuda/pipeline>
@@ -48,7 +50,8 @@ __global__ void reverse_with_barrier(const int *in, int *out) {
   int t = threadIdx.x, start = blockIdx.x * THREADS;
   if (t == 0) init(&barrier, THREADS);
   __syncthreads();
-  cuda::memcpy_async(&tile[t], &in[start + t], sizeof(int), barrier);
+  auto warp = cooperative_groups::tiled_partition<32>(cooperative_groups::this_thread_block());
+  cuda::memcpy_async(warp, &tile[t & 32], &in[start + (t & 32)], 32 * sizeof(int), barrier);
   barrier.arrive_and_wait();
   int value = tile[THREADS - 1 - t];
   barrier.wait(barrier.arrive());

@@ -1,11 +1,21 @@
 // What programs take for granted of NVIDIA's headers: those that they bring in, the guards that
-// error checkers test for, and a few spellings.
+// error checkers test for, the names that they leave free, and a few spellings.
+#define M 16
+#define N 16
+#define K 16
+#define real float
+#define Real double
+#define Complex float2
+
 #include <cooperative_groups.h>
+#include <cuComplex.h>
 #include <cuda.h>
+#include <cudaProfiler.h>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
-#include <cufft.h>
+#include <cufftXt.h>
 #include <curand_kernel.h>
+#include <mma.h>
 #include <nvtx3/nvToolsExt.h>
 
 #ifndef _CUFFT_H_
@@ -36,6 +46,22 @@ __global__ void fill(Results *out, half h, nv_bfloat16 b) {
   out->largest = FLT_MAX;
 }
 
+struct alignas(128) Line {
+  int first;
+};
+
+// The compiler's own bfloat16. A copy keeps even the bits of a signalling NaN.
+__global__ void builtin_types(unsigned short *bits, double wide, int choice) {
+  __bf16 *brains = (__bf16 *)bits, copied = brains[choice];
+  brains[2] = choice ? brains[3] : copied;
+  brains[3] = (__bf16)(float)wide;
+  brains[4] = (__bf16)wide;
+  Line *lines = new Line[2], *line = new Line{7};
+  bits[5] = (size_t)lines % 128 + (size_t)line % 128 + line->first;
+  delete[] lines;
+  delete line;
+}
+
 int main() {
   auto start = std::chrono::steady_clock::now();
   Results *out;
@@ -51,5 +77,12 @@ int main() {
   // The first word of Philox4x32-10's published answer for zeros.
   assert(curand_Philox4x32_10(uint4{}, uint2{}).x == 0x6627e8d5);
   assert(_curand_uniform(1u << 31) == 0.5f && CURAND_2POW32_INV == 0x1p-32f);
+  unsigned short *bits;
+  cudaMallocManaged(&bits, 6 * sizeof *bits);
+  bits[0] = 0x7f81;
+  builtin_types<<<1, 1>>>(bits, 1 + 0x1p-8 + 0x1p-40, 0); // as a float, it is a tie
+  cudaDeviceSynchronize();
+  assert(bits[2] == 0x7f81 && bits[3] == 0x3f80 && bits[4] == 0x3f81 && bits[5] == 7);
+  assert(cuProfilerStop() == CUDA_SUCCESS);
   std::puts("ok");
 }

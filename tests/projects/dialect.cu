@@ -66,6 +66,25 @@ __global__ void kernel(int *out, int zero) {
 
 __global__ void crosses(int *out, int zero) { *out = either(1, zero); }
 
+struct Point {
+  int x;
+  __device__ Point(uint3 index) : x(index.x) {}
+};
+__device__ int kind(uint3) { return 1; }
+__device__ int kind(dim3) { return 2; }
+
+__global__ void builtin_values(int *out, bool of_thread) {
+  if (threadIdx.x != 3) return;
+  auto next = threadIdx;
+  next.x++;
+  uint3 chosen = of_thread ? threadIdx : blockIdx;
+  auto [width, height, depth] = blockDim;
+  Point point = threadIdx;
+  constexpr float least = -1.0f / 0.0f;
+  out[0] = next.x, out[1] = chosen.x, out[2] = width * height * depth, out[3] = point.x;
+  out[4] = kind(blockIdx), out[5] = kind(gridDim), out[6] = least < -3e38f;
+}
+
 int corners(void *cells, int n) {
   int (*rows)[n] = (int (*)[n])cells;
   int (*later)[n];
@@ -83,6 +102,9 @@ main() {
   EXPECT(cudaDeviceSynchronize() == cudaSuccess);
   EXPECT(std::vector<int>(out, out + 7) == std::vector<int>({201, 7, 12, 14, -1, 16, 8}));
   EXPECT(corners(out, 3) == 14 + 16);
+  builtin_values<<<1, 5>>>(out, true);
+  cudaDeviceSynchronize();
+  EXPECT(std::vector<int>(out, out + 7) == std::vector<int>({4, 3, 5, 3, 1, 2, 1}));
   Table table;
   EXPECT(either(1, false) == 201 && checked(-1, &table) == 3 && fmaxf(1, 2) == 2);
   int (*unusable)(int) = &on_device;

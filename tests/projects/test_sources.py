@@ -1,9 +1,14 @@
 """Sources that were written for nvcc and gcc. Each program checks itself and prints `ok` last."""
 
+import platform
 from pathlib import Path
 
 import pytest
 from processes import output_of
+
+from polylift import CompileError
+from polylift.driver.linking import link
+from polylift.driver.toolchain import Toolchain
 
 FOLDER = Path(__file__).parent
 
@@ -27,6 +32,49 @@ def test_an_old_standard_gives_way_to_libcudacxx(polylift, tmp_path):
         #include <cuda/std/type_traits>
         int main() { return cuda::std::rank<int[2][2][2]>::value; }""")
     polylift("run", tmp_path / "old.cu", "-std=c++11", status=3)
+
+
+def test_the_standard_librarys_checks_run_in_kernels(polylift, tmp_path):
+    (tmp_path / "k.cu").write_text("""
+        #include <array>
+        __global__ void k(int i) { std::array<int, 2>{}[i]; }
+        int main() { return k<<<1, 1>>>(2), cudaDeviceSynchronize() == cudaErrorAssert; }""")
+    done = polylift("run", "k.cu", "-D_GLIBCXX_ASSERTIONS", cwd=tmp_path, status=1)
+    assert "Assertion `__n < this->size()` failed" in done.stderr
+
+
+@pytest.mark.skipif(
+    not any(Path("/usr/lib").glob("llvm-22/lib/clang/22/lib/*/libclang_rt.asan*")),
+    reason="needs libclang-rt-22-dev",
+)
+def test_a_sanitizer_checks_host_code(polylift, tmp_path):
+    (tmp_path / "past.c").write_text("""
+        #include <stdlib.h>
+        int main(int count, char **words) { return ((volatile char *)malloc(8))[7 + count]; }""")
+    done = polylift("run", "past.c", "-fsanitize=address", cwd=tmp_path, status=1)
+    assert "AddressSanitizer: heap-buffer-overflow" in done.stderr
+
+
+def test_a_sanitizer_without_its_library_says_how_to_install_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(link, "_LLVM_RESOURCES", tmp_path)
+    with pytest.raises(CompileError, match=r"(?s)-fsanitize=thread needs.*apt install libclang-rt"):
+        link.link(Toolchain.find(), ["-fsanitize=thread", "-lm"], {})
+
+
+def test_flags_for_the_host_reach_every_reading_of_a_source(polylift, tmp_path):
+    (tmp_path / "k.cu").write_text("""
+        #ifdef _OPENMP
+        #error OpenMP was turned off
+        #endif
+        __global__ void k() {}
+        int main() { return 5; }""")
+    polylift("run", "k.cu", "-Xcompiler", "-fopenmp,-fno-openmp", cwd=tmp_path, status=5)
+    flag, macro = {
+        "x86_64": ("-march=haswell", "__AVX2__"),
+        "aarch64": ("-march=armv8.2-a", "__ARM_FEATURE_ATOMICS"),
+    }[platform.machine()]
+    (tmp_path / "f.c").write_text(f"int f(void) {{ return 41 + {macro}; }}")
+    assert "arith.constant 42" in polylift("raise", "f.c", flag, cwd=tmp_path).stdout
 
 
 def test_driver_api(polylift):

@@ -29,6 +29,12 @@ _VARIABLE_ROWS = re.compile(
 _EXTERN_SHARED = re.compile(rb"(?P<extern>extern)\b[^;\[]*(;|\[((?P<one>\s*[01]\s*)\]|\s*[^\]\s]))")
 _SPECIFIERS = re.compile(rb"(?:[\w\s*<>,]|::)*\Z")
 _NEXT_DECLARATOR = re.compile(rb"[\s*]*\w+\s*[=,;\[]")
+_BUILTIN_VALUE = re.compile(
+    rb"(?:(?<!as_declared)\(|(?<!:):|[-=,?{*+/]|\breturn)\s*"
+    rb"(threadIdx|blockIdx|blockDim|gridDim)(?=\s*[-,;):?}*+/])"
+)
+_BUILTIN_COPY = re.compile(rb"\bauto\b[^;=]*=\s*(threadIdx|blockIdx|blockDim|gridDim)(?=\s*;)")
+_MISTYPED = re.compile(r"'(const )?__polylift_(\w+Idx|\w+Dim)\b|no setter defined for property")
 _STORAGE = (
     b" __shared__ __attribute__((aligned(__alignof__(NAME__shape)),"
     b" aligned(__alignof__(*NAME__shape))))"
@@ -259,6 +265,24 @@ def _negate_after_shifting(found: Diagnostic) -> Iterator[Edit]:
             yield Edit(note.file, *shift.span(1), b"(%s)" % shift[1])
 
 
+def _read_builtin_variable(found: Diagnostic) -> Iterator[Edit]:
+    """`threadIdx` is a `uint3` and `blockDim` a `dim3`, where converting to one is not enough."""
+    mistyped = any(_MISTYPED.search(each.message) for each in (found, *found.notes))
+    if not mistyped and not re.search(r"is ambiguous|^no (matching|viable)", found.message):
+        return
+    start = max(found.text.rfind(mark, 0, found.offset) for mark in (b";", b"{")) + 1
+    uses = list(_BUILTIN_VALUE.finditer(found.text, start, found.text.find(b";", found.offset) + 1))
+    for use in (*uses, *(_BUILTIN_COPY.finditer(found.text) if mistyped else ())):
+        yield Edit(found.file, *use.span(1), b" __polylift::as_declared(%s)" % use[1])
+
+
+def _name_infinity(found: Diagnostic) -> Iterator[Edit]:
+    """`1.0f / 0.0f` is a constant."""
+    for note in found.noted("division by zero"):
+        if zero := note.match(rb"/\s*0*\.0*([fF]?)(?![\w.])"):
+            yield Edit(note.file, *zero.span(), b"* __builtin_inf%s()" % zero[1].lower())
+
+
 def _give_main_a_type(found: Diagnostic) -> Iterator[Edit]:
     """`main() {}` returns an `int`."""
     if found.message.startswith("a type specifier is required") and found.match(rb"main\s*\("):
@@ -271,6 +295,8 @@ _RULES = (
     _truncate_pointer,
     _compare_with_null,
     _negate_after_shifting,
+    _read_builtin_variable,
+    _name_infinity,
     _give_main_a_type,
     _escape_ptx_names,
     _join_chevrons,

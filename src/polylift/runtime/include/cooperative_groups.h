@@ -55,6 +55,8 @@ public:
 
 struct __arrival {};
 
+/* libcu++ declares this class and the tile itself, in a namespace of this name. */
+namespace __v1 {
 class thread_block : public thread_group {
 public:
   typedef __arrival arrival_token;
@@ -72,6 +74,8 @@ public:
   static __POLYLIFT_GROUP dim3 dim_threads() { return blockDim; }
   static __POLYLIFT_GROUP dim3 group_dim() { return blockDim; }
 };
+} // namespace __v1
+using namespace __v1;
 
 class grid_group {
 public:
@@ -217,6 +221,7 @@ public:
   static __POLYLIFT_GROUP int all(int predicate) { return !any(!predicate); }
 };
 
+namespace __v1 {
 template <unsigned Size, class Parent = void> class thread_block_tile;
 
 template <unsigned Size> class thread_block_tile<Size, void> : public __tile<Size> {
@@ -244,6 +249,7 @@ public:
     if (Size > 32 && std::is_same<Parent, thread_block>::value) __polylift::prepare_warp_barriers();
   }
 };
+} // namespace __v1
 
 /* CUDA needs this of older GPUs for large tiles, which here have shared memory of their own. */
 template <unsigned MostThreads = 1024> struct block_tile_memory {};

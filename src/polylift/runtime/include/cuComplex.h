@@ -15,8 +15,8 @@ typedef cuFloatComplex cuComplex;
 /* `f` is the suffix of the names for type T. Division scales the divisor first, so that its squared
  * magnitude neither overflows nor vanishes. */
 #define __POLYLIFT_COMPLEX(Complex, T, f)                                                   \
-  __POLYLIFT_COMPLEX_API Complex make_##Complex(T real, T imaginary) {                      \
-    return make_##T##2(real, imaginary);                                                    \
+  __POLYLIFT_COMPLEX_API Complex make_##Complex(T x, T y) {                                 \
+    return make_##T##2(x, y);                                                               \
   }                                                                                         \
   __POLYLIFT_COMPLEX_API T cuCreal##f(Complex z) { return z.x; }                            \
   __POLYLIFT_COMPLEX_API T cuCimag##f(Complex z) { return z.y; }                            \
@@ -45,9 +45,7 @@ typedef cuFloatComplex cuComplex;
 __POLYLIFT_COMPLEX(cuFloatComplex, float, f)
 __POLYLIFT_COMPLEX(cuDoubleComplex, double, )
 
-__POLYLIFT_COMPLEX_API cuComplex make_cuComplex(float real, float imaginary) {
-  return make_float2(real, imaginary);
-}
+__POLYLIFT_COMPLEX_API cuComplex make_cuComplex(float x, float y) { return make_float2(x, y); }
 __POLYLIFT_COMPLEX_API cuDoubleComplex cuComplexFloatToDouble(cuFloatComplex z) {
   return make_double2(z.x, z.y);
 }

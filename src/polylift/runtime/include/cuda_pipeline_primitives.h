@@ -3,6 +3,8 @@
 #ifndef POLYLIFT_CUDA_PIPELINE_PRIMITIVES_H
 #define POLYLIFT_CUDA_PIPELINE_PRIMITIVES_H
 
+#include <stdint.h> /* Programs count on this header to bring it in. */
+
 #ifdef __CUDA__
 
 /* `bytes` is 4, 8 or 16, and the alignment of both sides. The last `zeros` of them are not read. */

@@ -77,16 +77,16 @@ void launch_fft_callback(polylift_fft_callback self, polylift_fft_layout layout,
 } // namespace __polylift
 
 /* A template, so that only a file that sets a callback compiles the kernels. */
-template <class Real = cufftReal, class Double = cufftDoubleReal, class Complex = cufftComplex,
-          class DoubleComplex = cufftDoubleComplex>
+template <class __r = cufftReal, class __d = cufftDoubleReal, class __c = cufftComplex,
+          class __z = cufftDoubleComplex>
 cufftResult cufftXtSetCallback(cufftHandle plan, void **function, cufftXtCallbackType type,
                                void **info) {
   using __polylift::launch_fft_callback;
   decltype(polylift_fft_callback::launch) const launches[] = {
-      launch_fft_callback<Complex, false>, launch_fft_callback<DoubleComplex, false>,
-      launch_fft_callback<Real, false>,    launch_fft_callback<Double, false>,
-      launch_fft_callback<Complex, true>,  launch_fft_callback<DoubleComplex, true>,
-      launch_fft_callback<Real, true>,     launch_fft_callback<Double, true>};
+      launch_fft_callback<__c, false>, launch_fft_callback<__z, false>,
+      launch_fft_callback<__r, false>, launch_fft_callback<__d, false>,
+      launch_fft_callback<__c, true>,  launch_fft_callback<__z, true>,
+      launch_fft_callback<__r, true>,  launch_fft_callback<__d, true>};
   if (type >= CUFFT_CB_UNDEFINED) return CUFFT_INVALID_TYPE;
   if (!function || !*function) return CUFFT_INVALID_VALUE;
   return polylift_fft_set_callback(plan, type, {launches[type], *function, info ? *info : nullptr});

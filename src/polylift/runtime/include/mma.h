@@ -3,6 +3,8 @@
  * A warp is cut into groups of N lanes. Each lane holds one column of B and of the accumulator,
  * where the groups take the rows in turn. A group holds its own rows of A, and passes each element
  * round by a shuffle. CUDA leaves all this unspecified, and NVIDIA's layout is another.
+ *
+ * The sizes have reserved names, since programs define M, N and K as macros.
  */
 #ifndef POLYLIFT_MMA_H
 #define POLYLIFT_MMA_H
@@ -56,27 +58,28 @@ template <> struct __element<precision::tf32> : __widened<float, float> {
 };
 
 /* Where a lane's element `i` is in the matrix. */
-template <class Use, int M, int N, int K> struct __places;
-template <int M, int N, int K> struct __places<accumulator, M, N, K> {
-  enum { count = M * N / 32 };
-  static __POLYLIFT_MATRIX int row(int i) { return i * (32 / N) + __polylift_lane_id() / N; }
-  static __POLYLIFT_MATRIX int column(int) { return __polylift_lane_id() % N; }
+template <class Use, int __m, int __n, int __k> struct __places;
+template <int __m, int __n, int __k> struct __places<accumulator, __m, __n, __k> {
+  enum { count = __m * __n / 32 };
+  static __POLYLIFT_MATRIX int row(int i) { return i * (32 / __n) + __polylift_lane_id() / __n; }
+  static __POLYLIFT_MATRIX int column(int) { return __polylift_lane_id() % __n; }
 };
-template <int M, int N, int K> struct __places<matrix_b, M, N, K> : __places<accumulator, M, N, K> {
-  enum { count = K };
+template <int __m, int __n, int __k>
+struct __places<matrix_b, __m, __n, __k> : __places<accumulator, __m, __n, __k> {
+  enum { count = __k };
   static __POLYLIFT_MATRIX int row(int i) { return i; }
 };
-template <int M, int N, int K> struct __places<matrix_a, M, N, K> {
-  typedef __places<accumulator, M, N, K> sums;
-  enum { in_row = (K + N - 1) / N, count = sums::count * in_row };
+template <int __m, int __n, int __k> struct __places<matrix_a, __m, __n, __k> {
+  typedef __places<accumulator, __m, __n, __k> sums;
+  enum { in_row = (__k + __n - 1) / __n, count = sums::count * in_row };
   static __POLYLIFT_MATRIX int row(int i) { return sums::row(i / in_row); }
-  static __POLYLIFT_MATRIX int column(int i) { return (i % in_row * N + sums::column(0)) % K; }
+  static __POLYLIFT_MATRIX int column(int i) { return (i % in_row * __n + sums::column(0)) % __k; }
 };
 
-template <class Use, int M, int N, int K, class T, class Layout = void> struct fragment {
+template <class Use, int __m, int __n, int __k, class T, class Layout = void> struct fragment {
   typedef T element_type;
   typedef typename __element<T>::stored storage_element_type;
-  typedef __places<Use, M, N, K> __where;
+  typedef __places<Use, __m, __n, __k> __where;
   enum { num_elements = __where::count, num_storage_elements = num_elements };
   storage_element_type x[num_elements];
 
@@ -87,8 +90,8 @@ template <class Use, int M, int N, int K, class T, class Layout = void> struct f
 };
 
 #define __POLYLIFT_FRAGMENT_TEMPLATE \
-  template <class Use, int M, int N, int K, class T, class Layout>
-#define __POLYLIFT_FRAGMENT fragment<Use, M, N, K, T, Layout>
+  template <class Use, int __m, int __n, int __k, class T, class Layout>
+#define __POLYLIFT_FRAGMENT fragment<Use, __m, __n, __k, T, Layout>
 
 __POLYLIFT_FRAGMENT_TEMPLATE __POLYLIFT_MATRIX void
 fill_fragment(__POLYLIFT_FRAGMENT &filled, const typename __element<T>::stored &value) {
@@ -108,9 +111,10 @@ load_matrix_sync(__POLYLIFT_FRAGMENT &loaded, const typename __element<T>::store
   __syncwarp();
 }
 
-template <int M, int N, int K, class T>
-__POLYLIFT_MATRIX void store_matrix_sync(T *to, const fragment<accumulator, M, N, K, T> &stored,
-                                         unsigned stride, layout_t layout) {
+template <int __m, int __n, int __k, class T>
+__POLYLIFT_MATRIX void
+store_matrix_sync(T *to, const fragment<accumulator, __m, __n, __k, T> &stored, unsigned stride,
+                  layout_t layout) {
   __syncwarp();
 #pragma unroll
   for (int i = 0; i < stored.num_elements; i++)
@@ -134,21 +138,22 @@ __POLYLIFT_MATRIX void __finish(int &result, int start, int sum, bool saturates)
   result = saturates ? __builtin_elementwise_add_sat(start, sum) : (int)((unsigned)start + sum);
 }
 
-template <int M, int N, int K, class D, class T, class LayoutA, class LayoutB, class C>
-__POLYLIFT_MATRIX void mma_sync(fragment<accumulator, M, N, K, D> &d,
-                                const fragment<matrix_a, M, N, K, T, LayoutA> &a,
-                                const fragment<matrix_b, M, N, K, T, LayoutB> &b,
-                                const fragment<accumulator, M, N, K, C> &c,
+template <int __m, int __n, int __k, class Result, class T, class LayoutA, class LayoutB,
+          class Addend>
+__POLYLIFT_MATRIX void mma_sync(fragment<accumulator, __m, __n, __k, Result> &d,
+                                const fragment<matrix_a, __m, __n, __k, T, LayoutA> &a,
+                                const fragment<matrix_b, __m, __n, __k, T, LayoutB> &b,
+                                const fragment<accumulator, __m, __n, __k, Addend> &c,
                                 bool saturates = false) {
-  const int in_row = __places<matrix_a, M, N, K>::in_row;
+  const int in_row = __places<matrix_a, __m, __n, __k>::in_row;
 #pragma unroll
   for (int i = 0; i < d.num_elements; i++) {
     typename __element<T>::wide sum = 0;
 #pragma unroll
-    for (int k = 0; k < K; k++)
-      sum += __shfl_sync(~0u, __element<T>::value(a.x[i * in_row + k / N]), k % N, N) *
+    for (int k = 0; k < __k; k++)
+      sum += __shfl_sync(~0u, __element<T>::value(a.x[i * in_row + k / __n]), k % __n, __n) *
              __element<T>::value(b.x[k]);
-    __finish(d.x[i], __element<C>::value(c.x[i]), sum, saturates);
+    __finish(d.x[i], __element<Addend>::value(c.x[i]), sum, saturates);
   }
 }
 

@@ -42,6 +42,15 @@ __host__ __device__ __POLYLIFT_INLINE Void *&operator-=(Void *&pointer, byte_ste
   return pointer = (char *)pointer - step.bytes;
 }
 
+/* A builtin variable as a value of the type that CUDA gives it. Any other variable stays itself. */
+__POLYLIFT_DEVICE uint3 as_declared(const __polylift_threadIdx &value) { return value; }
+__POLYLIFT_DEVICE uint3 as_declared(const __polylift_blockIdx &value) { return value; }
+__POLYLIFT_DEVICE dim3 as_declared(const __polylift_blockDim &value) { return value; }
+__POLYLIFT_DEVICE dim3 as_declared(const __polylift_gridDim &value) { return value; }
+template <class Other> __host__ __device__ __POLYLIFT_INLINE Other &as_declared(Other &variable) {
+  return variable;
+}
+
 template <class Initial> using deduced = __decay(Initial); /* as `auto` would be */
 
 /* Stands for a call that a __host__ __device__ function makes to the side that it is not on. */

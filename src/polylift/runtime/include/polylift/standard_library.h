@@ -36,6 +36,14 @@
 #endif
 #endif
 
+/* What libstdc++'s own checks call, if they are on, as in std::array's operator[]. */
+namespace std {
+__POLYLIFT_DEVICE __attribute__((noreturn)) void
+__glibcxx_assert_fail(const char *file, int line, const char *function, const char *condition) {
+  __assert_fail(condition, file, line, function);
+}
+} // namespace std
+
 #include <assert.h>
 #include <ctype.h>
 #include <limits.h>
@@ -72,6 +80,28 @@
 
 __POLYLIFT_ALLOCATION(new, delete)
 __POLYLIFT_ALLOCATION(new[], delete[])
+
+#ifdef __cpp_aligned_new
+/* For types that need more alignment than the heap's. The word before one holds its block. */
+#define __POLYLIFT_ALIGNED_ALLOCATION(new_, delete_)                                             \
+  __POLYLIFT_OPERATOR void *operator new_(size_t bytes, std::align_val_t alignment) {            \
+    char *block = (char *)malloc(bytes + (size_t)alignment);                                     \
+    if (!block) return block;                                                                    \
+    void **start = (void **)(block + (size_t)alignment - (size_t)block % (size_t)alignment);     \
+    start[-1] = block;                                                                           \
+    return start;                                                                                \
+  }                                                                                              \
+  __POLYLIFT_OPERATOR void operator delete_(void *pointer, std::align_val_t) noexcept {          \
+    if (pointer) free(((void **)pointer)[-1]);                                                   \
+  }                                                                                              \
+  __POLYLIFT_OPERATOR void operator delete_(void *pointer, size_t, std::align_val_t) noexcept {  \
+    if (pointer) free(((void **)pointer)[-1]);                                                   \
+  }
+
+__POLYLIFT_ALIGNED_ALLOCATION(new, delete)
+__POLYLIFT_ALIGNED_ALLOCATION(new[], delete[])
+#undef __POLYLIFT_ALIGNED_ALLOCATION
+#endif
 
 #undef __POLYLIFT_ALLOCATION
 #undef __POLYLIFT_OPERATOR
