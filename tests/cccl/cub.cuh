@@ -6,6 +6,7 @@
 namespace cub_tests {
 
 constexpr int THREADS = 128, ITEMS = 4, TILE = THREADS * ITEMS, BLOCKS = 3;
+static_assert(cub::DivideAndRoundUp(9, 4) == 3 && CUB_ROUND_UP_NEAREST(9, 4) == 12);
 
 __global__ void warps(const int *in, int *sums, int *scans, int *eighths) {
   __shared__ cub::WarpReduce<int>::TempStorage reduce[THREADS / 32];

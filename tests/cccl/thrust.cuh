@@ -34,7 +34,17 @@ struct Draw {
   }
 };
 
+__global__ void sort_rows(int *rows) {
+  int *row = rows + 3 * threadIdx.x;
+  thrust::sort(thrust::device, row, row + 3);
+  row[1] = thrust::reduce(thrust::device, row, row + 3);
+}
+
 void run() {
+  int *rows = managed(std::vector<int>{3, 1, 2, 9, 8, 7});
+  sort_rows<<<1, 2>>>(rows);
+  CHECK(holds(rows, {1, 6, 3, 7, 24, 9}));
+
   // One size fits a tile, and the other needs many blocks.
   for (int n : {100, 70001}) {
     std::vector<int> x = numbers<int>(n, -5000, 5000), expected(n);

@@ -34,6 +34,18 @@ def test_an_old_standard_gives_way_to_libcudacxx(polylift, tmp_path):
     polylift("run", tmp_path / "old.cu", "-std=c++11", status=3)
 
 
+def test_a_tuple_keeps_its_old_member(polylift, tmp_path):
+    pytest.importorskip("nvidia.cu13")
+    (tmp_path / "old.cu").write_text("""
+        #include <thrust/tuple.h>
+        template <class Tuple> int last(const Tuple *all) { return all[1].template get<1>(); }
+        int main() {
+          thrust::tuple<int, int> pairs[] = {{2, 3}, {4, 5}}, first = pairs[0];
+          return first.get<0>() * first.get<1>() + last(pairs);
+        }""")
+    polylift("run", tmp_path / "old.cu", status=11)
+
+
 def test_the_standard_librarys_checks_run_in_kernels(polylift, tmp_path):
     (tmp_path / "k.cu").write_text("""
         #include <array>

@@ -13,6 +13,7 @@ from polylift.frontend.nvcc.edits import (
     Diagnostic,
     Edit,
     outer_punctuation,
+    start_of_callee,
     start_of_name,
     start_of_qualified_name,
 )
@@ -271,8 +272,10 @@ def _read_builtin_variable(found: Diagnostic) -> Iterator[Edit]:
     if not mistyped and not re.search(r"is ambiguous|^no (matching|viable)", found.message):
         return
     start = max(found.text.rfind(mark, 0, found.offset) for mark in (b";", b"{")) + 1
-    uses = list(_BUILTIN_VALUE.finditer(found.text, start, found.text.find(b";", found.offset) + 1))
-    for use in (*uses, *(_BUILTIN_COPY.finditer(found.text) if mistyped else ())):
+    end = found.text.find(b";", found.offset) + 1
+    uses = list(_BUILTIN_VALUE.finditer(found.text, start, end))
+    uses += _BUILTIN_COPY.finditer(found.text) if mistyped else ()
+    for use in uses:
         yield Edit(found.file, *use.span(1), b" __polylift::as_declared(%s)" % use[1])
 
 
@@ -281,6 +284,17 @@ def _name_infinity(found: Diagnostic) -> Iterator[Edit]:
     for note in found.noted("division by zero"):
         if zero := note.match(rb"/\s*0*\.0*([fF]?)(?![\w.])"):
             yield Edit(note.file, *zero.span(), b"* __builtin_inf%s()" % zero[1].lower())
+
+
+def _get_from_tuple(found: Diagnostic) -> Iterator[Edit]:
+    """Thrust's tuples had a member `get` in CUDA 12. `t.get<0>()` is `get<0>(t)`."""
+    refused = re.match(r"no member named 'get' in '.*(cuda::std|thrust)::.*tuple", found.message)
+    if refused and (call := found.match(rb"(get\s*<[^;()\n]*>)\s*\(\s*\)")):
+        before = re.sub(rb"\btemplate\s*\Z", b"", found.text[: found.offset]).rstrip()
+        if before.endswith(b"."):
+            start = start_of_callee(found.text, len(before))
+            yield found.insert(start, b" ::cuda::std::%s(" % call[1])
+            yield Edit(found.file, len(before) - 1, call.end(), b")")
 
 
 def _give_main_a_type(found: Diagnostic) -> Iterator[Edit]:
@@ -297,6 +311,7 @@ _RULES = (
     _negate_after_shifting,
     _read_builtin_variable,
     _name_infinity,
+    _get_from_tuple,
     _give_main_a_type,
     _escape_ptx_names,
     _join_chevrons,
