@@ -165,7 +165,7 @@ def parse_arguments():
     add = parser.add_argument
     add("seeds", type=seed_range, help="a seed, or FIRST-LAST")
     add("--kernels", type=int, default=20, help="in a program (default: 20)")
-    add("--idiom", choices=IDIOMS, help="take only the kernels that are built around this")
+    add("--idiom", choices=IDIOMS, nargs="+", help="take only the kernels built around these")
     add("--calls", action="store_true", help="take only the kernels that may call functions")
     add("--program", type=Path, help="run this file in place of random kernels")
     add("--configuration", choices=CONFIGURATIONS, help="use this one for every seed")
@@ -185,7 +185,7 @@ def main():
         if arguments.program:
             return run(arguments.program, flags, own) or 0
         kernels = (kernel(f"kernel_{seed}_{i}", flags) for i in count())
-        kernels = (each for each in kernels if arguments.idiom in (None, each.idiom))
+        kernels = (each for each in kernels if not arguments.idiom or each.idiom in arguments.idiom)
         names = (each.name for each in kernels if each.calls or not arguments.calls)
         found = failures(list(islice(names, arguments.kernels)), flags, own)
         for name, evidence in found.items():

@@ -10,7 +10,8 @@ from functools import partial
 from math import prod
 from pathlib import Path
 
-from calls import PRELUDE, Calls
+import calls
+import element_idioms
 from expressions import BIG, BLOCK, FEW, OUTPUTS, THREAD, WARP, Expressions, Scope
 from idioms import ANYWHERE, WITH_BARRIERS, WITH_LOCAL_INDEX, Idioms
 from integers import Integer, anything
@@ -37,7 +38,7 @@ PARAMETERS = (
 )
 
 
-class Kernel(Expressions, Statements, Idioms, Calls):
+class Kernel(Expressions, Statements, Idioms, element_idioms.ElementIdioms, calls.Calls):
     """Its name decides its text. The statements whose numbers are `omitted` are left out."""
 
     def __init__(self, name, allow_warps, allow_fibers, omitted=frozenset()):
@@ -63,7 +64,7 @@ class Kernel(Expressions, Statements, Idioms, Calls):
         self.cooperates |= self.idiom in WITH_LOCAL_INDEX
         self.strides = self.regular and not self.cooperates and self.chance(0.3)
         self.layouts = {array: self.layout() for array in (*OUTPUTS, "y", "d")}
-        if self.idiom == "records":
+        if self.idiom in ("records", "fields"):
             widths = {array: self.pick(2, 3, 4, 7, 8) for array in self.layouts}
             self.layouts = {array: (n, f"g * {n} + {{k}}") for array, n in widths.items()}
         blocks, grids = (
@@ -166,7 +167,7 @@ def program(kernels):
     texts = "".join(kernel.text() for kernel in kernels)
     return f"""namespace kernels {{
 extern __shared__ __align__(16) unsigned char dynamic_shared[];
-{PRELUDE}{texts}}}
+{calls.PRELUDE}{element_idioms.PRELUDE}{texts}}}
 #ifndef TWIN
 #define TWIN __BASE_FILE__
 #include "{HARNESS}"

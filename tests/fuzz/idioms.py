@@ -6,6 +6,7 @@ Each is whole in itself: it brings the barriers that it needs, so any can be lef
 from dataclasses import replace
 from math import prod
 
+from element_idioms import ON_ELEMENTS
 from expressions import BLOCK, THREAD, N
 from integers import Integer, anything, cast
 
@@ -13,6 +14,7 @@ from integers import Integer, anything, cast
 WITH_BARRIERS = ("tile_walk", "refill", "butterfly", "tree", "carried", "histogram")
 WITH_LOCAL_INDEX = ("multiples", "few_threads", "turns")
 ANYWHERE = ("window", "register_tile", "row_walks", "records", "flag", "near", "sort", "ticket")
+ANYWHERE += ON_ELEMENTS
 IDIOMS = (*WITH_BARRIERS, *WITH_LOCAL_INDEX, *ANYWHERE, "components")
 ELEMENTS = {"out": "int", "y": "float", "d": "double", "wide": "size_t", "bytes": "unsigned char"}
 
@@ -270,6 +272,7 @@ class Idioms:
             f"(int)(gx + {self.pick('0.5f', 'few * 0.5f')})",
             "g == few ? 0 : g + 1",
             "(g + few) % n",
+            "(g + n - 1) % n",
             "g ^ few",
         )
         array = self.pick("a", "a", "((const short *)b)", "((const size_t *)a)")

@@ -1,0 +1,133 @@
+"""More idioms, as in idioms.py: what a thread does with its own pixels, fields and bins."""
+
+from dataclasses import replace
+
+from expressions import BLOCK, THREAD, N
+from integers import Integer, anything, binary, cast, number
+
+ON_ELEMENTS = ("pixels", "conversion", "fields", "sides", "bins")
+# A device's conversion saturates, and the twin must spell that out.
+PRELUDE = """\
+template <class T> __device__ T converted(float x) {
+#ifdef TWIN
+  if (T(-1) > 0) return x >= 0x1p32f ? ~0u : x > 0 ? (unsigned)x : 0;
+  return x >= 0x1p31f ? 0x7fffffff : x >= -0x1p31f ? (int)x : x < 0 ? ~0x7fffffff : 0;
+#else
+  return (T)x;
+#endif
+}
+"""
+_NARROW = ("unsigned char",) * 4 + ("signed char", "short", "unsigned short")
+# Parts of `zeros` that nothing else uses: the type, the first element, and how many.
+_BINS = (
+    ("unsigned", 2048, 1100),
+    ("float", 6144, 1040),
+    ("unsigned long long", 1600, 440),
+    ("double", 3600, 480),
+)
+
+
+class ElementIdioms:
+    """A part of `Kernel`."""
+
+    def sample(self):
+        type, place = self.pick(*_NARROW), self.pick("g", "g + 1", "g + few", "g * 3 + 2", "gx * 2")
+        return anything(f"((const {type} *){self.pick('b', 'b', 'order')})[{place}]", type)
+
+    def pixel(self, depth):
+        """Its range is often near the limits of 16 bits."""
+        if not depth or self.chance(0.1):
+            return self.sample()
+        x, kind = self.pixel(depth - 1), self.random.randrange(10)
+        limit = number(self.pick(2, 3, 9, 77, 127, 128, 129, 255, 256, 257, 32767, -1, -128, -300))
+        y = self.pixel(depth - 1) if self.chance(0.5) else limit
+        if kind == 0:
+            return binary(x, ">>", self.pick(1, 4, 8, 15))
+        if kind == 1 and x.type == "int" and x.low > -(2**31):
+            return Integer(f"abs({x})", "int", 0, max(-x.low, x.high))
+        if kind == 2:
+            return cast(x, self.pick(*_NARROW, "unsigned"))
+        if kind == 3:
+            test = f"{x} {self.pick('<', '>=', '==')} {self.pick(y, cast(y, 'unsigned'))}"
+            x, y = cast(x, "int"), cast(self.pick(y, limit), "int")
+            return Integer(f"({test} ? {y} : {x})", "int", min(x.low, y.low), max(x.high, y.high))
+        return binary(x, self.pick("+", "+", "-", "-", "*", "*", "&", "|", "^", "min", "max"), y)
+
+    def pixels(self, scope):
+        array = self.pick("bytes", "out", "out")
+        return [f"{array}[{self.own(scope, array)}] = {self.pixel(3)};", f"w += {self.pixel(3)};"]
+
+    def real(self, depth):
+        """It may be huge or a NaN. Factors are powers of two, so contraction changes nothing."""
+        if not depth:
+            return self.pick(*[f"(float){self.sample()}"] * 4, "(float)g", "x[g]", "(x[g] / x[gx])")
+        x, limit = self.real(depth - 1), self.pick("0.f", "255.f", "-3.f", "0.5f", "1e9f", "-4e9f")
+        order = self.pick("<", ">", "<=", ">=")
+        return self.pick(
+            f"({x} * {self.pick('0.25f', '-1.f', '0x1p15f', '0x1p23f')})",
+            f"({x} {self.pick('+', '-')} {self.pick(limit, self.real(0))})",
+            f"{self.pick('fminf', 'fmaxf')}({x}, {limit})",
+            f"fminf(fmaxf({x}, {self.pick('0.f', '-9.f')}), 255.f)",
+            f"[](float r) {{ return r {order} {limit} ? {limit} : r; }}({x})",
+            f"[](float r) {{ return r {order} {limit} ? r : {limit}; }}({x})",
+            f"{self.pick('sqrtf', 'fabsf', 'floorf', 'rintf')}({x})",
+        )
+
+    def conversion(self, _scope):
+        types = ("int", "unsigned", "unsigned char", "short")
+        return [f"w = w * 3 + converted<{self.pick(*types)}>({self.real(k)});" for k in (1, 2, 3)]
+
+    def fields(self, scope):
+        """A short loop over the elements that a thread owns."""
+        array, k = self.pick("out", "bytes", "wide"), self.fresh("k")
+        (slots, layout), width = self.layouts[array], self.pick(2, 3, 4, 5, 7)
+        inner = self.inner(scope, BLOCK, k, slots - 1)
+        own = f"{array}[{layout.format(k=k)}]"
+        source = self.pick(
+            f"a[g * {width} + {k}]",
+            f"((const unsigned char *)b)[g * {width} + {k}]",
+            f"alias[{self.layouts['out'][1].format(k=f'({k} + 1) % 2')}]",
+            f"{array}[{layout.format(k=f'{slots - 1} - {k}')}]",
+            f"(g + {k}) / (few + 1) % n",
+        )
+        test = self.pick("", "", f"if ({k} != 1) ", f"if ({self.condition(inner, THREAD)}) ")
+        return [
+            f"for (int {k} = 0; {k} < {self.pick(slots, slots, slots - 1)}; {k}++) {{",
+            f"  {test}{own} {self.pick('=', '+=')} {source} * 3u + {k};",
+            *self.maybe_block(inner, 0.15),
+            "}",
+        ]
+
+    def sides(self, scope):
+        """Both ways load from one place and end by storing to one, which may be the same."""
+        array, level = self.pick("out", "out", "bytes"), self.level(scope)
+        own, inner = f"{array}[{self.own(scope, array)}]", scope.inside(level)
+        read = self.pick(
+            own, f"alias[{self.own(scope, 'out')}]", f"a[{self.index(scope, THREAD, N)}]"
+        )
+
+        def side():
+            before = self.maybe_block(replace(inner, depth=inner.depth + 1), 0.4)
+            before += [f"  {own} += 1u;"] * self.chance(0.2)
+            return [*before, f"  {own} = {read} * {self.pick('1u', '3u', 'w')} + 2;"]
+
+        return [f"if ({self.condition(scope, level)}) {{", *side(), "} else {", *side(), "}"]
+
+    def bins(self, scope):
+        """Atomic sums at places that follow each other. The floats are whole numbers."""
+        type, first, count = self.pick(*_BINS)
+        places = (
+            "g + few",
+            "gx",
+            "gx + 3",
+            "g % n",
+            "(g + n - 1) % n",
+            "1030 - g",
+            "g * 2",
+            "g / 3",
+        )
+        place = self.pick(*places)
+        place = place if count > 1030 and place != "g * 2" else f"({place}) % {count}"
+        test = f"if ({self.pick(self.bound(scope), self.condition(scope, THREAD))}) "
+        adding = f"atomicAdd(({type} *)zeros + {first} + ({place}), ({type})(b[g] % 3));"
+        return [test * self.chance(0.5) + adding]
