@@ -86,8 +86,8 @@ class ElementIdioms:
         source = self.pick(
             f"a[g * {width} + {k}]",
             f"((const unsigned char *)b)[g * {width} + {k}]",
-            f"alias[{self.layouts['out'][1].format(k=f'({k} + 1) % 2')}]",
-            f"{array}[{layout.format(k=f'{slots - 1} - {k}')}]",
+            f"alias[{self.layouts['out'][1].format(k=f'(({k} + 1) % 2)')}]",
+            f"{array}[{layout.format(k=f'({slots - 1} - {k})')}]",
             f"(g + {k}) / (few + 1) % n",
         )
         test = self.pick("", "", f"if ({k} != 1) ", f"if ({self.condition(inner, THREAD)}) ")
