@@ -181,6 +181,7 @@ _EXPANSIONS: dict[str, Callable[[Builder, Values, Sequence[Attribute]], Values]]
         b.function_value("pow", [x[0], b.apply(arith.SIToFPOp, x[1:], t[0])], t[0])
     ],
     "fptosi.sat": lambda b, x, t: [b.apply(arith.FPToSIOp, x, t[0])],  # a device's always saturates
+    "fptoui.sat": lambda b, x, t: [b.apply(arith.FPToUIOp, x, t[0])],
     # A texture reference is a variable that holds a texture object.
     "nvvm.texsurf.handle.internal": lambda b, x, t: [b.load(x[0], t[0])],
     "is.constant": lambda b, _, __: [b.boolean(False)],

@@ -77,6 +77,7 @@ DEVICE_FLAGS = (
     *("--cuda-device-only", "-O2", "-Xclang", "-disable-llvm-passes"),
     *("-Xclang", "-disable-lifetime-markers", "-fno-math-errno", "-fno-strict-aliasing"),
     *("-g", "--cuda-noopt-device-debug", "-fno-discard-value-names"),
+    "-fno-strict-float-cast-overflow",  # or LLVM folds a conversion that saturates to poison
 )
 
 _UNSUPPORTED_HEADERS = {
