@@ -66,6 +66,26 @@ __global__ void kernel(int *out, int zero) {
 
 __global__ void crosses(int *out, int zero) { *out = either(1, zero); }
 
+#define ANYWHERE __host__ __device__
+struct Listed {
+  std::vector<int> items;
+  ANYWHERE int operator[](int position) const;
+};
+ANYWHERE int Listed::operator[](int position) const {
+  int index = abs(position);
+  return items[index];
+}
+ANYWHERE
+static int parsed(const char *digits) { return atoi(digits); }
+ANYWHERE int twice_parsed(const char *digits) { return 2 * parsed(digits); }
+
+template <class T> ANYWHERE T halved(T x) { return x / 2; }
+template <> int halved<int>(int x) { return x >> 1; }
+
+const float spacing = 1.0f / 4;
+const int cells = 2 / spacing;
+template <int Count> int count() { return Count; }
+
 struct Point {
   int x;
   __device__ Point(uint3 index) : x(index.x) {}
@@ -82,7 +102,7 @@ __global__ void builtin_values(int *out, bool of_thread) {
   Point point = threadIdx;
   constexpr float least = -1.0f / 0.0f;
   out[0] = next.x, out[1] = chosen.x, out[2] = width * height * depth, out[3] = point.x;
-  out[4] = kind(blockIdx), out[5] = kind(gridDim), out[6] = least < -3e38f;
+  out[4] = -halved(-kind(blockIdx)), out[5] = kind(gridDim), out[6] = least < -3e38f;
 }
 
 int corners(void *cells, int n) {
@@ -105,6 +125,7 @@ main() {
   builtin_values<<<1, 5>>>(out, true);
   cudaDeviceSynchronize();
   EXPECT(std::vector<int>(out, out + 7) == std::vector<int>({4, 3, 5, 3, 1, 2, 1}));
+  EXPECT((Listed{{4, 5}}[-1] == 5) && twice_parsed("21") == 42 && count<cells>() == 8);
   Table table;
   EXPECT(either(1, false) == 201 && checked(-1, &table) == 3 && fmaxf(1, 2) == 2);
   int (*unusable)(int) = &on_device;

@@ -36,6 +36,12 @@ _BUILTIN_VALUE = re.compile(
 )
 _BUILTIN_COPY = re.compile(rb"\bauto\b[^;=]*=\s*(threadIdx|blockIdx|blockDim|gridDim)(?=\s*;)")
 _MISTYPED = re.compile(r"'(const )?__polylift_(\w+Idx|\w+Dim)\b|no setter defined for property")
+_LITERAL_REAL = re.compile(
+    rb"(?<!constexpr )\b(const)\s+(?:float|double)\s+\w+\s*=(?:[-+*/()\s.]|\d[\w.]*+)+;"
+)
+_NOT_CONSTANT = re.compile(
+    r"invalid explicitly-specified argument|read of non-constexpr variable|an integer constant$"
+)
 _STORAGE = (
     b" __shared__ __attribute__((aligned(__alignof__(NAME__shape)),"
     b" aligned(__alignof__(*NAME__shape))))"
@@ -184,6 +190,14 @@ def _fold_array_size(found: Diagnostic) -> Iterator[Edit]:
         yield Edit(found.file, *size.span(1), folded)
 
 
+def _make_reals_constant(found: Diagnostic) -> Iterator[Edit]:
+    """A `const float` with a literal value may go into any constant, such as a template's."""
+    if any(_NOT_CONSTANT.search(each.message) for each in (found, *found.notes)):
+        for file, text in {each.file: each.text for each in (found, *found.notes)}.items():
+            for match in _LITERAL_REAL.finditer(text):
+                yield Edit(file, *match.span(1), b"constexpr")
+
+
 def _drop_misplaced_hint(found: Diagnostic) -> Iterator[Edit]:
     """`__device__ [[nodiscard]] int f()` loses an attribute that only steers warnings."""
     refused = found.message == "an attribute list cannot appear here"
@@ -326,5 +340,6 @@ _RULES = (
     _zero_variable_array,
     _convert_to_variable_rows,
     _fold_array_size,
+    _make_reals_constant,
     _drop_misplaced_hint,
 )

@@ -20,6 +20,11 @@ _REDECLARED = re.compile(
 )
 _QUALIFIER = re.compile(rb"\b__(?:host|device)__\b")
 _HOST_DEVICE = re.compile(rb"\b(?:__host__\s+__device__|__device__\s+__host__)\b")
+# The first word of a line that may start a function, for qualifiers that a macro writes.
+_SPECIFIER = re.compile(
+    rb"(?m)^[ \t]*(?!(?:template|else|return|do|case|namespace|extern|struct|class|union)\b)"
+    rb"[A-Za-z_]\w*(?=\s+[\w~][^;(){}=]*(?:operator[^;(){}]*)?\()"
+)
 _OTHER_SIDE = re.compile(
     rf"reference to __(host|device)__ function '(?P<name>\w+)[^']*' in {_SPACES}"
 )
@@ -48,10 +53,15 @@ def _merge_execution_spaces(new: Diagnostic) -> Iterator[Edit]:
 
 
 def _inherit_template_spaces(found: Diagnostic) -> Iterator[Edit]:
-    """A specialisation or explicit instantiation has its template's qualifiers."""
+    """A specialisation or explicit instantiation has its template's qualifiers.
+
+    If a macro hides those, `__device__` is tried, and in the next round `__host__` too.
+    """
     if found.message.startswith(("explicit instantiation of", "no function template matches")):
         for primary in found.noted("candidate template ignored: target attributes do not")[:1]:
-            if missing := _qualifiers(primary) - _qualifiers(found):
+            written = _qualifiers(found)
+            guess = {b"__host__" if b"__device__" in written else b"__device__"}
+            if missing := (_qualifiers(primary) or guess) - written:
                 yield _qualify(found, b" ".join(sorted(missing)))
 
 
@@ -71,17 +81,21 @@ def _emit_only_if_called(found: Diagnostic) -> Iterator[Edit]:
     """
     one_sided = re.fullmatch(r"reference to .* in __host__ __device__ function", found.message)
     if one_sided and not found.noted("called by"):
-        for match in list(_HOST_DEVICE.finditer(found.text, 0, found.offset))[-1:]:
-            head, _, body = found.text[match.end() : found.offset].partition(b"{")
-            is_inside = b";" not in head and end_of_brackets(body, 0) is None
-            if is_inside and not head.startswith(b" inline"):
-                yield found.insert(match.end(), b" inline ")
+        for pattern in (_HOST_DEVICE, _SPECIFIER):
+            for match in reversed(list(pattern.finditer(found.text, 0, found.offset))):
+                head, opens, body = found.text[match.end() : found.offset].partition(b"{")
+                if b";" not in head and end_of_brackets(body, 0) is None:
+                    if not opens and pattern is _SPECIFIER:
+                        continue  # a declaration in the body
+                    if not head.startswith(b" inline"):
+                        yield found.insert(match.end(), b" inline ")
+                    return
 
 
 def _fail_call_to_other_side(found: Diagnostic) -> Iterator[Edit]:
     """If both sides run such a function, nvcc only warns, since the call may never be reached."""
     match = _OTHER_SIDE.fullmatch(found.message)
-    if not match or match[3] != "__host__ __device__" or not found.noted("called by"):
+    if not match or match[3] != "__host__ __device__":
         return
     call = match["name"].encode() + rb"\s*(<[^;(){}]*>\s*)?\("
     for place in (found, *found.noted("expanded from macro")):
