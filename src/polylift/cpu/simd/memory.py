@@ -312,7 +312,8 @@ class Memory:
         if self._masking.is_native(element):
             gap = period - access.span
             masked = partial(self._interleaved, access, first, mask, element, stored, gap)
-            if not (lanes.is_hot and lanes.is_bulk):
+            # LLVM would join the two loads of an odd length, and then split them into elements.
+            if not (lanes.is_hot and lanes.is_bulk and (stored or period.bit_count() == 1)):
                 return masked()
         is_safe = b.compare("eq", lanes.bits(mask), -1)
         # LLVM knows no size for what an argument points to, so it keeps a read past the end.
