@@ -14,6 +14,7 @@ from polylift.cpu import abi, private
 from polylift.cpu.guards import extents
 from polylift.cpu.simd import overrides
 from polylift.cpu.simd import plan as planning
+from polylift.cpu.simd.cost import ends_where_data_says
 from polylift.cpu.simd.lanes import Lanes
 from polylift.cpu.simd.plan import Plan
 from polylift.cpu.simd.row_walks import unroll_row_walks
@@ -23,7 +24,7 @@ from polylift.ir import attributes as at
 from polylift.ir import symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder
-from polylift.ir.structure import body, erase, functions, parallel_bounds, parent, walk
+from polylift.ir.structure import LOOPS, body, erase, functions, parallel_bounds, parent, walk
 from polylift.ir.symbols import MAY_ASSUME
 from polylift.ir.target import CpuTarget
 from polylift.transforms.coarsening import coarsened
@@ -66,12 +67,20 @@ class LowerThreadLoops(abi.VariantPass):
                     outcomes.add("scalar")
                     message = "these threads run one at a time, which the cost model finds faster"
                     at.add_remark(function, "scalar-is-faster", loop, message)
+                    _keep_rows_rolled(loop)
                 together = often and extents(loop)[0] > 1 and not overrides.keeps_order(loop)
                 _scalar(b.before(loop), loop, min(factor, extents(loop)[0]) if together else 1)
             erase(loop)
         if outcomes == {"scalar"}:
             function.attributes[abi.STRATEGY] = at.text("scalar")
         remove_dead_code(function)
+
+
+def _keep_rows_rolled(threads: Operation) -> None:
+    """A loop over a sparse row mispredicts its exit, and unrolling would give it two."""
+    for op in walk(threads):
+        if type(op) in LOOPS and ends_where_data_says(op):
+            op.attributes[symbols.UNROLL] = at.number(1)
 
 
 def _arguments_may_overlap(variant: Operation) -> bool:

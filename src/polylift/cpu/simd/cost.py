@@ -72,7 +72,7 @@ def has_irregular_length(op: Operation, addresses: Addresses) -> bool:
     return any(addresses.guesses.of(value) is None for value in ends)
 
 
-def _ends_where_data_says(loop: Operation) -> bool:
+def ends_where_data_says(loop: Operation) -> bool:
     pending = list(loop.operands[1:2])
     if type(loop) is scf.WhileOp:
         test = made_by(terminator(body(loop)).operands[0], arith.CmpiOp)
@@ -106,7 +106,7 @@ def vector_cost(block: Block, addresses: Addresses, target: CpuTarget) -> float:
             inside = sum(vector_cost(inner, addresses, target) for inner in blocks(op))
             waste = 1
             if has_irregular_length(op, addresses):
-                waste = _IDLE_IN_ROWS if _ends_where_data_says(op) else _IDLE_LANES
+                waste = _IDLE_IN_ROWS if ends_where_data_says(op) else _IDLE_LANES
             total += _turns(op) * waste * (inside + 1 + 3 * shapes.is_divergent(op))
         elif op in accesses:
             total += _access_cost(accesses[op], shapes.lanes, registers, target)
