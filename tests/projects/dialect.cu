@@ -82,6 +82,12 @@ ANYWHERE int twice_parsed(const char *digits) { return 2 * parsed(digits); }
 template <class T> ANYWHERE T halved(T x) { return x / 2; }
 template <> int halved<int>(int x) { return x >> 1; }
 
+#define ON_DEVICE __device__
+struct Plain {
+  ON_DEVICE Plain() = default;
+  int value = 6;
+};
+
 const float spacing = 1.0f / 4;
 const int cells = 2 / spacing;
 template <int Count> int count() { return Count; }
@@ -126,6 +132,8 @@ main() {
   cudaDeviceSynchronize();
   EXPECT(std::vector<int>(out, out + 7) == std::vector<int>({4, 3, 5, 3, 1, 2, 1}));
   EXPECT((Listed{{4, 5}}[-1] == 5) && twice_parsed("21") == 42 && count<cells>() == 8);
+  Plain plain;
+  EXPECT(plain.value == 6);
   Table table;
   EXPECT(either(1, false) == 201 && checked(-1, &table) == 3 && fmaxf(1, 2) == 2);
   int (*unusable)(int) = &on_device;

@@ -69,7 +69,7 @@ def _share_defaulted_member(found: Diagnostic) -> Iterator[Edit]:
     """Qualifiers do not restrict a member that is `= default`."""
     if re.match(r"reference to __(device|host)__ function|no matching constructor", found.message):
         for note in found.notes:
-            one_sided = len(_qualifiers(note)) == 1
+            one_sided = len(_qualifiers(note)) < 2  # a macro may hide one
             if one_sided and note.match(rb"[^;{}]*\)[\w\s]*=\s*default\s*;"):
                 yield _qualify(note, b"__host__ __device__")
 
