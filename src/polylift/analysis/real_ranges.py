@@ -15,7 +15,7 @@ from polylift.ir import ops
 from polylift.ir import types as ty
 from polylift.ir.structure import made_by, producer
 
-_SLACK = 2.0**-10  # covers any rounding, contraction or approximation of one op
+_SLACK = 2.0**-12  # covers any rounding, contraction or approximation of one op
 _TINY, _LARGEST = 1e-30, 1e30
 _MOST_DEPTH = 24
 _ROUNDINGS = {f"llvm.{name}" for name in ("floor", "ceil", "trunc", "rint", "round", "nearbyint")}

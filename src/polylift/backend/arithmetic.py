@@ -85,6 +85,8 @@ def lower_arithmetic(code: Code, op: Operation, x: Sequence[Value], t: Type) -> 
     if kind in _DIVISIONS:
         return _divide(code, op, x[0], x[1])
     if kind in (arith.FPToSIOp, arith.FPToUIOp):
+        if at.get_number(op, symbols.IN_RANGE) == t.bits < 32:
+            return code.let(t, f"freeze {code.cast(op.name.removeprefix('arith.'), x[0], t)}")
         if symbols.IN_RANGE in op.attributes:
             return _as_clang_converts(code, True, x[0], t)
         convert = _as_clang_converts if symbols.HOST in op.attributes else _to_integer

@@ -15,7 +15,7 @@ from xdsl.dialects import arith, scf
 from xdsl.ir import Operation, SSAValue
 
 from polylift.analysis.ranges import Ranges, whole, within
-from polylift.analysis.real_ranges import RealRanges
+from polylift.analysis.real_ranges import Bounds, RealRanges
 from polylift.cpu import abi
 from polylift.ir import attributes as at
 from polylift.ir import folding, ops, symbols
@@ -26,7 +26,6 @@ from polylift.transforms.dead_code import remove_dead_code
 
 _UNSIGNED = (0, 2**16 - 1)
 _MODULAR = {arith.AddiOp, arith.SubiOp, arith.MuliOp, arith.AndIOp, arith.OrIOp, arith.XOrIOp}
-_LEAST: dict[type[Operation], int] = {arith.FPToSIOp: -(2**30), arith.FPToUIOp: -1}
 _FEWEST_OPS = 3  # in an expression that is worth its conversions
 
 
@@ -38,16 +37,22 @@ class NarrowNumbers(abi.FastVectorPass):
         ranges, changed = Ranges(), False
         reals = RealRanges(ranges)
         for op in walk(function):
-            if type(op) in _LEAST:
-                found, least = reals.of(op.operands[0]), _LEAST[type(op)]
-                fits = not found.may_be_nan and least < found.low and found.high < 2**30
-                if fits and ty.bits(op.results[0].type) <= 32:
-                    op.attributes[symbols.IN_RANGE] = at.UNIT
+            if type(op) in (arith.FPToSIOp, arith.FPToUIOp):
+                _mark_if_in_range(op, reals.of(op.operands[0]))
             elif type(op) is scf.ParallelOp and _Narrower(function, ranges).run(op):
                 at.add_remark(function, "narrowed", op, "small integers take 16-bit lanes")
                 changed = True
         if changed:
             remove_dead_code(function)
+
+
+def _mark_if_in_range(conversion: Operation, bounds: Bounds) -> None:
+    width, is_signed = ty.bits(conversion.results[0].type), type(conversion) is arith.FPToSIOp
+    for bits in (width, 31) if width <= 32 and not bounds.may_be_nan else ():
+        least, greatest = whole(bits) if is_signed else (0, 2 ** min(bits, 31) - 1)
+        if least - 1 < bounds.low and bounds.high < greatest + 1:
+            conversion.attributes[symbols.IN_RANGE] = at.number(bits)
+            return
 
 
 class _Narrower:

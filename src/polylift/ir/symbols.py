@@ -81,7 +81,7 @@ VARIANT_OF = "polylift.variant_of"  # only of a version
 RANGE = "polylift.range"
 # Of a function, a variable, or a module that holds only such: it is not device code.
 HOST = "polylift.host"
-# Of a conversion to an integer: its operand is a number that 31 bits hold.
+# Of a conversion to an integer: its operand is a number that so many bits hold, and an int.
 IN_RANGE = "polylift.in_range"
 # Of a function of rescheduled loops: none of its pointer parameters overlaps another.
 NO_ALIAS = "polylift.noalias"

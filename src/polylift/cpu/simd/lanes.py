@@ -107,7 +107,7 @@ class Lanes:
             b.location = op.location
             found = b.apply(type(op), operands, result, without_promises(op))
         if symbols.IN_RANGE in op.attributes:
-            definer(found).attributes[symbols.IN_RANGE] = at.UNIT
+            definer(found).attributes[symbols.IN_RANGE] = op.attributes[symbols.IN_RANGE]
         return found
 
     def sum_of(self, form: Form, first: Callable[[SSAValue], SSAValue] | None = None) -> SSAValue:

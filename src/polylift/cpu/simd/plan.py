@@ -141,7 +141,7 @@ def _room(loop: Operation, shapes: Shapes, target: CpuTarget) -> int:
         widest = max(map(ty.bits, moved), default=32)
         if widest < 32 and len(inner) < 300:
             has_floats = any(ty.is_float(t) for op in inner for t in op.result_types)
-            return 2 if has_floats else 32 // max(widest, 8)
+            return 2 if has_floats and len(inner) > 50 else 32 // max(widest, 8)
         is_slow = any(type(op) in (ops.Function, arith.DivfOp) for op in inner)
         return 2 if is_slow and len(inner) < 300 else 1
     carried = max(
