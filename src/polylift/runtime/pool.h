@@ -11,13 +11,13 @@
 
 struct job {
   void (*run)(void *context, uint64_t first, uint64_t end);
-  void (*finish)(void); /* if not null, each thread calls it after its last chunk */
   void *context;
   uintptr_t kind; /* the address of its code: jobs of one kind tend to take as long an item */
   uint64_t items;
   uint64_t item_cycles; /* a rough cost, or 0 if it is unknown and may be uneven */
   uint64_t row;         /* chunks are whole rows of this many items where possible; 0 for none */
   bool ordered;         /* one item at a time, in index order */
+  void (*finish)(void); /* if not null, each thread calls it after its last chunk */
 };
 
 /* Units [first, end) that nobody has claimed, packed as first << 32 | end. Neighbouring cache

@@ -114,7 +114,8 @@ IN_CONTEXT(cuMemPrefetchAsync, CUdeviceptr start, size_t bytes, CUmemLocation pl
            CUstream stream)
 GIVES(place.type != CU_MEM_LOCATION_TYPE_DEVICE && place.type != CU_MEM_LOCATION_TYPE_HOST)
 IN_CONTEXT(cuMemAdvise, CUdeviceptr start, size_t bytes, CUmem_advise advice, CUmemLocation place)
-GIVES(advice != CU_MEM_ADVISE_SET_PREFERRED_LOCATION || place.type != CU_MEM_LOCATION_TYPE_DEVICE)
+GIVES(advice < CU_MEM_ADVISE_SET_READ_MOSTLY || advice > CU_MEM_ADVISE_UNSET_ACCESSED_BY ||
+      place.id || (place.type != CU_MEM_LOCATION_TYPE_DEVICE && place.type != CU_MEM_LOCATION_TYPE_HOST))
 IN_CONTEXT(cuStreamAttachMemAsync, CUstream stream, CUdeviceptr start, size_t bytes, unsigned flags)
 GIVES(0)
 IN_CONTEXT(cuMemcpyAsync, CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
