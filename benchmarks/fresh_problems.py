@@ -4,115 +4,113 @@ They show what to expect of other code, so replace them once the compiler is tun
 """
 
 import numpy as np
-from numpy import float32, float64, int32, uint8, uint32
+from numpy import float64, int32
 from numpy.random import Generator
-from problems import Benchmark, Output, Problem, filtered, fresh, uniform
+from problems import Argument, Benchmark, Output, Problem, fresh, uniform
 
 
-def adam_update(rng: Generator) -> Problem:
-    n, rate = 2_000_003, 2**-7
-    gradient, weight, mean = uniform(rng, 3, n)
-    square = uniform(rng, n, low=0.1)
-    new_mean = 0.9 * mean.astype(float64) + 0.1 * gradient
-    new_square = 0.99 * square.astype(float64) + 0.01 * gradient**2
-    after = weight - rate * (new_mean / (np.sqrt(new_square) + 1e-8) + 0.01 * weight)
-    outputs = [Output(weight, after), Output(mean, new_mean), Output(square, new_square)]
-    return Problem((n,), (256,), [n, rate, gradient, *outputs])
-
-
-def cross_entropy(rng: Generator) -> Problem:
-    rows, classes = 1000, 2003
-    logits, labels = uniform(rng, rows, classes, low=-5, high=5), rng.integers(0, classes, rows)
-    losses = np.log(np.exp(logits.astype(float64)).sum(1)) - logits[np.arange(rows), labels]
-    return Problem((128 * rows,), (128,), [classes, logits, labels.astype(int32), fresh(losses)])
-
-
-def fir_filter(rng: Generator) -> Problem:
-    n = 4000 * 256
-    taps, signal = uniform(rng, 33), uniform(rng, n + 32)
-    out = np.correlate(signal.astype(float64), taps)
-    return Problem((n,), (256,), [taps, signal, fresh(out)], flops=66 * n)
-
-
-def game_of_life(rng: Generator) -> Problem:
-    side = 1500
-    cells = rng.integers(0, 2, (side, side), uint8)
-    around = filtered(np.pad(cells, 1, mode="wrap"), np.ones((3, 3))) - cells
-    after = (around == 3) | (around == 2) & (cells == 1)
-    return Problem((side, side), (16, 16), [side, cells, fresh(after, uint8)])
-
-
-def lattice_boltzmann(rng: Generator) -> Problem:
-    width, height, rate = 700, 400, 1.25
-    before = uniform(rng, 9, height, width, low=0.05, high=0.2)
-    dy, dx = np.indices((3, 3)).reshape(2, 9, 1, 1) - 1
-    f = np.array([np.roll(before[q], (q // 3 - 1, q % 3 - 1), (0, 1)) for q in range(9)], float64)
-    density = f.sum(0)
-    u, v = (f * dx).sum(0) / density, (f * dy).sum(0) / density
-    along, weights = 3 * (dx * u + dy * v), 4 / 9 / 4.0 ** (dx**2 + dy**2)
-    rest = weights * density * (1 + along + along**2 / 2 - 1.5 * (u**2 + v**2))
-    out = fresh(f + rate * (rest - f))
-    return Problem((width, height), (32, 4), [width, height, rate, before, out])
-
-
-def elimination_step(rng: Generator) -> Problem:
-    n, pivot = 1600, 37
-    a = rng.random((n, n)) + 1
-    after, rest = a.copy(), slice(pivot + 1, n)
-    after[rest, rest] -= np.outer(a[rest, pivot] / a[pivot, pivot], a[pivot, rest])
-    return Problem((n, n), (16, 16), [n, pivot, Output(a, after, tolerance=1e-12)])
-
-
-def tridiagonal(rng: Generator) -> Problem:
-    count, size = 10_003, 64
-    lower, upper, solution = uniform(rng, 3, size, count)
-    diagonal = uniform(rng, size, count, low=3, high=4)
-    padded = np.pad(solution.astype(float64), ((1, 1), (0, 0)))
-    right = (lower * padded[:-2] + diagonal * solution + upper * padded[2:]).astype(float32)
-    return Problem((count,), (128,), [count, lower, diagonal, upper, right, fresh(solution)])
-
-
-def ray_spheres(rng: Generator) -> Problem:
-    side, count = 640, 40
-    spheres = np.column_stack([uniform(rng, count, 2), uniform(rng, count, low=3, high=6)])
-    spheres = np.column_stack([spheres, uniform(rng, count, low=0.1, high=0.3)])
-    y, x = np.indices((side, side)) / side - 0.5
-    rays = np.stack([x, y, np.ones_like(x)], -1) / np.sqrt(x * x + y * y + 1)[..., None]
-    along = rays @ spheres[:, :3].T
-    inside = along**2 - (spheres[:, :3].astype(float64) ** 2).sum(1) + spheres[:, 3] ** 2
-    depths = np.where(inside > 0, along - np.sqrt(np.abs(inside)), 100).min(-1)
-    out = fresh(depths, outliers=0.001)
-    return Problem((side, side), (16, 16), [side, count, spheres, out], flops=10 * count * side**2)
-
-
-def page_rank(rng: Generator) -> Problem:
-    nodes = 200_003
-    degrees = np.minimum(rng.zipf(1.8, nodes), 500)
-    starts = np.concatenate([[0], degrees.cumsum()]).astype(int32)
-    sources = rng.integers(0, nodes, starts[-1], int32)
-    fan_out, ranks = rng.integers(1, 20, nodes, int32), uniform(rng, nodes, low=0)
-    sums = np.add.reduceat((ranks / fan_out)[sources], starts[:-1])
-    return Problem(
-        (nodes,), (256,), [nodes, starts, sources, fan_out, ranks, fresh(0.15 + 0.85 * sums)]
+def depthwise_conv(rng: Generator) -> Problem:
+    channels, side, size, dilation = 96, 112, 3, 2
+    image, weights = uniform(rng, channels, side, side), uniform(rng, channels, size, size)
+    padded = np.pad(image.astype(float64), ((0, 0), (dilation,) * 2, (dilation,) * 2))
+    out = sum(
+        weights[:, y, x, None, None] * padded[:, y * dilation :, x * dilation :][:, :side, :side]
+        for y, x in np.ndindex(size, size)
     )
+    arguments: list[Argument] = [image.size, side, size, dilation, weights, image]
+    return Problem((image.size,), (256,), [*arguments, fresh(np.clip(out, 0, 6))])
 
 
-def hash_lookup(rng: Generator) -> Problem:
-    n, size = 500_003, 1 << 16
-    keys = rng.choice(1 << 30, size, replace=False).astype(uint32) + 1
-    table, homes = np.zeros(size, uint32), (keys ^ keys >> 15) * uint32(0x85EBCA6B) >> 16
-    places = np.full(size, -1)
-    for number, place in enumerate(homes[: size // 2].tolist()):
-        while table[place]:
-            place = (place + 1) % size
-        table[place], places[number] = keys[number], place
-    asked = rng.integers(0, size, n)
-    out = Output(np.full(n, -2, int32), places[asked], is_read=False)
-    return Problem((n,), (256,), [n, size, table, keys[asked], out])
+def time_warping(rng: Generator) -> Problem:
+    count, length = 300, 128
+    query, series = uniform(rng, length), uniform(rng, count, length)
+    costs = np.full((length + 1, length + 1, count), np.inf)
+    costs[0, 0] = 0
+    for i, j in np.ndindex(length, length):
+        least = np.minimum(np.minimum(costs[i, j + 1], costs[i + 1, j]), costs[i, j])
+        costs[i + 1, j + 1] = least + (float64(query[i]) - series[:, j]) ** 2
+    return Problem((count * length,), (length,), [query, series, fresh(costs[-1, -1])])
+
+
+def softmax_gradient(rng: Generator) -> Problem:
+    rows, cols = 4000, 500
+    y, dy = uniform(rng, rows, cols, low=0), uniform(rng, rows, cols)
+    y /= y.sum(1, keepdims=True)
+    dx = y * (dy - (y.astype(float64) * dy).sum(1, keepdims=True))
+    return Problem((32 * rows,), (128,), [cols, y, dy, fresh(dx)])
+
+
+def upsample_add(rng: Generator) -> Problem:
+    channels, side = 64, 200
+    coarse, fine = uniform(rng, channels, side // 2, side // 2), uniform(rng, channels, side, side)
+    out = fine + coarse.repeat(2, 1).repeat(2, 2)
+    return Problem((512 * 256,), (256,), [fine.size, side, coarse, fine, fresh(out)])
+
+
+def skin_vertices(rng: Generator) -> Problem:
+    n, joints = 400_003, 64
+    points, matrices = uniform(rng, n, 4), uniform(rng, joints, 3, 4)
+    pairs, share = rng.integers(0, joints, (n, 2), int32), uniform(rng, n, low=0)
+    moved = np.einsum("njrc,nc->njr", matrices[pairs].astype(float64), points)
+    mixed = share[:, None] * moved[:, 0] + (1 - share[:, None]) * moved[:, 1]
+    out = fresh(np.column_stack([mixed, np.ones(n)]))
+    return Problem((n,), (256,), [n, matrices, pairs, share, points, out])
+
+
+def min_plus(rng: Generator) -> Problem:
+    n = 384
+    a, b = rng.integers(1, 1000, (2, n, n), int32)
+    out = np.array([(row[:, None] + b).min(0) for row in a])
+    return Problem((n // 2, n // 2), (16, 16), [n, a, b, fresh(out, int32)])
+
+
+def odd_even_sort(rng: Generator) -> Problem:
+    lists, length = 1500, 64
+    keys = rng.integers(0, 10**6, (lists, length), int32)
+    return Problem((lists * length // 2,), (length // 2,), [keys, fresh(np.sort(keys), int32)])
+
+
+def relax_edges(rng: Generator) -> Problem:
+    nodes, edges = 100_003, 1_500_007
+    sources, targets = np.sort(rng.integers(0, nodes, edges, int32)), rng.integers(0, nodes, edges)
+    lengths, before = rng.integers(1, 100, edges, int32), rng.integers(0, 1000, nodes, int32)
+    after = before.copy()
+    np.minimum.at(after, targets, before[sources] + lengths)
+    arguments: list[Argument] = [edges, sources, targets.astype(int32), lengths, before]
+    return Problem((edges,), (256,), [*arguments, Output(before, after)])
+
+
+def push_charges(rng: Generator) -> Problem:
+    n, cells, step = 1_000_003, 4096, 2**-4
+    before = np.column_stack([uniform(rng, n, low=0, high=cells - 1), uniform(rng, n, 3)])
+    field = uniform(rng, cells + 1)
+    x, u, v, charge = before.astype(float64).T
+    kick = charge * step * np.interp(x, np.arange(cells + 1), field)
+    turn = charge * step
+    u, v = ((u + kick) + turn * v) / (1 + turn**2), (v - turn * (u + kick)) / (1 + turn**2)
+    after = np.column_stack([x + step * u, u, v, charge])
+    return Problem((n,), (256,), [n, step, field, Output(before, after, tolerance=1e-7)])
+
+
+def shallow_water(rng: Generator) -> Problem:
+    n, ratio = 700, 2**-4
+    before = rng.random((3, n, n)) + np.array([1, -0.5, -0.5])[:, None, None]
+    h, p, q = before
+    across = np.array([p, p * p / h + 4.9 * h * h, p * q / h])
+    down = np.array([q, p * q / h, q * q / h + 4.9 * h * h])
+    east, west, south, north = (
+        (..., slice(1 + y, n - 1 + y), slice(1 + x, n - 1 + x))
+        for y, x in ((0, 1), (0, -1), (1, 0), (-1, 0))
+    )
+    after = np.zeros_like(before)
+    after[:, 1:-1, 1:-1] = (before[east] + before[west] + before[south] + before[north]) / 4
+    after[:, 1:-1, 1:-1] -= ratio * (across[east] - across[west] + down[south] - down[north])
+    out = Output(np.zeros_like(before), after, is_read=False, tolerance=1e-12)
+    return Problem((n, n), (16, 16), [n, ratio, before, out])
 
 
 _MAKERS = (
-    *(adam_update, cross_entropy, fir_filter, game_of_life, lattice_boltzmann),
-    *(elimination_step, tridiagonal, ray_spheres, page_rank, hash_lookup),
+    *(depthwise_conv, time_warping, softmax_gradient, upsample_add, skin_vertices),
+    *(min_plus, odd_even_sort, relax_edges, push_charges, shallow_water),
 )
 FRESH = [Benchmark(make.__name__, make.__name__, make) for make in _MAKERS]

@@ -30,6 +30,7 @@ SPELLINGS = [
     (r"__shared__", "__local"),
     (r"__device__", "static inline"),
     (r"\batomicAdd\b", "atomic_add"),
+    (r"\batomicMin\b", "atomic_min"),
     (r"__shfl_xor_sync\(0xffffffff, ", "sub_group_shuffle_xor("),
     (r"\bmake_((?:float|double)[24])\b", r"(\1)"),
     (r"\b(r?sqrt|exp|log|erf|tanh|sin|cos|floor|fabs|fmax|fmin)f\(", r"\1("),
