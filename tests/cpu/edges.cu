@@ -83,7 +83,32 @@ static void conversions_saturate() {
   assert(out[1].z == INT_MAX && out[2].z == 20000000 && out[2].w == 0);
 }
 
+__global__ void fill(const int *in, int4 *quads, int *out, int n) {
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += blockDim.x * gridDim.x)
+    quads[i] = {i, in[i], -i, 7}, out[i] = in[i] + 1;
+}
+
+// They are larger than most caches, so their stores may go past it: aligned, not, and in place.
+static void large_results_arrive() {
+  const int n = 3000017;
+  int *in, *out;
+  int4 *quads;
+  cudaMallocManaged(&in, n * sizeof *in);
+  cudaMallocManaged(&out, (n + 1) * sizeof *out);
+  cudaMallocManaged(&quads, n * sizeof *quads);
+  for (int *to : {out, out + 1, in}) {
+    for (int i = 0; i < n; i++) in[i] = 3 * i, quads[i] = {};
+    fill<<<300, 256>>>(in, quads, to, n);
+    cudaDeviceSynchronize();
+    for (int i = 0; i < n; i++) {
+      int4 q = quads[i];
+      assert(to[i] == 3 * i + 1 && q.x == i && q.y == 3 * i && q.z == -i && q.w == 7);
+    }
+  }
+}
+
 int main() {
+  large_results_arrive();
   idle_lanes_touch_nothing();
   sums_survive_their_table();
   conversions_saturate();

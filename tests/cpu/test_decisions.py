@@ -76,6 +76,17 @@ def test_vectors_follow_the_target(polylift, tmp_path, processor, instruction):
     assert re.search(instruction, output.read_text())
 
 
+@pytest.mark.parametrize(
+    ("statement", "is_streamed"),
+    [("y[i] = x[i];", True), ("y[i] += x[i];", False), ("y[i] = x[i]; __threadfence();", False)],
+)
+def test_only_results_that_nothing_reads_pass_the_cache(polylift, tmp_path, statement, is_streamed):
+    index = "int i = blockIdx.x * blockDim.x + threadIdx.x;"
+    (tmp_path / "k.cu").write_text(f"__global__ void k(int *x, int *y) {{ {index} {statement} }}")
+    polylift("cc", "k.cu", "-march=znver3", "-o", "k.s", cwd=tmp_path)
+    assert ("vmovnt" in (tmp_path / "k.s").read_text()) == is_streamed
+
+
 @pytest.mark.skipif(not shutil.which("mlir-opt-22"), reason="needs mlir-22-tools")
 def test_kernels_are_wrapped_grids_that_mlir_verifies(polylift, tmp_path):
     output = tmp_path / "k.mlir"

@@ -248,7 +248,8 @@ class FunctionWriter(StructuredWriter):
     def _effect(self, op: Operation, x: list[Value]) -> None:
         code, kind = self._code, type(op)
         if kind is llvm.StoreOp:
-            code.do(f"store {x[0]}, {x[1]}, align {at.get_number(op, 'alignment')}")
+            hint = ", !nontemporal !{i32 1}" * ("nontemporal" in op.properties)
+            code.do(f"store {x[0]}, {x[1]}, align {at.get_number(op, 'alignment')}{hint}")
         elif kind is ops.MaskedStore:
             name = "scatter" if x[1].type.lanes else "store"
             code.call(f"llvm.masked.{name}.{x[0].type.suffix}.{x[1].type.suffix}", VOID, x)

@@ -30,6 +30,8 @@ FUSED = "polylift.fused"  # its first axis is the index of a thread in the whole
 SELDOM = "polylift.seldom"  # few blocks run it
 # Of a counted loop: it steps from block to block.
 BLOCK_LOOP = "polylift.block_loop"
+# Of a counted loop: it is a grid-stride loop around its threads.
+GRID_STRIDE = "polylift.grid_stride"
 # Of an array: the bytes on both sides of it that idle lanes may read and write back.
 MARGIN = "polylift.margin"
 # Of an atomic addition: it goes to the worker's table of sums, a line of which has so many bytes.

@@ -24,6 +24,7 @@ from polylift.ir import attributes as at
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder
 from polylift.ir.structure import (
+    all_ops,
     blocks,
     body,
     defined_inside,
@@ -115,7 +116,11 @@ def _interchange(b: Builder, threads: Operation, loop: Operation) -> bool:
             mapping.update(paired(after.args, b.copy_block(before, mapping)[1:]))
             b.copy_block(after, mapping)
 
-    b.branch(usable, lambda: b.counted_loop(first, end, stride, turn))
+    def turns() -> None:
+        b.counted_loop(first, end, stride, turn)
+        all_ops(b.block)[-1].attributes[abi.GRID_STRIDE] = at.UNIT
+
+    b.branch(usable, turns)
     at.add_remark(b.function, "interchanged", loop, "all threads take this loop's turns together")
     threads.attributes[abi.SELDOM] = at.UNIT
     if any(effects.has_effects(op) for op in statements(body(threads)) if op is not loop):

@@ -18,6 +18,7 @@ from polylift.cpu.simd.cost import ends_where_data_says
 from polylift.cpu.simd.lanes import Lanes
 from polylift.cpu.simd.plan import Plan
 from polylift.cpu.simd.row_walks import unroll_row_walks
+from polylift.cpu.simd.streaming import Streaming
 from polylift.cpu.simd.vectoriser import Vectoriser
 from polylift.cpu.simd.windows import may_have_windows, share_counters
 from polylift.ir import attributes as at
@@ -47,6 +48,7 @@ class LowerThreadLoops(abi.VariantPass):
         free, outcomes = abi.FORCED not in function.attributes, set[str]()
         factor = at.get_number(function, symbols.COARSEN_THREADS)
         width = at.get_number(function, symbols.VECTOR_WIDTH)
+        streaming = Streaming(b)
         for loop in [op for op in walk(function) if type(op) is scf.ParallelOp]:
             for array in (op for op in walk(loop) if type(op) is llvm.AllocaOp):
                 # The plan must see local arrays as they will be laid out.
@@ -61,7 +63,8 @@ class LowerThreadLoops(abi.VariantPass):
                 if factor > 1 and (count := overrides.vectors_together(plan)) > 1:
                     message = f"{count} vectors of threads go through the code together"
                     at.add_remark(function, "coarsened-threads", loop, message)
-                _Tiler(b, loop, plan, target).run()
+                is_one_run = plan.wide and (plan.axis, plan.rows) == (0, 1)
+                _Tiler(b, loop, plan, streaming.mark(loop) if is_one_run else None).run()
             else:
                 if plan:
                     outcomes.add("scalar")
@@ -138,8 +141,9 @@ def _whole(b: Builder, low: SSAValue, high: SSAValue, multiple: int) -> SSAValue
 
 
 class _Tiler:
-    def __init__(self, b: Builder, loop: Operation, plan: Plan, target: CpuTarget) -> None:
-        self._b, self._loop, self._plan, self._target = b, loop, plan, target
+    def __init__(self, b: Builder, loop: Operation, plan: Plan, streams: SSAValue | None) -> None:
+        self._b, self._loop, self._plan, self._streams = b, loop, plan, streams
+        self._target = CpuTarget.of(b.function)
         self._lower, self._upper = parallel_bounds(loop)
         self._runs_often = MAY_ASSUME in b.function.attributes and abi.SELDOM not in loop.attributes
 
@@ -241,7 +245,7 @@ class _Tiler:
         is_hot = (is_bulk or extents(self._loop)[plan.axis] <= 4 * plan.wide) and self._runs_often
         lanes = Lanes(b, shapes, self._target, is_bulk, is_hot)
         lanes.scalars.update({body(loop).args[axis]: index for axis, index in indices.items()})
-        mask = None
+        lanes.streams, mask = self._streams, None
         if stop is not None:
             left = b.resize(b.sub(stop, indices[plan.axis]), ty.I32)
             mask = b.compare("slt", lanes.steps(ty.I32), b.broadcast(left, count))

@@ -42,6 +42,12 @@ class CpuTarget:
         return not (self.has_masks or "avxvnni" in self.enabled or "lake" in self.cpu)
 
     @property
+    def streams_stores(self) -> bool:
+        """Whether stores past the cache are known to pay. On Intel's servers, a few cores can be
+        slower with them."""
+        return self.cpu.startswith("znver")
+
+    @property
     def vector_bits(self) -> int:
         return 512 if self.has_masks else 256 if "avx2" in self.enabled else 128
 

@@ -81,6 +81,9 @@ void __polylift_rt_register_module(const polylift_module *module);
 void *__polylift_rt_scratch(uint64_t bytes);
 void *__polylift_rt_dynamic_shared(void);
 
+/* A launch that writes more than this will not find its results in the cache afterwards. */
+uint64_t __polylift_rt_cache_bytes(void);
+
 /* What the calling worker has yet to add to memory, which it does when its part of the launch ends.
  * A slot's tag is its line's address plus the kind of its numbers, or 0. Regions of the table's size
  * are spread over it, since large allocations are all aligned alike. */

@@ -173,6 +173,17 @@ void *__polylift_rt_scratch(uint64_t bytes) {
   return reserve(&this_thread()->runner.scratch, bytes);
 }
 
+uint64_t __polylift_rt_cache_bytes(void) {
+  enum { THREADS_A_CACHE = 16 }; /* on AMD's processors */
+  struct process *process = this_process();
+  if (!process->cache_bytes) {
+    uint64_t one = plrt_shared_cache_bytes();
+    uint64_t all = one * ((plrt_pool_size() + THREADS_A_CACHE - 1) / THREADS_A_CACHE);
+    process->cache_bytes = one ? all - all / 4 : UINT64_MAX;
+  }
+  return process->cache_bytes;
+}
+
 void *__polylift_rt_dynamic_shared(void) {
   struct thread *thread = this_thread();
   return reserve(&thread->runner.dynamic_shared, thread->running->shape.dynamic_shared_bytes);

@@ -20,6 +20,10 @@ static uint64_t number_in(const char *folder, const char *name, int index) {
   return number > 0 ? (uint64_t)number : 0;
 }
 
+size_t plrt_shared_cache_bytes(void) {
+  return 1024 * number_in("/sys/devices/system/cpu/cpu0/cache/index3", "size", 0);
+}
+
 static uint64_t core_limit(const char *folder) {
   uint64_t quota = number_in(folder, "cpu.max", 0);
   uint64_t period = quota ? number_in(folder, "cpu.max", 1) : 0;

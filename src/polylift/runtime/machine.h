@@ -55,6 +55,9 @@ unsigned plrt_share_of_cores(void);
 /* Physical memory, or the control group's limit if that is lower. */
 size_t plrt_usable_memory(void);
 
+/* The size of one last-level cache, or 0 if it is not known. A processor may have several. */
+size_t plrt_shared_cache_bytes(void);
+
 void plrt_processor_name(char *name, size_t size);
 
 #pragma GCC visibility pop

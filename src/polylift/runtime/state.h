@@ -53,6 +53,7 @@ struct process {
   pthread_key_t thread_key;
   bool launch_blocking;
   _Atomic long guard_pages;
+  _Atomic uint64_t cache_bytes; /* 0 until a kernel asks */
 
   /* A failed kernel sets `pending_error`; the next synchronisation copies it to `sticky_error`. */
   _Atomic int pending_error, sticky_error;

@@ -35,6 +35,7 @@ class Lanes:
         self.vectors: ChainMap[SSAValue, SSAValue] = ChainMap()
         # Of a value that is linear on a guess: the first lane's, and the tests of the guess.
         self.guessed: dict[SSAValue, tuple[SSAValue, Values]] = {}
+        self.streams: SSAValue | None = None  # whether the marked stores go past the cache
         self.is_hot = is_hot  # worth more code
         self.is_bulk = is_bulk  # rather than a copy for the threads left over
 

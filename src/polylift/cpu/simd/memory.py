@@ -18,6 +18,7 @@ from polylift.cpu.simd.masking import Masking
 from polylift.cpu.simd.prefetch import prefetch
 from polylift.cpu.simd.shuffles import deinterleave, interleave
 from polylift.cpu.simd.speculation import Speculation
+from polylift.cpu.simd.streaming import ALIGNMENT, STREAMED
 from polylift.ir import attributes as at
 from polylift.ir import ops
 from polylift.ir import types as ty
@@ -61,16 +62,33 @@ class Memory:
             found = self._unless_in_steps(access, mask, element, stored, scattered, _USUAL_STEPS)
         else:
             first, tests = self._first_address(access, mask, self._addresses)
-            if access.period > 0 and lanes.is_bulk:
-                prefetch(lanes, members[0], first, lanes.count * access.period * access.size)
-            found = b.branch(
-                b.all_of(tests),
-                lambda: self._regular(access, first, mask, element, stored),
-                lanes.scoped(scattered),
-                likely=True,
-            )
+            regular = partial(self._unless_streamed, access, first, mask, element, stored)
+            found = b.branch(b.all_of(tests), regular, lanes.scoped(scattered), likely=True)
         for value, result in zip(moved, found, strict=False):
             lanes.vectors[value] = b.reinterpret(result, lanes.vector_type(value.type))
+
+    def _unless_streamed(
+        self, access: Access, first: SSAValue, mask: Mask, element: Attribute, stored: Values
+    ) -> Values:
+        lanes, b, period = self._lanes, self._b, access.period or 0
+        size = lanes.count * period * access.size
+
+        def cached() -> Values:
+            if period > 0 and lanes.is_bulk:
+                prefetch(lanes, access.members[0][0], first, size)
+            return self._regular(access, first, mask, element, stored)
+
+        def streamed() -> None:
+            fields = dict(zip((position for _, position in access.members), stored, strict=True))
+            whole = interleave(b, [fields[position] for position in range(period)])
+            b.store(whole, first, ALIGNMENT).properties["nontemporal"] = at.UNIT
+
+        is_marked = all(STREAMED in op.attributes for op, _ in access.members)
+        is_dense = mask is None and period == len(access.members) and size % ALIGNMENT == 0
+        if not (lanes.streams and is_marked and is_dense):
+            return cached()
+        is_aligned = b.compare("eq", b.both(b.reinterpret(first, ty.I64), ALIGNMENT - 1), 0)
+        return b.branch(b.both(lanes.streams, is_aligned), streamed, cached)
 
     def adds_to_a_run(self, atomic: Operation) -> bool:
         """Whether it needs no lock, and its lanes are expected to add to consecutive elements."""
