@@ -5,7 +5,7 @@ from dataclasses import replace
 from expressions import BLOCK, THREAD, N
 from integers import Integer, anything, binary, cast, number
 
-ON_ELEMENTS = ("pixels", "conversion", "fields", "sides", "bins")
+ON_ELEMENTS = ("pixels", "conversion", "fields", "sides", "bins", "updates", "steps")
 # A device's conversion saturates, and the twin must spell that out.
 PRELUDE = """\
 template <class T> __device__ T converted(float x) {
@@ -112,6 +112,39 @@ class ElementIdioms:
             return [*before, f"  {own} = {read} * {self.pick('1u', '3u', 'w')} + 2;"]
 
         return [f"if ({self.condition(scope, level)}) {{", *side(), "} else {", *side(), "}"]
+
+    def updates(self, scope):
+        """Only some turns of a loop change a thread's elements."""
+        k, array = self.fresh("k"), self.pick("out", "out", "wide", "bytes")
+        inner = self.inner(scope, BLOCK, k, 11)
+        first, second = (f"{array}[{self.own(scope, array)}]" for _ in "12")
+        term = self.pick(f"a[g + {k}]", f"alias[{self.own(scope, 'out')}]", k)
+        changes = [f"{first} += {term} + 1u;", f"{second} = {second} * 3u + {k};", f"w += {first};"]
+        return [
+            f"for (int {k} = 0; {k} < {self.pick('few * 2', 'few + 7', 12)}; {k}++) {{",
+            f"  if ({self.pick(self.condition(inner, THREAD), f'b[g + {k}] > 300')}) {{",
+            *(f"    {line}" for line in self.random.sample(changes, self.pick(1, 2, 3))),
+            self.pick("  }", "  }", f"  }} else {self.pick('v++;', *changes)}"),
+            *self.maybe_block(inner, 0.15),
+            "}",
+        ]
+
+    def steps(self, _scope):
+        """Strides and divisors that are known only at run time."""
+        step = self.pick("few", "(few - 1)", "(few % 2 + 1)", "(g / 64 % 3)")
+        place = self.pick("g", "gx", "(g + 2)", "(long)g", "(g % n)", "min((int)g, n)")
+        array = self.pick("a", "((const short *)b)", "((const unsigned char *)a)")
+        top = self.pick(
+            "g", "g * 0x3fffffffffull", "(0xffffffffffffull - g)", "wide[OWN]", "-1l * g"
+        )
+        top = top.replace("OWN", self.layouts["wide"][1].format(k=0))
+        bottom = self.pick(
+            "(long)n", "(g + 1l)", "(size_t)huge", "((size_t)n << 38)", "(-1l - few)"
+        )
+        return [
+            f"v += {array}[(int)({place} * {step}) + 1100];",
+            f"w += {top} {self.pick('/', '%')} {bottom};",
+        ]
 
     def bins(self, scope):
         """Atomic sums at places that follow each other. The floats are whole numbers."""

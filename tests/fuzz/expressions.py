@@ -158,6 +158,7 @@ class Expressions:
             (width, f"(size_t)g * {width} + {{k}}"),
             (6, "g * (few + 6 > 8 ? 8 : few + 6) + {k}"),
             (4, "total - 1 - g + {k} * total"),
+            (4, "g * (few % 2 + 1) + 2048 * {k}"),
             (4, "order[g * 4 + {k}]"),
             (2, "(g + n) % total + 1024 * {k}"),
             (2, "(g ^ 5) + 1024 * {k}"),

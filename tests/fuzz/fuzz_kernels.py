@@ -27,6 +27,7 @@ from generator import Kernel, program
 from idioms import IDIOMS
 
 from polylift.backend import primitives
+from polylift.cpu.simd.streaming import Streaming
 from polylift.diagnostics import CompileError, InternalError
 from polylift.driver import worker
 from polylift.driver.build import Build
@@ -36,12 +37,14 @@ from polylift.ir.target import CpuTarget
 _IS_X86 = platform.machine() == "x86_64"
 _AS_IF_AVX512 = "-DAS_IF_AVX512"
 _DRIVER_OPTIMISES = "-DDRIVER_OPTIMISES"  # as it does for users; the tests have it build quickly
+_ALWAYS_STREAMS = "-DALWAYS_STREAMS"
 CONFIGURATIONS = {
     "default": "",
     "simd": "--cpu-strategy=simd",
     "haswell": "--cpu-strategy=simd" + " -march=haswell" * _IS_X86,
     "sse2": "--cpu-strategy=simd" + " -march=x86-64" * _IS_X86,
     "masks": f"-march=haswell {_AS_IF_AVX512}" * _IS_X86,
+    "streams": _ALWAYS_STREAMS,
     "scalar": "--cpu-strategy=scalar",
     "fibers": "--cpu-strategy=fibers",
     "coarse": "--coarsen-blocks={blocks} --coarsen-threads={threads}",
@@ -70,6 +73,9 @@ def serve(flags):
         permute, narrow = primitives.permute, argparse.Namespace(lanes=8)
         primitives.permute = lambda code, values, sources, _: permute(code, values, sources, narrow)
         CpuTarget.has_masks = True
+    if _ALWAYS_STREAMS in flags:  # as if no launch fitted in the cache
+        limit = Streaming._limit
+        Streaming._limit = lambda self: self._b.both(limit(self), 0)
     worker.serve(eager=False)
 
 

@@ -62,7 +62,7 @@ class Kernel(Expressions, Statements, Idioms, element_idioms.ElementIdioms, call
         # Only a kernel that never names its place in its block can have its blocks fused.
         self.cooperates = self.warps or self.barriers or self.chance(0.25)
         self.cooperates |= self.idiom in WITH_LOCAL_INDEX
-        self.strides = self.regular and not self.cooperates and self.chance(0.3)
+        self.strides = self.regular and not self.cooperates and self.chance(0.4)
         self.layouts = {array: self.layout() for array in (*OUTPUTS, "y", "d")}
         if self.idiom in ("records", "fields"):
             widths = {array: self.pick(2, 3, 4, 7, 8) for array in self.layouts}
@@ -92,7 +92,10 @@ class Kernel(Expressions, Statements, Idioms, element_idioms.ElementIdioms, call
                 f"{local} size = blockDim.x * blockDim.y * blockDim.z;",
             ]
         if self.strides:
-            lines += [f"for ({index} next = g, step = total; next < n; next += step) {{"]
+            idle = self.pick("(int)g >= few * 70 - 90", "(int)g < few * 9", "gy > few")
+            lines += [f"if ({idle}) return;"] * self.chance(0.3)
+            start, step = self.pick("g", "g", "g + 3"), self.pick("total", "total", "total + few")
+            lines += [f"for ({index} next = {start}, step = {step}; next < n; next += step) {{"]
             lines += [f"{index} g = next, gx = g, gy = 0, height = 1, total = 1024;"]
         lines += ["unsigned u = n, v = g, w = 7; float f = 0;"]
         lines += ["unsigned own[6] = {v, 1, 2, 3, 4, u};"] * self.array
@@ -126,7 +129,8 @@ class Kernel(Expressions, Statements, Idioms, element_idioms.ElementIdioms, call
         if self.has_tile:
             lines += [self.choose_tile(), *self.fill_tile(scope), "__syncthreads();"]
         body = self.components() if self.idiom == "components" else self.body(scope)
-        body += ["}"] * self.strides
+        if self.strides:
+            body += ["}", *["atomicAdd(zeros + gx % 256, 1);"] * self.chance(0.3)]
         indented = "".join(f"  {line}\n" for line in lines + body)
         functions = "".join(self.functions_for(body))
         return f"{functions}__global__ void {self.name}(\n    {PARAMETERS}) {{\n{indented}}}\n"

@@ -181,7 +181,10 @@ class Idioms:
             k, reach = self.fresh("k"), self.pick(1, 2, 4, "few")
             type = self.pick("int", "int", "long")
             middle = self.pick(
-                *[f"(int){centre}"] * 3, f"(int){centre} % n", f"(999 - (int){centre})"
+                *[f"(int){centre}"] * 3,
+                f"(int){centre} % n",
+                f"(999 - (int){centre})",
+                f"((int){centre} * {self.pick(2, 3)})",
             )
             start = self.pick(f"max({middle} - {reach}, 0)", f"({middle} < 5 ? 0 : {middle} - 5)")
             stop = self.pick(f"< min({middle} + {reach}, n)", f"<= min({middle} + {reach}, 999)")

@@ -146,6 +146,8 @@ class Statements:
         ]
         heads += [f"for ({type} {k} = {stop}; {k} > 0; {k} {by}) {{" for by in ("-= 1", ">>= 1")]
         heads += [f"for ({type} {k} = {stop}; {k}-- != 0;) {{"]
+        heads += [f"for ({type} {k} = {stop}; {k} != 0; {k}--) {{"]
+        heads += [f"for ({type} {k} = 0; {k} != {stop}; {k}++) {{"]
         if self.chance(0.12):
             # A jump into the middle makes a loop with two entries.
             label, test = self.fresh("middle"), self.condition(scope, level)
@@ -218,6 +220,9 @@ class Statements:
                 f"w += __shfl_{self.pick('up', 'down')}_sync(~0u, {value}, {by}, {width});",
                 f"v ^= __shfl_xor_sync(~0u, {value}, {by});",
                 f"w += __{self.pick('ballot', 'any', 'all')}_sync(~0u, {test});",
+                f"for (int i = 2; i <= {width}; i *= 2) for (int j = i / 2; j > 0; j /= 2)"
+                " { unsigned r = __shfl_xor_sync(~0u, v, j);"
+                " v = !(t & i) == !(t & j) ? min(v, r) : max(v, r); }",
                 f"v += __match_any_sync(~0u, {value} & 3u);",
                 f"if (unsigned some = __ballot_sync(~0u, {test}); some >> t % 32 & 1)"
                 f" w += __shfl_sync(some, {value}, __ffs(some) - 1) + __ballot_sync(some, v & 1);",
