@@ -190,6 +190,14 @@ __global__ void classes_by_value(int *releases, int *out) {
   out[i] += plain.value;
 }
 
+// The first store joins the later ones in a group, and a load from its place must still see it.
+__global__ void field_set_before_all_change(const int *a, unsigned long long *records) {
+  size_t i = blockIdx.x * blockDim.x + threadIdx.x;
+  records[i * 7 + 4] = 0;
+  for (size_t k = 0; k < 21; k++) records[i * 7 + 4] += a[i * 2 + k];
+  for (int k = 0; k < 7; k++) records[i * 7 + k] += a[i * 4 + k];
+}
+
 }  // namespace kernels
 
 #ifndef TWIN
@@ -210,6 +218,7 @@ int main() {
   CHECK_SIZES(unaligned_fields, (Packed *)m->wide, (uchar3 *)m->bytes);
   CHECK_SIZES(classes_by_value, m->zeros, m->out);
   CHECK(large_argument, 3, 80, squares(), make_float4(1, 2, 3, 4), m->a, m->out);
+  CHECK(field_set_before_all_change, 2, 64, m->a, m->wide);
   return finish();
 }
 #endif

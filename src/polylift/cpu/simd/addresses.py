@@ -78,7 +78,7 @@ class Addresses:
         member, and a group of stores at its last."""
         found: dict[Operation, Access] = {}
         pending: dict[_Key, list[Access]] = {}
-        overwritten: dict[_Key, list[Access]] = {}  # since each group of loads began
+        overwritten: dict[_Key, list[Access]] = {}  # by stores made after each group of loads
 
         def close(key: _Key) -> None:
             overwritten.pop(key, None)
@@ -108,6 +108,10 @@ class Addresses:
                         overwritten.setdefault(other, []).append(access)
                 if stops:
                     close(other)
+            if type(op) is llvm.LoadOp and key not in pending:
+                # An earlier store that still waits for its group is made later too.
+                stores = (k for k in pending if k[:2] == (key[0], llvm.StoreOp))
+                overwritten[key] = [store for k in stores for store in pending[k]]
             pending.setdefault(key, []).append(access)
         for key in list(pending):
             close(key)
