@@ -182,6 +182,8 @@ _EXPANSIONS: dict[str, Callable[[Builder, Values, Sequence[Attribute]], Values]]
     ],
     "fptosi.sat": lambda b, x, t: [b.apply(arith.FPToSIOp, x, t[0])],  # a device's always saturates
     "fptoui.sat": lambda b, x, t: [b.apply(arith.FPToUIOp, x, t[0])],
+    "fptosi.wrap": lambda b, x, t: [b.apply(arith.FPToSIOp, x, t[0])],  # see llvm_cleanup.py
+    "fptoui.wrap": lambda b, x, t: [b.apply(arith.FPToUIOp, x, t[0])],
     # A texture reference is a variable that holds a texture object.
     "nvvm.texsurf.handle.internal": lambda b, x, t: [b.load(x[0], t[0])],
     "is.constant": lambda b, _, __: [b.boolean(False)],

@@ -5,6 +5,7 @@ Anything further (unrolling, rotation, strength reduction) would hide the struct
 
 from __future__ import annotations
 
+import re
 from collections.abc import Container
 
 import llvmlite.binding as llvm
@@ -13,6 +14,8 @@ from polylift.frontend.class_arguments import passed_in_place
 from polylift.frontend.inlined_size import check_after_inlining, check_before_inlining
 
 _ROUNDS = 8
+# A device saturates at 32 bits and drops the high ones, so LLVM must not fold these as it would.
+_NARROW_CONVERSION = re.compile(r"llvm\.fpto[su]i\.sat\.i(8|16)\.")
 
 
 def without_speculation(ir_text: str) -> str:
@@ -32,6 +35,8 @@ def clean(ir_text: str, kept: Container[str] | None = None) -> str:
     for function in module.functions:
         if kept is not None and not function.is_declaration:
             function.linkage = "external" if function.name in kept else "internal"
+        if _NARROW_CONVERSION.match(function.name):
+            function.name = function.name.replace(".sat.", ".wrap.")
         attributes = b" ".join(function.attributes).split()
         if not function.is_declaration and b"noinline" not in attributes:
             function.add_function_attribute("alwaysinline")
