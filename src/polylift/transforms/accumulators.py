@@ -197,6 +197,7 @@ def _rewrite_guarded(b: Builder, loop: Operation, found: _Accesses) -> None:
     is_held = b.at_start(side).load(flag, ty.I1)
     b.branch(is_held, tuple, fetch, likely=True)
     cell_of[definer(is_held)] = cell_of[b.store(b.boolean(True), flag)] = flag
+    b.before(loop)
     held: Cells = {flag: b.boolean(False), **{p: b.constant(0, t) for p, t in types.items()}}
     following = loop.next_op
     assert following is not None
