@@ -24,12 +24,13 @@ from polylift.ir import symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder
 from polylift.ir.passes import FunctionPass
-from polylift.ir.structure import blocks, body, definer, statements, walk
+from polylift.ir.structure import LOOPS, blocks, body, definer, parent, statements, walk
 from polylift.transforms.loop_forms import counter_values, unroll_fully
 from polylift.transforms.promotion import Cells, promote
 from polylift.transforms.simplify import simplify
 
 _MOST_BYTES = 512
+_MOST_TURNS_OF_A_PASS = 40
 _MOST_ADDED_OPS = 3000
 _UNROLLED = "polylift.to_unroll"
 # A library's kernel holds tiles that no CPU's registers can, in code that is long to begin with.
@@ -50,6 +51,8 @@ class PromoteArrays(FunctionPass):
         )
         for array in _candidates(function):
             needed = _subscript_loops(array)
+            if any(map(_is_one_long_pass, needed or ())):
+                continue
             if needed and _size(function, unrolled | needed) - len(walk(function)) < most:
                 unrolled |= needed
         for loop in unrolled:
@@ -98,6 +101,14 @@ def _subscript_loops(array: Operation) -> set[Operation] | None:
         else:
             return None
     return loops
+
+
+def _is_one_long_pass(loop: Operation) -> bool:
+    """Its elements would not fit the registers, and each is used too seldom to repay the code."""
+    around = parent(loop)
+    while type(around) is scf.IfOp:
+        around = parent(around)
+    return type(around) not in LOOPS and _most_turns(loop) > _MOST_TURNS_OF_A_PASS
 
 
 def _is_fixed(loop: Operation) -> bool:

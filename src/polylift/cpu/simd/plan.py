@@ -9,18 +9,20 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from polylift.analysis import effects
 from polylift.analysis.synchronisation import WARP_SIZE, needs_warps
-from polylift.analysis.uniformity import UNIFORM, VARYING, Shape, Shapes
+from polylift.analysis.uniformity import LANE_STRIDE, UNIFORM, VARYING, Shape, Shapes
 from polylift.cpu import abi
 from polylift.cpu.guards import extents
 from polylift.cpu.simd.addresses import Addresses
 from polylift.cpu.simd.cost import has_irregular_length, scalar_cost, vector_cost
 from polylift.cpu.simd.row_walks import row_walks
+from polylift.ir import attributes as at
 from polylift.ir import ops
 from polylift.ir import types as ty
 from polylift.ir.structure import LOOPS, blocks, body, parallel_bounds, statements, walk
 from polylift.ir.target import CACHE_LINE, CpuTarget
 
 _MOST_LANES = 64
+_MOST_LOCAL_BYTES = 640
 _MOST_COPIED_OPS = 1200  # in a body that is emitted twice, or that runs several rows at once
 
 
@@ -128,11 +130,18 @@ def _takes_a_ticket(op: Operation, shapes: Shapes) -> bool:
     return is_shared and bool(op.results[0].first_use) and shapes.is_uniform(op.operands[0])
 
 
+def _are_light(arrays: list[Operation]) -> bool:
+    """Whether many threads' copies of these local arrays stay in the cache, as plain vectors."""
+    total = sum(ty.size_of(op.properties["elem_type"]) for op in arrays)
+    return total <= _MOST_LOCAL_BYTES and all(at.get_number(op, LANE_STRIDE) for op in arrays)
+
+
 def _room(loop: Operation, shapes: Shapes, target: CpuTarget) -> int:
     """How many registers' worth of threads to run at once, to hide the latency of their loops."""
     inner = walk(loop)
     loops = [op for op in inner if type(op) in LOOPS]
-    if any(type(op) in (llvm.AllocaOp, func.CallOp, ops.CallIndirect) for op in inner):
+    arrays: list[Operation] = [op for op in inner if type(op) is llvm.AllocaOp]
+    if any(type(op) in (func.CallOp, ops.CallIndirect) for op in inner) or not _are_light(arrays):
         return 1
     if any(_takes_a_ticket(op, shapes) for op in inner) and len(inner) < 300:
         return 4
