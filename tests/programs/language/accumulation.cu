@@ -102,14 +102,10 @@ __global__ void order_of_additions(const float *x, int n, float *y) {
   y[i] = sum;
 }
 
-__global__ void pointer_moved_in_some_turns(const int *a, int n, const int **cursors, int *out) {
+__global__ void pointer_moved_in_some_turns(const int *a, int n, const int **cursors) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
-  cursors[i] = a;
-  for (int k = 0; k < n; k++) out[i] += k;
   for (int k = 0; k < n; k++)
     if (a[i + k] & 1) cursors[i]++;
-  out[i] += *cursors[i];
-  cursors[i] = nullptr;
 }
 
 }  // namespace kernels
@@ -142,7 +138,7 @@ int main() {
   CHECK_SIZES(grid_stride_with_state, 5003, m->a, m->b, m->out);
   CHECK_SIZES(block_stride_backwards, 10, 131, m->d, m->d + 1000);
   CHECK_SIZES(order_of_additions, m->x, 50, m->y);
-  CHECK(pointer_moved_in_some_turns, 2, 64, m->a, 9, (const int **)m->wide, m->out);
+  CHECK(pointer_moved_in_some_turns, 2, 64, m->a, 9, (const int **)m->wide);
   return finish();
 }
 #endif
