@@ -5,7 +5,7 @@ from dataclasses import replace
 from expressions import BLOCK, THREAD, N
 from integers import Integer, anything, binary, cast, number
 
-ON_ELEMENTS = ("pixels", "conversion", "fields", "sides", "bins", "updates", "steps")
+ON_ELEMENTS = ("pixels", "conversion", "fields", "sides", "bins", "updates", "steps", "table")
 # A device's conversion saturates, and the twin must spell that out.
 PRELUDE = """\
 template <class T> __device__ T converted(float x) {
@@ -164,3 +164,40 @@ class ElementIdioms:
         test = f"if ({self.pick(self.bound(scope), self.condition(scope, THREAD))}) "
         adding = f"atomicAdd(({type} *)zeros + {first} + ({place}), ({type})(b[g] % 3));"
         return [test * self.chance(0.5) + adding]
+
+    def table(self, scope):
+        """A local array with subscripts known only at run time. Rows of a block share loads."""
+        name, k, size = self.fresh("table"), self.fresh("k"), self.pick(3, 8, 16, 21, 48, 64)
+        type = self.pick(*["unsigned"] * 4, "size_t", "unsigned short", "unsigned char", "uint2")
+        level = self.pick(BLOCK, BLOCK, BLOCK, THREAD)
+        inner = self.inner(scope, level, k, 39)
+        stop = self.pick(24, "few * 7", self.index(scope, level, 41))
+
+        def field():
+            return self.pick(".x", ".y") * (type == "uint2")
+
+        def element():
+            places = (k, f"{k} + few", f"{k} + gy", f"{k} + gx", f"b[gx + {k}]", f"b[gy + {k}]")
+            place = self.pick(*places, "v", self.index(inner, THREAD, size))
+            return f"{name}[(unsigned)({place}) % {size}]{field()}"
+
+        def change():
+            term = self.pick(f"a[gx + {k} * 8]", f"a[gx + {k}] * b[gy + {k}]", f"a[g + {k}]", "gy")
+            test = f"if ({self.condition(inner, THREAD)}) " * self.chance(0.3)
+            return test + self.pick(
+                f"{element()} {self.pick('=', '+=', '^=')} {term};",
+                f"{element()} = {element()} * 3u + {term};",
+                f"w = w * 3 + {element()} + {term};",
+            )
+
+        first = self.pick("0", "i", "a[gx + i]", "g + i", "gy * i")
+        first = f"make_uint2({first}, i)" if type == "uint2" else first
+        return [
+            f"{{ {type} {name}[{size}];",
+            f"for (int i = 0; i < {size}; i++) {name}[i] = {first};",
+            f"for (int {k} = 0; {k} < {stop}; {k}++) {{",
+            *(f"  {change()}" for _ in range(self.pick(1, 2, 3))),
+            *self.maybe_block(inner, 0.15),
+            "}",
+            f"for (int i = 0; i < {size}; i++) v = v * 3 + {name}[i]{field()}; }}",
+        ]
