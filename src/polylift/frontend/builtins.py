@@ -93,7 +93,7 @@ def _intrinsic(
         return b.op(ops.Fence, (), (), {"scope": at.text(_FENCES[stem])}).results
     if stem.startswith(_IGNORED):
         return ()
-    if stem in _PASSED_ON:
+    if stem in _PASSED_ON or stem == "polylift.hidden":  # see risky_operands.py
         return operands[:1]
     if stem in _MIN_MAX:
         return [b.binary(_MIN_MAX[stem], operands[0], operands[1])]

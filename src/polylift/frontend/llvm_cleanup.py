@@ -12,6 +12,7 @@ import llvmlite.binding as llvm
 
 from polylift.frontend.class_arguments import passed_in_place
 from polylift.frontend.inlined_size import check_after_inlining, check_before_inlining
+from polylift.frontend.risky_operands import with_risky_operands_hidden
 
 _ROUNDS = 8
 # A device saturates at 32 bits and drops the high ones, so LLVM must not fold these as it would.
@@ -30,7 +31,8 @@ def without_speculation(ir_text: str) -> str:
 def clean(ir_text: str, kept: Container[str] | None = None) -> str:
     """With `kept`, those functions stay even if they are inlined, and the others need not."""
     llvm.initialize_all_targets()
-    module = llvm.parse_assembly(passed_in_place(ir_text), llvm.create_context())
+    prepared = with_risky_operands_hidden(passed_in_place(ir_text))
+    module = llvm.parse_assembly(prepared, llvm.create_context())
     marked = set()
     for function in module.functions:
         if kept is not None and not function.is_declaration:

@@ -127,3 +127,9 @@ kernel void described(global const real *restrict in, constant uint2 *table, vol
                       local float *scratch, uchar3 colour) {
   out[get_global_linear_id()] = in[0] + table[0].y + colour.z;
 }
+
+kernel void zero_divisor(global int *out, int x) {
+  int divisor = x;
+  if (x < 0) divisor = 0, out[1] = 5;
+  out[0] = 100 / divisor;
+}

@@ -57,6 +57,12 @@ def test_a_negative_bound_is_huge(program, n, written):
     program.check("guarded", 2, 32, [np.zeros(64, np.int32), np.int32(n)], expected)
 
 
+def test_a_branch_that_leads_to_a_zero_divisor_runs(program):
+    out = np.zeros(2, np.int32)
+    program.cpu["zero_divisor"](1, 1, (out, -9))
+    assert out[1] == 5
+
+
 def test_swizzles(program):
     rng = np.random.default_rng(0)
     a = rng.integers(0, 8, (40, 4)).astype(np.float32)
