@@ -183,3 +183,8 @@ def test_included_files_of_one_name_in_fixed_form(polylift, tmp_path):
     lines = ("i = 0", "include 'set.inc'", "include 'sub/set.inc'", "print *, i, j", "end")
     (tmp_path / "main.f").write_text("".join(f"      {line}\n" for line in lines))
     assert polylift("run", "-cuda", "main.f", cwd=tmp_path).stdout.split() == ["1", "2"]
+
+
+def test_a_record_passed_by_value_between_languages_is_a_copy(polylift, tmp_path):
+    done = polylift("run", "-rdc=true", PROJECT / "mixed.cu", PROJECT / "mixed.cuf", cwd=tmp_path)
+    assert done.stdout.split() == ["1606", "1", "12", "2"]

@@ -4,8 +4,8 @@
 
 Clang's ABI for NVIDIA copies the bytes of every class that is passed by value. The caller then
 destroys an object that the callee never changed: what was moved out is freed twice, and a pointer
-into the object leads outside it. In C++ each such argument is a temporary already, so none needs
-the copy. Kernels keep theirs, as do functions with C names, which Fortran may call with a variable.
+into the object leads outside it. From C++ and from flang each such argument is a temporary already,
+so none needs the copy. Only kernels keep theirs.
 LLVM's Python binding cannot remove an attribute, so this edits the lines that have it.
 """
 
@@ -14,9 +14,7 @@ from __future__ import annotations
 import re
 
 _TRIPLE = 'target triple = "nvptx64'
-_USER = re.compile(
-    r"(?m)^(?:  |(?:define|declare) (?![^@\n]*\bptx_kernel )[^@\n]*@\"?_Z).* byval\(.*"
-)
+_USER = re.compile(r"(?m)^(?:  |(?:define|declare) (?![^@\n]*\bptx_kernel )).* byval\(.*")
 _COPY = re.compile(r' byval\((?:"[^"]*"|[^")])*\)')
 
 

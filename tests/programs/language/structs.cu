@@ -183,10 +183,19 @@ __device__ __attribute__((noinline)) int consume_apart(Owner given, Packed plain
   return consume(static_cast<Owner &&>(given)) + ++plain.value;
 }
 
+#ifdef TWIN
+#define consume_in_c twin_consume_in_c  // a C name is the same in every namespace
+#endif
+extern "C" __device__ int consume_in_c(Owner given, Packed plain) {
+  *given.own += 3;
+  return Owner(static_cast<Owner &&>(given)).value + ++plain.value;
+}
+
 __global__ void classes_by_value(int *releases, int *out) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   Packed plain = {0, i, 0};
   out[i] = consume(Owner(releases + i, i)) + 100 * consume_apart(Owner(releases + i, 2), plain);
+  out[i] += 1000 * consume_in_c(Owner(releases + i, 4), plain);
   out[i] += plain.value;
 }
 
