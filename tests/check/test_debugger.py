@@ -45,6 +45,10 @@ def test_gdb_stops_in_a_kernel_and_in_what_it_inlines(polylift, tmp_path, strate
     assert "x[i] = factor * x[i] + 1;" in shown
     assert "result 2.718" in shown
     assert "?? ()" not in shown
+    # These lines have several copies, and the first of them does not run.
+    for place in (line_with("stops.cu", text) for text in ("the test", "one side")):
+        shown = debug(program, f"break {place}", "run", "backtrace")
+        assert frames(shown) == [("shapes::stride", place)], shown
 
 
 @pytest.mark.skipif(not shutil.which("flang-22"), reason="needs flang")

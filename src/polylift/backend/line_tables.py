@@ -1,6 +1,7 @@
 """Tell a debugger which source line, and which inlined calls, each instruction came from.
 
-The records describe no variables, and change nothing in the code.
+The records describe no variables, and change nothing in the code. The passes copy a line many
+times, and gdb breaks at only one copy in each scope, so every region is a scope of its own.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from xdsl.ir import Operation
+from xdsl.ir import Block, Operation
 
 from polylift.backend.functions import FunctionWriter, Surroundings
 from polylift.backend.llvm_text import Code, Type, Value, quoted
@@ -33,6 +34,7 @@ class LineTables:
         self._lines: list[str] = []
         self._known: dict[object, str] = {}
         self._unit = ""
+        self._retained: dict[str, list[str]] = {}  # of each function's subprogram
 
     def writer(self, function: Operation, around: Surroundings) -> FunctionWriter:
         """A kernel's entry has no lines, since it runs none of the kernel's."""
@@ -66,8 +68,19 @@ class LineTables:
             owner,
         )
 
+    def scope(self, frame: Frame, subprogram: str, region: object) -> str:
+        """LLVM and gdb drop a scope that declares nothing, so it uses an empty namespace."""
+        fields = f"scope: {subprogram}, file: {self._file(frame)}"
+        scope = self._record(f"distinct !DILexicalBlock({fields})", region)
+        nothing = self._record('!DINamespace(name: "__polylift", scope: null)')
+        fields = f"tag: DW_TAG_imported_module, scope: {scope}, entity: {nothing}"
+        self._retained.setdefault(subprogram, []).append(
+            self._record(f"!DIImportedEntity({fields})")
+        )
+        return scope
+
     def location(self, frames: list[Frame], function: str) -> str:
-        """`frames` start with the innermost, and end in the subprogram `function`."""
+        """`frames` start with the innermost, and end in `function`: a subprogram or its scope."""
         outer = ""
         for frame in reversed(frames):
             scope, file = self.subprogram(frame) if outer else function, self._file(frame)
@@ -85,7 +98,11 @@ class LineTables:
         versions = ('!{i32 2, !"Debug Info Version", i32 3}', '!{i32 7, !"Dwarf Version", i32 5}')
         flags = ", ".join(map(self._record, versions))
         lists = [f"!llvm.dbg.cu = !{{{self._unit}}}", f"!llvm.module.flags = !{{{flags}}}"]
-        return [*self._lines, *lists]
+        lines = list(self._lines)
+        for subprogram, nodes in self._retained.items():
+            i = int(subprogram[1:]) - _FIRST_NUMBER
+            lines[i] = f"{lines[i].removesuffix(')')}, retainedNodes: !{{{', '.join(nodes)}}})"
+        return [*lines, *lists]
 
 
 class _LocatedCode(Code):
@@ -106,7 +123,8 @@ class _LocatingWriter(FunctionWriter):
         own = at.frames_in(function.location)[-1]
         own = Frame(own.function or symbols.name_of(function), own.place)
         self._tables, self._subprogram = tables, tables.subprogram(own, function)
-        self._locations: dict[int, str] = {}  # by identity, since attributes are slow to hash
+        self._own, self._scopes = own, dict[Block | None, str]()
+        self._locations: dict[tuple[int, str], str] = {}  # by identity: attributes are slow to hash
         self._code = _LocatedCode(around.declarations)
         self._code.location = tables.location([own], self._subprogram)
 
@@ -117,9 +135,11 @@ class _LocatingWriter(FunctionWriter):
         self, write: Callable[[Operation, list[Value]], list[Value]], op: Operation, x: list[Value]
     ) -> list[Value]:
         around = self._code.location
-        if (key := id(op.location)) not in self._locations:
+        if (region := op.parent) not in self._scopes:
+            self._scopes[region] = self._tables.scope(self._own, self._subprogram, region)
+        if (key := (id(op.location), self._scopes[region])) not in self._locations:
             frames = at.frames_in(op.location)
-            self._locations[key] = self._tables.location(frames, self._subprogram)
+            self._locations[key] = self._tables.location(frames, self._scopes[region])
         self._code.location = self._locations[key] or around
         results = write(op, x)
         self._code.location = around
