@@ -16,13 +16,8 @@ struct unit {
   struct entry_point *entries[];
 };
 
-static int compare_units(const void *left, const void *right) {
-  uintptr_t a = (uintptr_t)*(void *const *)left, b = (uintptr_t)*(void *const *)right;
-  return (a > b) - (a < b);
-}
-
 static struct unit *unit_of(struct gpu *gpu, const polylift_gpu_module *module) {
-  struct unit **node = tfind(&module, &gpu->units, compare_units);
+  struct unit **node = tfind(&module, &gpu->units, plrt_by_address);
   if (node) return *node;
   struct image *image = gpu->images;
   while (image && image->record != module->image) image = image->next;
@@ -38,7 +33,7 @@ static struct unit *unit_of(struct gpu *gpu, const polylift_gpu_module *module) 
   struct unit *unit = plrt_new(sizeof *unit + module->module.kernel_count * sizeof *unit->entries);
   unit->record = module;
   unit->image = image;
-  if (!tsearch(unit, &gpu->units, compare_units)) plrt_fatal("out of memory");
+  if (!tsearch(unit, &gpu->units, plrt_by_address)) plrt_fatal("out of memory");
   return unit;
 }
 
