@@ -67,8 +67,7 @@ def import_builtin(
     if name in _RUNTIME_NAMES or name.startswith(symbols.RUNTIME_PREFIX):
         return b.call(_RUNTIME_NAMES.get(name, name), operands, results)
     if register := _REGISTER.fullmatch(name):
-        kind, axis = at.text(_REGISTERS[register[1]]), at.number("xyz".index(register[2]))
-        return [b.apply(ops.LaunchValue, (), ty.I32, {"kind": kind, "axis": axis})]
+        return [b.launch_value(_REGISTERS[register[1]], "xyz".index(register[2]))]
     if name in ("__polylift_lane_id", "llvm.nvvm.read.ptx.sreg.laneid"):
         return [b.apply(ops.LaneId, (), ty.I32)]
     if name.startswith("__polylift_") and (collective := name[11:]) in _WARP:

@@ -43,10 +43,7 @@ def why_of(op: Operation) -> Why | None:
 
 
 def _launch_values(b: Builder, kind: str) -> list[SSAValue]:
-    return [
-        b.apply(ops.LaunchValue, (), ty.I32, {"kind": at.text(kind), "axis": at.number(axis)})
-        for axis in range(3)
-    ]
+    return [b.launch_value(kind, axis) for axis in range(3)]
 
 
 def thread_number(b: Builder) -> SSAValue:

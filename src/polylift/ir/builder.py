@@ -360,6 +360,10 @@ class Builder:
     def address_of(self, name: str, t: Attribute = ty.PTR) -> SSAValue:
         return self.apply(ops.AddressOf, (), t, {"symbol": at.symbol(name)})
 
+    def launch_value(self, kind: str, axis: int) -> SSAValue:
+        properties = {"kind": at.text(kind), "axis": at.number(axis)}
+        return self.apply(ops.LaunchValue, (), ty.I32, properties)
+
     def call(self, name: str, operands: Values = (), results: Sequence[Attribute] = ()) -> Values:
         return self.op(func.CallOp, operands, results, {"callee": at.symbol(name)}).results
 

@@ -10,7 +10,6 @@ from functools import partial
 from xdsl.ir import SSAValue
 
 from polylift.ir import attributes as at
-from polylift.ir import ops
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder, Values
 
@@ -49,8 +48,7 @@ def _query(b: Builder, name: str, dimension: SSAValue) -> SSAValue:
     factors, terms, beyond = _QUERIES[name]
 
     def read(axis: int, kind: str) -> SSAValue:
-        properties = {"kind": at.text(kind), "axis": at.number(axis)}
-        return b.resize(b.apply(ops.LaunchValue, (), ty.I32, properties), ty.I64, signed=False)
+        return b.resize(b.launch_value(kind, axis), ty.I64, signed=False)
 
     result = b.constant(beyond, ty.I64)
     for axis in (2, 1, 0):

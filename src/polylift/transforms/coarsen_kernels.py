@@ -192,8 +192,7 @@ class _Coarsening:
         return facts.shared_loads(self._kernel, differs)
 
     def _launch_value(self, kind: str) -> SSAValue:
-        properties = {"kind": at.text(kind), "axis": at.number(self._axis)}
-        return self._b.apply(ops.LaunchValue, (), ty.I32, properties)
+        return self._b.launch_value(kind, self._axis)
 
     def _wrap(self) -> tuple[Operation, SSAValue]:
         """Puts the body in a loop over the copies, and gives the copy's number."""

@@ -178,8 +178,7 @@ def atomic_update(b: Builder, kind: str, address: SSAValue, x: SSAValue) -> SSAV
 
 
 def launch_value(b: Builder, kind: str, axis: int) -> SSAValue:
-    properties = {"kind": at.text(kind), "axis": at.number(axis)}
-    return b.resize(b.apply(ops.LaunchValue, (), ty.I32, properties), ty.INDEX)
+    return b.resize(b.launch_value(kind, axis), ty.INDEX)
 
 
 def _lower(b: Builder, op: Operation) -> Values | None:

@@ -88,8 +88,7 @@ def _skip_duplicate_threads(kernel: Operation, variables: Mapping[str, Operation
 
 
 def _axes(b: Builder, kind: str) -> Values:
-    facts = ({"kind": at.text(kind), "axis": at.number(axis)} for axis in range(3))
-    return [b.apply(ops.LaunchValue, (), ty.I32, each) for each in facts]
+    return [b.launch_value(kind, axis) for axis in range(3)]
 
 
 class _Instrumenter:

@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from polylift.frontend.ptx.terms import Term
-from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
 from polylift.ir import types as ty
 from polylift.ir.builder import Builder
@@ -39,8 +38,7 @@ def lane(b: Builder) -> Term:
 
 
 def _launch_value(b: Builder, kind: str, axis: int) -> Term:
-    properties = {"kind": at.text(kind), "axis": at.number(axis)}
-    return Term(b, b.apply(ops.LaunchValue, (), ty.I32, properties))
+    return Term(b, b.launch_value(kind, axis))
 
 
 def _warp(b: Builder) -> Term:
