@@ -107,7 +107,26 @@ static void large_results_arrive() {
   }
 }
 
+__global__ void copy_rows(const char *in, char *out, unsigned first, unsigned pitch) {
+  unsigned t = threadIdx.x;
+  out[t] = in[first + t / 4 * pitch + t % 4];
+}
+
+// An unsigned index goes from the last byte of 4 GiB to the first, in the middle of a row.
+static void indices_wrap_within_a_row() {
+  const size_t size = (1ul << 32) + 4096;
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+  char *in = (char *)mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, -1, 0), out[64];
+  assert(in != MAP_FAILED);
+  for (unsigned i = -256; i != 256; i++) in[i] = 1 + i % 101;
+  for (unsigned first : {-2u, -21u, -100u}) {
+    copy_rows<<<1, 64>>>(in, out, first, 10);
+    for (unsigned t = 0; t < 64; t++) assert(out[t] == in[first + t / 4 * 10 + t % 4]);
+  }
+}
+
 int main() {
+  indices_wrap_within_a_row();
   large_results_arrive();
   idle_lanes_touch_nothing();
   sums_survive_their_table();

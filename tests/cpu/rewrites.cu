@@ -401,6 +401,15 @@ __global__ void column_sums(const int *a, int *out, int width) {
   out[threadIdx.x] = sums[threadIdx.x];
 }
 
+// simd: pieces -gather -scatter
+__global__ void narrow_tile(const int *a, const unsigned char *bytes, int *out, int n, int rows) {
+  __shared__ int tile[4][65];
+  int t = threadIdx.x, row = blockIdx.x * 64 + t / 4;
+  tile[t % 4][t / 4] = row < rows ? a[row * n + t % 4] + bytes[a[row] + t % 4] : -1;
+  __syncthreads();
+  out[blockIdx.x * 256 + t] = tile[t / 64][t % 64] + a[(t + 1) / 4];
+}
+
 }  // namespace kernels
 
 #ifndef TWIN
@@ -447,6 +456,7 @@ int main() {
   for (float near : {0.0f, 1.0f}) CHECK(neighbours, 2, 100, m->x, (float2 *)m->y, 50, near);
   for (int n : {0, 150}) CHECK(shifted, 2, 100, m->a, m->out, n);
   CHECK(column_sums, 1, 128, m->a, m->out, 77);
+  for (int rows : {128, 77}) CHECK(narrow_tile, 2, 256, m->a, m->bytes, m->out, 37, rows);
   return finish();
 }
 #endif

@@ -6,6 +6,7 @@ from expressions import BLOCK, THREAD, N
 from integers import Integer, anything, binary, cast, number
 
 ON_ELEMENTS = ("pixels", "conversion", "fields", "sides", "bins", "updates", "steps", "table")
+ON_ELEMENTS += ("pieces",)
 # A device's conversion saturates, and the twin must spell that out.
 PRELUDE = """\
 template <class T> __device__ T converted(float x) {
@@ -201,3 +202,39 @@ class ElementIdioms:
             "}",
             f"for (int i = 0; i < {size}; i++) v = v * 3 + {name}[i]{field()}; }}",
         ]
+
+    def dealt_layout(self):
+        """Runs of threads go to places far apart. No launch has more than 1024 threads."""
+        run, span = self.pick(2, 4, 8, 16, 32), self.pick(32, 64, 256)
+        place = self.pick(
+            f"g / {run} * ({run} + few % 3) + g % {run}",
+            f"g / {span} * {span} + g % {run} * {span // run} + g % {span} / {run}",
+            f"(g ^ g / {run} % {run}) + few",
+            f"(g + 3) / {run} * {2 * run} + (g + 3) % {run}",
+        )
+        return 2, f"{place} + 4096 * {{k}}"
+
+    def part(self, depth):
+        """A function of the thread's index that is below 1024."""
+        if not depth:
+            return self.pick("g", "g", "gx", "threadIdx.x", "(size_t)gx", "((g + 5) & 1023)")
+        x, y, k = self.part(depth - 1), self.part(depth - 1), self.pick(2, 4, 4, 8, 8, 16, 24, 32)
+        return self.pick(
+            f"({x} / {k})",
+            f"({x} % {k})",
+            f"({x} / {k} % 16 * {self.pick(k, k + 1, 33, f'(few % 8 + {k})')} + {x} % {k})",
+            f"({x} % {k} * {1024 // k} + {x} / {k} % {1024 // k})",
+            f"({x} {self.pick('^', '&', '|')} {self.pick(y, k - 1, k + 2, 1023 - k)})",
+            f"(1023 - {x})",
+            f"(a[{x} / {k}] / 2 + {y} % {k})",
+            f"(int)({x} / {k} * 0.75f)",
+        )
+
+    def pieces(self, scope):
+        types = ("int", "int", "short", "unsigned char", "size_t")
+        lines = [
+            f"w = w * 3 + ((const {self.pick(*types)} *)b)[{self.part(depth)} + {self.part(1)}];"
+            for depth in (1, 2)
+        ]
+        lines += [f"v += b[{self.part(depth)} + few];" for depth in (1, 2, 3)]
+        return lines + [f"{array}[{self.own(scope, array)}] = w;" for array in ("out", "bytes")]

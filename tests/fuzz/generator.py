@@ -67,6 +67,8 @@ class Kernel(Expressions, Statements, Idioms, element_idioms.ElementIdioms, call
         if self.idiom in ("records", "fields"):
             widths = {array: self.pick(2, 3, 4, 7, 8) for array in self.layouts}
             self.layouts = {array: (n, f"g * {n} + {{k}}") for array, n in widths.items()}
+        if self.idiom == "pieces":
+            self.layouts = {array: self.dealt_layout() for array in self.layouts}
         blocks, grids = (
             [size for size in sizes if size[0] == prod(size) or not self.flat]
             for sizes in (ROUND + ODD * (not self.warps), GRIDS)

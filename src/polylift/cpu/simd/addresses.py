@@ -12,6 +12,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from polylift.analysis import effects
 from polylift.analysis.linear import Form, Forms
 from polylift.analysis.uniformity import Shapes
+from polylift.cpu.simd.patterns import Patterns
 from polylift.cpu.simd.speculation import Guesses
 from polylift.ir import attributes as at
 from polylift.ir import ops
@@ -62,6 +63,7 @@ class Access:
 class Addresses:
     def __init__(self, shapes: Shapes, factor: int = 0) -> None:
         self.shapes, self.guesses = shapes, Guesses(shapes, factor)
+        self.patterns = Patterns(shapes)
         self._forms, self._writes = Forms(shapes.ranges), effects.Writes()
 
     def single(self, op: Operation) -> Access:

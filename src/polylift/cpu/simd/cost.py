@@ -8,6 +8,7 @@ from xdsl.ir import Block, Operation
 from polylift.analysis import effects
 from polylift.analysis.uniformity import ONE_COUNTER, Shapes
 from polylift.cpu.simd.addresses import Access, Addresses
+from polylift.cpu.simd.pieces import pieces_of
 from polylift.ir import attributes as at
 from polylift.ir import folding, ops
 from polylift.ir import types as ty
@@ -29,6 +30,7 @@ from polylift.transforms.loop_forms import counter_values
 _USUAL_TURNS = 64  # of a loop whose length is not known
 _GATHER, _FAST_GATHER = 2, 1.5  # a lane
 _SCATTER = 2.5
+_PIECE = 1.5
 _SERIAL = 4  # a lane of an atomic or a call, beyond the op itself
 _MISPREDICTION = 5  # on average, of a branch on which threads differ
 _FLOAT_LATENCY = 4
@@ -51,8 +53,12 @@ def _is_slow(op: Operation) -> bool:
     return type(op) is ops.Function or type(op) in folding.DIVISIONS or op.name == "arith.divf"
 
 
-def _access_cost(access: Access, lanes: int, registers: float, target: CpuTarget) -> float:
+def _access_cost(access: Access, addresses: Addresses, target: CpuTarget) -> float:
+    lanes = addresses.shapes.lanes
+    registers = max(1, lanes / target.lanes)
     if access.period is None:
+        if pieces := pieces_of(access, addresses):
+            return _PIECE * len(pieces.rows) + registers
         gather = _FAST_GATHER if target.has_fast_gathers and access.size == 4 else _GATHER
         alone = gather if access.members[0][0].results else _SCATTER
         return lanes * (alone if len(access.members) == 1 else 0.5)
@@ -109,7 +115,7 @@ def vector_cost(block: Block, addresses: Addresses, target: CpuTarget) -> float:
                 waste = _IDLE_IN_ROWS if ends_where_data_says(op) else _IDLE_LANES
             total += _turns(op) * waste * (inside + 1 + 3 * shapes.is_divergent(op))
         elif op in accesses:
-            total += _access_cost(accesses[op], shapes.lanes, registers, target)
+            total += _access_cost(accesses[op], addresses, target)
         elif type(op) not in effects.REMOVABLE:
             total += _SERIAL * shapes.lanes
         elif addresses.guesses.of(op.results[0]) is None and op.name != "llvm.getelementptr":

@@ -15,6 +15,7 @@ from polylift.cpu.simd.addresses import Access, Addresses, is_small
 from polylift.cpu.simd.gathers import Gathers
 from polylift.cpu.simd.lanes import Lanes, Mask
 from polylift.cpu.simd.masking import Masking
+from polylift.cpu.simd.pieces import Piecewise, pieces_of
 from polylift.cpu.simd.speculation import Speculation
 from polylift.cpu.simd.strided import Strided
 from polylift.ir import attributes as at
@@ -54,6 +55,15 @@ class Memory:
             found = self._gathers.in_a_loop(access, mask, element, stored)
         elif (flipped := self._flipped_index(access)) and len(members) == 1:
             found = self._exchanged(access, flipped, mask, element, stored)
+        elif (
+            access.period is None
+            and lanes.is_hot
+            and (pieces := pieces_of(access, self._addresses))
+        ):
+            message = f"this {'load' if loads else 'store'} is made run by run"
+            lanes.remark("pieces", members[0], message)
+            gather = partial(self._gathers.access, access, mask, element, stored)
+            found = Piecewise(lanes, access, pieces).move(mask, element, stored, gather)
         elif access.period is None:
             if len(members) == 1:
                 verb = "load is a gather" if loads else "store is a scatter"
