@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from xdsl.dialects import arith, llvm
+from xdsl.dialects import llvm
 from xdsl.ir import Operation, SSAValue
 
 from polylift.analysis import effects
@@ -100,8 +100,7 @@ def _add(b: Builder, table: SSAValue, addends: SSAValue, first: SSAValue, value:
 
     def hit() -> None:
         owed = b.offset(b.offset(table, b.mul(slot, _LINE)), within)
-        old = b.load(owed, t)
-        b.store(b.real(arith.AddfOp, old, value) if is_real else b.add(old, value), owed)
+        b.store(b.add_numbers(b.load(owed, t), value), owed)
 
     def miss() -> None:
         b.store(value, addends)

@@ -236,6 +236,10 @@ class Builder:
     def add(self, x: SSAValue, y: Number, nsw: bool = False) -> SSAValue:
         return self.binary(arith.AddiOp, x, y, nsw)
 
+    def add_numbers(self, x: SSAValue, y: SSAValue) -> SSAValue:
+        """Integers or floating point, as their type says."""
+        return self.real(arith.AddfOp, x, y) if ty.is_float(ty.element(x.type)) else self.add(x, y)
+
     def sub(self, x: SSAValue, y: Number) -> SSAValue:
         return self.binary(arith.SubiOp, x, y)
 

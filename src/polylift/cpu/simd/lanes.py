@@ -135,6 +135,9 @@ class Lanes:
     def any(self, mask: SSAValue) -> SSAValue:
         return self.b.compare("ne", self.bits(mask), 0)
 
+    def is_full(self, mask: Mask) -> SSAValue:
+        return self.b.compare("eq", self.bits(mask), -1)
+
     def all_active(self, mask: Mask, condition: SSAValue) -> SSAValue:
         """Whether the condition holds in every active lane."""
         return self.b.negate(self.any(self.narrow(mask, self.b.negate(condition))))

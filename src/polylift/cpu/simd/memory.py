@@ -46,11 +46,8 @@ class Memory:
             if loads
             else [b.reinterpret(lanes.vector(v), lanes.vector_type(element)) for v in moved]
         )
-
-        def scattered() -> Values:
-            gather = partial(self._gathers.access, access, mask, element, stored)
-            return self._unless_near(access, mask, element, gather)
-
+        gather = partial(self._gathers.access, access, mask, element, stored)
+        scattered = partial(self._unless_near, access, mask, element, gather)
         if ty.bits(element) != 8 * access.size or access.size & (access.size - 1):
             found = self._gathers.in_a_loop(access, mask, element, stored)
         elif (flipped := self._flipped_index(access)) and len(members) == 1:
@@ -62,7 +59,6 @@ class Memory:
         ):
             message = f"this {'load' if loads else 'store'} is made run by run"
             lanes.remark("pieces", members[0], message)
-            gather = partial(self._gathers.access, access, mask, element, stored)
             found = Piecewise(lanes, access, pieces).move(mask, element, stored, gather)
         elif access.period is None:
             if len(members) == 1:
@@ -89,15 +85,11 @@ class Memory:
         def in_place() -> None:
             values, move = lanes.vector(op.operands[1]), self._masking.move
             (old,) = move(access.start, first, mask, values.type, ())
-            is_real = ty.is_float(op.results[0].type)
-            total = b.real(arith.AddfOp, old, values) if is_real else b.add(old, values)
-            move(access.start, first, mask, values.type, [total])
+            move(access.start, first, mask, values.type, [b.add_numbers(old, values)])
 
         def later() -> None:
-            values, run = (
-                lanes.vector(op.operands[1]),
-                min(lanes.count, abi.SUM_LINE // access.size),
-            )
+            values = lanes.vector(op.operands[1])
+            run = min(lanes.count, abi.SUM_LINE // access.size)
             if mask is not None:
                 values = b.select(mask, values, b.constant(-0.0, values.type))
             for lane in range(0, lanes.count, run):

@@ -75,7 +75,7 @@ class Piecewise:
     ) -> Values:
         """`scattered` serves a group with idle lanes, or whose index wraps within a piece."""
         lanes, b = self._lanes, self._b
-        tests = [] if mask is None else [b.compare("eq", lanes.bits(mask), -1)]
+        tests = [lanes.is_full(mask)]
         for term in () if self._is_modular else self._wrapping:
             tests += [test for row in self._pieces.rows for test in self._fits(term, row)]
         move = partial(self._store, stored[0]) if stored else partial(self._load, element)

@@ -86,10 +86,10 @@ class Guesses:
             return x + y * (
                 stride_of(op) if kind is llvm.GEPOp else 1 if kind is arith.AddiOp else -1
             )
-        if kind is arith.MuliOp and known is None:
-            return (x + y) * self.factor if self.factor and 0 in (x, y) else None
+        if kind is arith.MuliOp and known is not None:
+            return x * known
         if kind is arith.MuliOp:
-            return x * (known or 0)
+            return (x + y) * self.factor if self.factor and 0 in (x, y) else None
         if kind in folding.INTEGER_CASTS:
             return (
                 x if min(ty.bits(op.results[0].type), ty.bits(op.operands[0].type)) >= 16 else None

@@ -139,7 +139,7 @@ class Strided:
             # LLVM would join the two loads of an odd length, and then split them into elements.
             if not (lanes.is_hot and lanes.is_bulk and (stored or period.bit_count() == 1)):
                 return masked()
-        is_safe = b.compare("eq", lanes.bits(mask), -1)
+        is_safe = lanes.is_full(mask)
         # LLVM knows no size for what an argument points to, so it keeps a read past the end.
         if not stored and all(root.kind == "argument" for root in effects.roots(access.start)):
             wide = ty.vector(element, lanes.count * period)

@@ -50,9 +50,8 @@ def share_counters(threads: Operation, target: CpuTarget) -> bool:
             continue
         # The bounds must not wrap when they are counted from the first lane.
         has_room = shapes.ranges.of(start)[0] > -(2**30)
-        options = [stride] * (has_room and 0 < stride <= MOST_INTERLEAVED) + [0] * (
-            abs(stride) <= 1
-        )
+        options = [stride] if has_room and 0 < stride <= MOST_INTERLEAVED else []
+        options += [0] if abs(stride) <= 1 else []
         if options and all(type(op) in _PLAIN for op in walk(loop)):
             if len(options) > 1:
                 options.sort(key=partial(_cost, threads, loop, target))

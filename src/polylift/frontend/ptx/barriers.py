@@ -9,7 +9,7 @@ from xdsl.ir import Attribute, SSAValue
 from polylift.frontend.ptx.memory import SCOPES, SHARED, address, atomic, atomic_properties
 from polylift.frontend.ptx.step import PREDICATE, U32, U64, Meaning, Step, UnsupportedError
 from polylift.frontend.ptx.terms import Term
-from polylift.ir import attributes as at
+from polylift.frontend.ptx.warps import synchronise
 from polylift.ir import ops, symbols
 from polylift.ir import types as ty
 
@@ -69,7 +69,7 @@ def _barrier(step: Step) -> None:
     step.ignore("cta|aligned")
     if step.take("warp"):
         step.require("sync")
-        step.b.op(ops.Warp, [step.read(0, U32).value], (), {"kind": at.text("sync_warp")})
+        synchronise(step, step.read(0, U32))
         return
     action = step.require("sync", "arrive", "red")
     if action == "red":

@@ -16,7 +16,6 @@ from polylift.frontend.ptx.memory import SHARED, address
 from polylift.frontend.ptx.rounding import HALF, Rounded, format_of, widened
 from polylift.frontend.ptx.special_registers import lane
 from polylift.frontend.ptx.step import F32, U32, Meaning, Step, Type, UnsupportedError
-from polylift.frontend.ptx.syntax import PtxError
 from polylift.frontend.ptx.terms import Term, packed, pointer_from
 from polylift.frontend.ptx.warps import from_lane, synchronise
 from polylift.ir import types as ty
@@ -37,9 +36,7 @@ _TENSOR_BITS = ~0x1FFF  # of a float, those that tf32 has
 
 def _numbers(step: Step, position: int, t: Type, count: int) -> list[list[Term]]:
     """What each register of an operand holds, widened to the type of the arithmetic."""
-    registers = step.elements(position)
-    if len(registers) != count:
-        raise PtxError(f"'{step.opcode}' has a vector of the wrong length")
+    registers = step.vector(position, count)
 
     def number(x: Term) -> Term:
         if not t.is_float:
@@ -97,9 +94,7 @@ def _multiply(step: Step) -> None:
     if result == _F16:
         halves = [Rounded.exactly(x).to(HALF, "rn") for x in sums]
         sums = [packed(halves[i : i + 2]) for i in range(0, len(halves), 2)]
-    if len(step.elements(0)) != len(sums):
-        raise PtxError("'mma' has a vector of the wrong length")
-    for register, value in zip(step.elements(0), sums, strict=True):
+    for register, value in zip(step.vector(0, len(sums)), sums, strict=True):
         step.assign(register, value)
 
 
@@ -129,8 +124,7 @@ def _places(step: Step, registers: int, position: int) -> list[Sequence[SSAValue
     """
     _take_tile_modifiers(step)
     count, transposed = int(step.require("x1", "x2", "x4")[1]), step.take("trans")
-    if len(step.elements(registers)) != count:
-        raise PtxError(f"'{step.opcode}' has a vector of the wrong length")
+    step.vector(registers, count)
     synchronise(step)
     row, own = _row_addresses(step, position), lane(step.b)
     quad, quarter = own >> 2, own & 3

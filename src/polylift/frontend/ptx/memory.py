@@ -13,7 +13,6 @@ from xdsl.ir import Attribute, SSAValue
 from polylift.frontend.ptx.floats import known_format
 from polylift.frontend.ptx.rounding import Rounded, widened
 from polylift.frontend.ptx.step import U32, U64, Meaning, Step, Type, UnsupportedError
-from polylift.frontend.ptx.syntax import PtxError
 from polylift.frontend.ptx.terms import Term, packed, pointer_from
 from polylift.ir import attributes as at
 from polylift.ir import ops, symbols
@@ -75,9 +74,8 @@ class _Access:
     """The modifiers of a load or a store. Another thread may be watching one that is `seen`."""
 
     def __init__(self, step: Step, values: int) -> None:
-        self.space, self.registers = step.take(*_SPACES), step.elements(values)
-        if len(self.registers) != int(step.take(*_VECTORS)[1:] or 1):
-            raise PtxError(f"'{step.opcode}' has a vector of the wrong length")
+        self.space = step.take(*_SPACES)
+        self.registers = step.vector(values, int(step.take(*_VECTORS)[1:] or 1))
         self.size = ty.size_of(step.type.held_as)
         self.bits = 8 * self.size * len(self.registers)
         ordered = any(word in _ORDERINGS for word in step.modifiers)

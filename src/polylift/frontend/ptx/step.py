@@ -182,6 +182,12 @@ class Step:
                 return [Name(found.text, axis) for axis in "xyzw"[: len(vector)]]
         return [found]
 
+    def vector(self, position: int, length: int) -> list[Operand]:
+        """The elements of an operand that must have so many."""
+        if len(found := self.elements(position)) != length:
+            raise PtxError(f"'{self.opcode}' has a vector of the wrong length")
+        return found
+
     def evaluate(self, operand: Operand, t: Type) -> Term:
         if isinstance(operand, Name):
             return self._converted(self._named(operand), t)

@@ -34,9 +34,10 @@ def from_lane(step: Step, x: Term, source: Term) -> Term:
     return packed(words).as_float() if x.is_float else packed(words).pattern(x.signed)
 
 
-def synchronise(step: Step) -> None:
-    """Each lane of the warp then sees what the others have written."""
-    step.b.op(ops.Warp, [step.constant(-1).value], (), {"kind": at.text("sync_warp")})
+def synchronise(step: Step, members: Term | None = None) -> None:
+    """Each of these lanes, or of the whole warp, then sees what the others have written."""
+    members = step.constant(-1) if members is None else members
+    step.b.op(ops.Warp, [members.value], (), {"kind": at.text("sync_warp")})
 
 
 def _members(step: Step, position: int) -> Term:
